@@ -1,0 +1,1 @@
+"""Several blogs, one Claude Managed Agent: guarded, resumable article runs on Prefect."""

@@ -1,0 +1,292 @@
+"""The tables of sites.toml. docs/configuration.md describes each key."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PrivateAttr,
+    Tag,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from editdesk.errors import UsageError
+from editdesk.policy import values
+from editdesk.policy.tools import expand
+from editdesk.policy.values import Dollars, Duration, FileText, Identifier, ModelName, Name, ToolName, folded
+
+Phase = Literal["research", "edit", "verify"]
+PHASES: tuple[Phase, ...] = get_args(Phase)
+Publish = Literal["draft", "branch", "push"]
+Rule = Literal[
+    "front-matter",
+    "length",
+    "polite-style",
+    "forbidden",
+    "unrendered-bold",
+    "unsupported-syntax",
+    "dead-link",
+    "language-pair",
+    "same-topic",
+    "boilerplate",
+    "sources",
+    "secret",
+    "command",
+]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Delta(Table):
+    add: tuple[Name, ...] = ()
+    remove: tuple[Name, ...] = ()
+
+    @model_validator(mode="after")
+    def _not_both(self) -> Self:
+        if both := sorted(set(self.add) & set(self.remove)):
+            raise ValueError(f"{', '.join(both)} is both added and removed; keep one of the two")
+        return self
+
+
+class ToolDelta(Delta):
+    add: tuple[ToolName, ...] = ()
+    remove: tuple[ToolName, ...] = ()
+
+    @model_validator(mode="after")
+    def _not_both_by_another_name(self) -> Self:
+        if both := sorted(set(expand(self.add)) & set(expand(self.remove))):
+            raise ValueError(f"{', '.join(both)} is both added and removed, as part of text_editor; keep one")
+        return self
+
+
+def _form(value: Any) -> str | None:
+    if isinstance(value, dict | Delta):
+        return "<delta>"
+    return "<final>" if isinstance(value, list | tuple) else None
+
+
+_BY_FORM = Discriminator(
+    _form,
+    custom_error_type="selection",
+    custom_error_message='write a list such as ["a"], or a delta such as { add = ["a"] }',
+)
+Selection = Annotated[
+    Annotated[Delta, Tag("<delta>")] | Annotated[tuple[Name, ...], Tag("<final>")], _BY_FORM
+]
+ToolSelection = Annotated[
+    Annotated[ToolDelta, Tag("<delta>")] | Annotated[tuple[ToolName, ...], Tag("<final>")], _BY_FORM
+]
+
+
+def _only_one_form(text: str | None, info: ValidationInfo) -> str | None:
+    inline = str(info.field_name).removesuffix("_file")
+    if info.data.get(inline) is not None:
+        raise ValueError(f"{inline} is set too; keep one of the two")
+    return text
+
+
+class BaseTable(Table):
+    agent_id: Identifier | None = None
+    environment_id: Identifier | None = None
+    version: values.Version | None = None
+    name: Annotated[str, Field(min_length=1, max_length=100)] = "editdesk"
+    model: ModelName = "claude-sonnet-5-5"
+    system: str | None = None
+    system_file: FileText | None = None
+    tools: tuple[ToolName, ...] = ("web_search", "text_editor")
+    allowed_hosts: tuple[Name, ...] | None = None
+
+    _one_form = field_validator("system_file")(_only_one_form)
+
+
+class Allow(Table):
+    tools: tuple[ToolName, ...]
+    mcp_servers: tuple[Name, ...] = ()
+    skills: tuple[Name, ...] | None = None
+    models: tuple[ModelName, ...] | None = None
+
+
+class ServerTable(Table):
+    url: values.ServerUrl
+    permission: Annotated[Literal["always_allow", "always_ask", "auto"], BeforeValidator(folded)]
+    vault_id: Identifier | None = None
+    sites: tuple[Name, ...] | None = None
+
+
+class SkillTable(Table):
+    path: values.ProjectPath | None = None
+    id: Identifier | None = None
+
+    @model_validator(mode="after")
+    def _path_or_id(self) -> Self:
+        if (self.path is None) == (self.id is None):
+            raise ValueError("give either path or id")
+        return self
+
+
+class PhaseTable(Table):
+    tools: tuple[ToolName, ...] | None = None
+    mcp_servers: tuple[Name, ...] | None = None
+    timeout: Annotated[Duration, Field(gt=0)] = 1800
+    retries: Annotated[int, Field(ge=0, le=20, strict=True)] = 2
+    retry_delay: Duration = 30
+    prompt: FileText | None = None
+
+
+class Phases(Table):
+    research: PhaseTable = Field(default_factory=PhaseTable)
+    edit: PhaseTable = Field(default_factory=PhaseTable)
+    verify: PhaseTable = Field(default_factory=PhaseTable)
+
+
+class Limits(Table):
+    usd_per_run: Dollars = 3
+    usd_per_day: Dollars | None = None
+    usd_per_month: Dollars | None = None
+    late: Duration = 6 * 3600
+    sessions: Annotated[int, Field(ge=1, strict=True)] = 10
+    requests_per_minute: Annotated[int, Field(ge=1, strict=True)] = 500
+
+
+class ServiceTable(Table):
+    listing_lag: Duration = 8
+    output_wait: Duration = 30
+    betas: tuple[Annotated[str, values.matching(r"[\w.-]+", "write one beta flag in each string")], ...] = ()
+
+
+class Notify(Table):
+    url_env: Annotated[
+        str,
+        values.matching(
+            r"[A-Za-z_][A-Za-z0-9_]*", "name an environment variable; the URL itself is a secret"
+        ),
+    ]
+
+
+class ReportTable(Table):
+    schedule: values.Cron | None = None
+    days: Annotated[int, Field(ge=1, le=3660, strict=True)] = 7
+
+
+class Gate(Table):
+    required: tuple[Name, ...] = ("title", "description")
+    values: dict[Name, tuple[str, ...]] = {}
+    shared: tuple[Name, ...] = ("slug", "category")
+    min_chars: Annotated[int, Field(ge=0, strict=True)] = 1500
+    min_words: Annotated[int, Field(ge=0, strict=True)] = 400
+    polite: bool = False
+    forbid: tuple[Name, ...] = ()
+    tables: bool = True
+    components: tuple[Name, ...] = ()
+    imports: tuple[Name, ...] = ()
+    expressions: bool = False
+    url: (
+        Annotated[str, Field(pattern=r"\{slug\}")] | dict[str, Annotated[str, Field(pattern=r"\{slug\}")]]
+    ) = {}
+    block_similarity: Annotated[float, Field(gt=0, le=1)] = 0.50
+    warn_similarity: Annotated[float, Field(gt=0, le=1)] = 0.35
+    command: tuple[str, ...] = ()
+    command_timeout: Annotated[Duration, Field(gt=0)] = 300
+    severity: dict[Rule, Annotated[Literal["error", "warning", "off"], BeforeValidator(folded)]] = {}
+
+
+class Site(Table):
+    """One site, with `[defaults]` and `[phases]` already laid beneath it."""
+
+    system: str | None = None
+    system_file: FileText | None = None
+    system_append: str | None = None
+    system_append_file: FileText | None = None
+    model: ModelName | None = None
+    effort: Annotated[Literal["low", "medium", "high", "xhigh", "max"], BeforeValidator(folded)] | None = None
+    base_version: values.Version | None = None
+    tools: ToolSelection | None = None
+    mcp_servers: Selection | None = None
+    skills: Selection | None = None
+    phases: Phases = Field(default_factory=Phases)
+    usd_per_run: Dollars | None = None
+    languages: Annotated[tuple[values.Language, ...], Field(min_length=1, max_length=20)] = ("ja", "en")
+    revisions: Annotated[int, Field(ge=0, le=20, strict=True)] = 2
+    schedule: values.Cron | None = None
+    timezone: values.TimeZone = "UTC"
+    topics: values.ProjectPath | None = None
+    repo: values.RepositoryAddress | None = None
+    branch: values.Branch | None = None
+    path: values.ArticlePath = "content/{lang}/{slug}.md"
+    publish: Annotated[Publish, BeforeValidator(folded)] = "draft"
+    date_key: Name = "date"
+    gate: Gate = Field(default_factory=Gate)
+
+    _one_form = field_validator("system_file", "system_append_file")(_only_one_form)
+
+    @field_validator("languages")
+    @classmethod
+    def _each_once(cls, languages: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(languages))
+
+    @field_validator("path")
+    @classmethod
+    def _one_file_per_language(cls, path: str, info: ValidationInfo) -> str:
+        if "{lang}" not in path and len(info.data.get("languages", ())) > 1:
+            raise ValueError("the site has several languages, so the path needs {lang}")
+        return path
+
+    @field_validator("publish")
+    @classmethod
+    def _somewhere_to_publish(cls, publish: Publish, info: ValidationInfo) -> Publish:
+        if publish != "draft" and "repo" in info.data and info.data["repo"] is None:
+            raise ValueError('there is nowhere to publish; set repo, or use publish = "draft"')
+        return publish
+
+
+class Config(Table):
+    format: Literal[1] = 1
+    timezone: values.TimeZone = "UTC"
+    base: BaseTable
+    allow: Allow
+    mcp_servers: dict[Name, ServerTable] = {}
+    skills: dict[Name, SkillTable] = {}
+    phases: Phases = Field(default_factory=Phases)
+    limits: Limits = Field(default_factory=Limits)
+    service: ServiceTable = Field(default_factory=ServiceTable)
+    notify: Notify | None = None
+    report: ReportTable = Field(default_factory=ReportTable)
+    sites: Annotated[dict[values.SiteName, Site], Field(min_length=1)]
+
+    _path: Path = PrivateAttr()
+
+    def model_post_init(self, context: Any) -> None:
+        self._path = (context or {}).get("path", Path("sites.toml"))
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    @property
+    def folder(self) -> Path:
+        return self._path.parent
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    def site(self, name: str) -> Site:
+        if name not in self.sites:
+            raise UsageError(f"{self.path} has no site {name!r}. Its sites are: {', '.join(self.sites)}.")
+        return self.sites[name]
+
+    def base_version(self, site: str) -> int | None:
+        """The pinned version for a site, or None for the newest."""
+        return self.site(site).base_version or self.base.version
+
+    def budget(self, site: str) -> float:
+        return self.site(site).usd_per_run or self.limits.usd_per_run

@@ -1,0 +1,105 @@
+"""sites.lock: the ids of what `setup` created, and hashes of what it sent."""
+
+import hashlib
+import json
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from editdesk.errors import UsageError
+from editdesk.files import read_text, write_atomically
+from editdesk.policy.agent import Skill
+from editdesk.policy.config import Config
+
+
+class Entry(BaseModel):
+    id: str
+    sha256: str
+    version: str | None = None
+
+
+class Lock(BaseModel):
+    format: Literal[1] = 1
+    agent: Entry | None = None
+    environment: Entry | None = None
+    skills: dict[str, Entry] = {}
+
+
+def content_hash(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def lock_path(config: Config) -> Path:
+    return config.path.with_suffix(".lock")
+
+
+def read_lock(config: Config) -> Lock:
+    path = lock_path(config)
+    if not path.exists():
+        return Lock()
+    try:
+        return Lock.model_validate(tomllib.loads(read_text(path)))
+    except (tomllib.TOMLDecodeError, ValidationError) as error:
+        raise UsageError(
+            f"{path} is damaged, or was written by a newer editdesk. Upgrade, or delete it and run "
+            "`editdesk setup`, which finds the same agent, environment and skills again."
+        ) from error
+
+
+def write_lock(config: Config, lock: Lock) -> None:
+    tables = {"agent": lock.agent, "environment": lock.environment}
+    tables |= {f"skills.{json.dumps(name, ensure_ascii=False)}": entry for name, entry in lock.skills.items()}
+    lines = ["# Written by `editdesk setup`. Commit it; do not edit it.", f"format = {lock.format}"]
+    for header, entry in tables.items():
+        if entry:
+            lines += ["", f"[{header}]"]
+            lines += [
+                f"{key} = {json.dumps(value)}" for key, value in entry.model_dump(exclude_none=True).items()
+            ]
+    write_atomically(lock_path(config), "\n".join(lines) + "\n")
+
+
+class Project:
+    """A config together with the ids that `setup` found for it."""
+
+    def __init__(self, config: Config, lock: Lock) -> None:
+        self.config = config
+        self.lock = lock
+        self.skills: dict[str, Skill] = {}
+        for name, table in config.skills.items():
+            if table.id:
+                self.skills[name] = Skill(
+                    table.id, "custom" if table.id.startswith("skill_") else "anthropic"
+                )
+            elif entry := lock.skills.get(name):
+                self.skills[name] = Skill(entry.id, version=entry.version)
+        self._skill_names = {skill.id: name for name, skill in self.skills.items()}
+
+    @classmethod
+    def of(cls, config: Config) -> "Project":
+        return cls(config, read_lock(config))
+
+    @property
+    def has_agent(self) -> bool:
+        return bool(self.config.base.agent_id or self.lock.agent)
+
+    @property
+    def agent_id(self) -> str:
+        return self.config.base.agent_id or self._locked(self.lock.agent, "agent")
+
+    @property
+    def environment_id(self) -> str:
+        return self.config.base.environment_id or self._locked(self.lock.environment, "environment")
+
+    def skill_name(self, skill: Skill) -> str:
+        """A skill of the base that sites.toml does not declare goes by its id."""
+        return self._skill_names.get(skill.id, skill.id)
+
+    def _locked(self, entry: Entry | None, kind: str) -> str:
+        if entry is None:
+            raise UsageError(
+                f"There is no {kind} yet. Run `editdesk setup`, or set base.{kind}_id in {self.config.path}."
+            )
+        return entry.id

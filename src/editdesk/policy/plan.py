@@ -1,0 +1,191 @@
+"""The one resolver: base + site + request -> exactly what will be sent. `plan` and `run` both call it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from editdesk.policy.agent import Agent, Model, Server, Skill
+from editdesk.policy.config import PHASES, Phase, PhaseTable, Site
+from editdesk.policy.deltas import diff, select, stale_removals, unique
+from editdesk.policy.lock import Project
+from editdesk.policy.request import Request
+from editdesk.policy.tools import BUILT_IN, collapse, expand, in_fixed_order
+
+PHASE_TOOLS: Mapping[Phase, tuple[str, ...]] = {
+    "research": ("text_editor", "web_search"),
+    "edit": ("text_editor",),
+    "verify": ("text_editor", "bash"),
+}
+
+
+@dataclass(frozen=True)
+class PhasePlan:
+    name: Phase
+    agent: Agent
+    withheld: tuple[str, ...]
+    """What the phase would use, but its site does not have."""
+    denied: tuple[str, ...]
+    """What the site has, but the phase does not get."""
+    settings: PhaseTable
+
+
+@dataclass(frozen=True)
+class Plan:
+    site: str
+    base: Agent
+    agent: Agent
+    overrides: tuple[str, ...]
+    """The fields that the request names. The others are left out, and so inherited."""
+    skills: tuple[str, ...]
+    undefined: tuple[tuple[str, str], ...]
+    """(field, name) of servers and skills that the site asks for and that have no URL or id."""
+    diffs: Mapping[str, tuple[str, ...]]
+    stale: tuple[tuple[str, str], ...]
+    phases: Mapping[Phase, PhasePlan]
+    vault_ids: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def model_inherited(self) -> bool:
+        return "model" not in self.overrides
+
+
+def resolve(project: Project, name: str, base: Agent, request: Request | None = None) -> Plan:
+    config, site, request = project.config, project.config.site(name), request or Request()
+
+    site_tools = select(base.tools, site.tools, expand)
+    tools = select(site_tools, request.tools, expand)
+
+    server_names = select(base.server_names, site.mcp_servers)
+    servers = {server: _server(project, base, server) for server in server_names}
+
+    base_skills = {project.skill_name(skill): skill for skill in base.skills}
+    skill_names = select(tuple(base_skills), site.skills)
+    skills: dict[str, Skill | None] = {s: base_skills.get(s) or project.skills.get(s) for s in skill_names}
+
+    model = request.model or site.model
+    agent = replace(
+        base,
+        model=_model(base.model, model, site.effort),
+        system=_system(base.system, site),
+        tools=tools,
+        servers=tuple(server for server in servers.values() if server),
+        skills=tuple(skill for skill in skills.values() if skill),
+    )
+    # The service pairs servers with their toolsets, so the two arrays always travel together.
+    own_tools = site.tools is not None or site.mcp_servers is not None or tools != base.tools
+    overridden = {
+        "model": bool(model or site.effort),
+        "system": agent.system != base.system,
+        "tools": own_tools,
+        "mcp_servers": own_tools,
+        "skills": site.skills is not None,
+    }
+    plan = Plan(
+        site=name,
+        base=base,
+        agent=agent,
+        overrides=tuple(field for field, is_overridden in overridden.items() if is_overridden),
+        skills=skill_names,
+        undefined=(
+            *(("mcp_servers", server) for server, found in servers.items() if not found),
+            *(("skills", skill) for skill, found in skills.items() if not found),
+        ),
+        diffs={
+            "tools": diff(base.tools, tools, collapse),
+            "mcp_servers": diff(base.server_names, server_names),
+            "skills": diff(tuple(base_skills), skill_names),
+        },
+        stale=(
+            *(("tools", tool) for tool in stale_removals(base.tools, site.tools, expand)),
+            *(("tools", tool) for tool in stale_removals(site_tools, request.tools, expand)),
+            *(("mcp_servers", server) for server in stale_removals(base.server_names, site.mcp_servers)),
+            *(("skills", skill) for skill in stale_removals(tuple(base_skills), site.skills)),
+        ),
+        phases=_phases(site, agent),
+        vault_ids=unique(
+            table.vault_id
+            for server in server_names
+            if (table := config.mcp_servers.get(server)) and table.vault_id
+        ),
+    )
+    return replace(plan, warnings=tuple(_warnings(project, plan)))
+
+
+def _server(project: Project, base: Agent, name: str) -> Server | None:
+    """The base's own entry wins, so that its policies survive and the guard sees its URL."""
+    for server in base.servers:
+        if server.name == name:
+            return server
+    if table := project.config.mcp_servers.get(name):
+        policy = {"enabled": True, "permission_policy": {"type": table.permission}}
+        return Server(name, table.url, {"default_config": policy})
+    return None
+
+
+def _model(base: Model, chosen: str | None, effort: str | None) -> Model:
+    if chosen in (None, base.id):
+        return replace(base, effort=effort or base.effort)
+    # Another model may lack the base's effort or speed, but it must stay in the base's region.
+    return Model(str(chosen), effort=effort, inference_geo=base.inference_geo)
+
+
+def _system(base: str | None, site: Site) -> str | None:
+    own = site.system if site.system_file is None else site.system_file
+    system = base if own is None else own
+    addition = site.system_append or site.system_append_file
+    return "\n\n".join(filter(None, [system, addition])) or None
+
+
+def _phases(site: Site, agent: Agent) -> dict[Phase, PhasePlan]:
+    tables: dict[Phase, PhaseTable] = {phase: getattr(site.phases, phase) for phase in PHASES}
+    wanted = {
+        phase: expand(PHASE_TOOLS[phase] if t.tools is None else t.tools) for phase, t in tables.items()
+    }
+    shared = set(agent.tools).intersection(*wanted.values())
+    phases = {}
+    for phase, table in tables.items():
+        granted = set(wanted[phase]) & set(agent.tools)
+        # Shared tools first, so that the phases' lists have the longest possible common start.
+        tools = (*in_fixed_order(shared), *in_fixed_order(granted - shared))
+        servers = tuple(s for s in agent.servers if table.mcp_servers is None or s.name in table.mcp_servers)
+        phases[phase] = PhasePlan(
+            name=phase,
+            agent=replace(agent, tools=tools, servers=servers),
+            withheld=(
+                *collapse(tool for tool in wanted[phase] if tool not in granted),
+                *(server for server in table.mcp_servers or () if server not in agent.server_names),
+            ),
+            denied=(
+                *collapse(tool for tool in agent.tools if tool not in granted),
+                *(server.name for server in agent.servers if server not in servers),
+            ),
+            settings=table,
+        )
+    return phases
+
+
+def _warnings(project: Project, plan: Plan) -> Iterator[str]:
+    agent, base = plan.agent, plan.base
+    for field, name in plan.stale:
+        yield f"{field}: the base has no `{name}`, so removing it changes nothing."
+    if not agent.tools:
+        yield "tools: the final list is empty, so the agent can write no file and `run` will refuse."
+    used = {tool for phase in plan.phases.values() for tool in phase.agent.tools}
+    for tool in collapse(tool for tool in agent.tools if tool not in used):
+        yield f"tools: no phase lists `{tool}`, so it is never on. Add it under [phases.<name>] tools."
+    for phase in plan.phases.values():
+        for tool in phase.settings.tools or ():
+            if tool not in (*BUILT_IN, "text_editor", *base.tool_settings):
+                yield f"phases.{phase.name}.tools: there is no tool `{tool}`. Check the spelling."
+    policies = {tool: agent.tool_settings.get(tool, {}) for tool in agent.tools}
+    policies |= {server.name: server.toolset.get("default_config", {}) for server in agent.servers}
+    for name, settings in policies.items():
+        if (settings.get("permission_policy") or {}).get("type") == "always_ask":
+            yield f"`{name}` asks for confirmation, which a run always denies."
+    for server in agent.server_names:
+        if server not in project.config.mcp_servers:
+            yield f"mcp_servers: `{server}` comes from the base. Pin its URL under [mcp_servers.{server}]."
+    if base.model.effort and not agent.model.effort:
+        yield f"model: the base's effort `{base.model.effort}` does not carry over. Set `effort` to keep it."
+    if base.cloud_role:
+        yield f"Every session acts as {base.cloud_role}, which no site can override."

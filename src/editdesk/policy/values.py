@@ -1,0 +1,145 @@
+"""The kinds of value that sites.toml holds, each with the fix in its error message."""
+
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+
+from editdesk.errors import UsageError
+from editdesk.files import read_text
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION_PART = r"(\d{1,9}(?:\.\d{1,9})?)\s*(ms|s|m|h|d)\s*"
+_CRON_ALIASES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+}
+
+
+def folded(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def matching(pattern: str, advice: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(advice)
+        return value
+
+    return AfterValidator(check)
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not re.fullmatch(f"(?:{_DURATION_PART})+", folded(value)):
+        raise ValueError('write a duration such as "45s", "30m" or "1h30m"')
+    return sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_DURATION_PART, folded(value)))
+
+
+def _cron(value: str) -> str:
+    fields = _CRON_ALIASES.get(folded(value), value).split()
+    advice = 'write minute, hour, day, month and weekday, as in "40 7 * * *"'
+    if len(fields) != 5:
+        raise ValueError(f"a cron expression has five fields; {advice}")
+    try:
+        next(CronSim(" ".join(fields), datetime.now(UTC)))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(f"this cron expression never fires ({error}); {advice}") from error
+    return " ".join(fields)
+
+
+def _time_zone(value: str) -> str:
+    try:
+        return ZoneInfo(value).key
+    except (KeyError, ValueError, OSError):
+        for name in available_timezones():
+            if name.lower() == folded(value):
+                return name
+        raise ValueError('no such time zone; write an IANA name such as "Asia/Tokyo"') from None
+
+
+def _server_url(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError('write a full URL such as "https://mcp.example.com/blog"')
+    if parts.username or parts.password:
+        raise ValueError("keep the credential in a vault and name it with vault_id, not in the URL")
+    return value
+
+
+def _language(value: str) -> str:
+    primary, dash, region = value.strip().partition("-")
+    if not re.fullmatch(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})?", value.strip()):
+        raise ValueError('write a language code such as "ja" or "en"')
+    return primary.lower() + dash + region
+
+
+def _in_project(value: Any, info: ValidationInfo) -> Path:
+    if not isinstance(value, str) or not value or "\0" in value:
+        raise ValueError("write a path, in quotes")
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / Path(value).expanduser()
+
+
+def _file_text(value: Any, info: ValidationInfo) -> str:
+    path = _in_project(value, info)
+    # Thousands of sites may share one file.
+    texts: dict[Path, str] = (info.context or {}).get("texts", {})
+    try:
+        if path not in texts:
+            texts[path] = read_text(path)
+    except UsageError as error:
+        raise ValueError(str(error)) from error
+    return texts[path]
+
+
+def _repository(value: str, info: ValidationInfo) -> str:
+    if value.startswith("-") or "::" in value.partition("/")[0]:
+        raise ValueError("write a git URL or the path of a local repository")
+    parts = urlsplit(value)
+    if parts.password or (parts.username and parts.scheme in ("http", "https") and len(parts.username) > 30):
+        raise ValueError("keep the credential in git's credential helper or an SSH key, not in the URL")
+    is_remote = re.match(r"[^/]+:", value)
+    return value if is_remote else str(_in_project(value, info))
+
+
+def _article_path(value: str) -> str:
+    fields = re.findall(r"\{(.*?)\}", value)
+    if "slug" not in fields or not set(fields) <= {"lang", "category", "slug"}:
+        raise ValueError("it needs {slug}, and may hold {lang} and {category}, but no other placeholder")
+    if "\\" in value or any(part.lower() in ("", ".", "..", ".git") for part in value.split("/")):
+        raise ValueError('write a path inside the repository, as in "content/{lang}/{slug}.md"')
+    return value
+
+
+Name = Annotated[str, Field(min_length=1, max_length=255)]
+ToolName = Annotated[Name, BeforeValidator(folded)]
+ModelName = Annotated[Name, BeforeValidator(folded)]
+Identifier = Annotated[str, matching(r"[A-Za-z0-9_-]{1,128}", "copy the id as the Console shows it")]
+SiteName = Annotated[
+    str,
+    matching(
+        r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", "name a site with up to 64 letters, digits, '-', '_' or '.'"
+    ),
+]
+Branch = Annotated[str, matching(r"\w[\w-]*(?:[./]\w[\w-]*)*", 'write a branch name such as "main"')]
+Version = Annotated[int, Field(ge=1, strict=True)]
+Dollars = Annotated[float, Field(ge=0.01, le=1_000_000, strict=True)]
+Duration = Annotated[float, Field(ge=0, le=366 * 86400, strict=True), BeforeValidator(_seconds)]
+Cron = Annotated[str, AfterValidator(_cron)]
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
+ServerUrl = Annotated[str, AfterValidator(_server_url)]
+Language = Annotated[str, AfterValidator(_language)]
+ProjectPath = Annotated[Path, BeforeValidator(_in_project)]
+FileText = Annotated[str, BeforeValidator(_file_text)]
+"""A path in sites.toml, and the text of that file once loaded."""
+RepositoryAddress = Annotated[str, AfterValidator(_repository)]
+ArticlePath = Annotated[str, AfterValidator(_article_path)]

@@ -1,0 +1,32 @@
+"""Key-shaped strings: how to find them, and how to keep them out of anything stored or shown."""
+
+import re
+
+SECRET = re.compile(
+    r"""(?<![A-Za-z0-9])(?:
+        sk-ant-[A-Za-z0-9_-]{16,}
+      | sk-(?:proj-[A-Za-z0-9_-]{32,}|[A-Za-z0-9]{32,})
+      | [sr]k_live_[A-Za-z0-9]{16,}
+      | gh[pousr]_[A-Za-z0-9]{30,}
+      | github_pat_[A-Za-z0-9_]{40,}
+      | glpat-[A-Za-z0-9_-]{20,}
+      | (?:AKIA|ASIA)[A-Z0-9]{16}
+      | AIza[A-Za-z0-9_-]{35}
+      | xox[abprs]-[A-Za-z0-9-]{20,}
+      | -----BEGIN[A-Z ]{0,20}PRIVATE\ KEY-----[A-Za-z0-9+/=\s]*
+    )""",
+    re.VERBOSE,
+)
+_URL_PASSWORD = re.compile(r"(?<=://)[^/\s:@\"]{1,200}:[^/\s@\"]{1,500}@")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def redact(text: str) -> str:
+    """`text` without secrets, and without the control characters that would steer a terminal."""
+    return _CONTROL.sub("", _URL_PASSWORD.sub("[redacted]@", SECRET.sub("[redacted]", text)))
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    """Untrusted text, made fit to quote in a message."""
+    line = " ".join(redact(text).split())
+    return line if len(line) <= limit else line[: limit - 1] + "…"
