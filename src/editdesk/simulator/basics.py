@@ -1,0 +1,68 @@
+"""Ids, times, pages and refusals, as the service writes them."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+Json = dict[str, Any]
+
+_ERROR_TYPES = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+class Refusal(Exception):
+    def __init__(
+        self, message: str, status: int = 400, code: str | None = None, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status, self.code, self.retry_after = status, code, retry_after
+
+    def body(self) -> Json:
+        kind = _ERROR_TYPES.get(self.status, "api_error" if self.status >= 500 else "invalid_request_error")
+        details = {"details": {"error_code": self.code}} if self.code else {}
+        error = {"type": kind, "message": f"{self} (simulated)", **details}
+        return {"type": "error", "error": error, "request_id": new_id("req")}
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_simulated{secrets.token_hex(7)}"
+
+
+def now() -> str:
+    """To the millisecond, so that events tie as they do on the service."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def age(timestamp: str) -> float:
+    return (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
+
+
+def within(timestamp: str, query: Mapping[str, str]) -> bool:
+    bounds = {
+        key[11:-1]: datetime.fromisoformat(query[key]) for key in query if key.startswith("created_at[")
+    }
+    if not bounds:
+        return True
+    moment = datetime.fromisoformat(timestamp)
+    return all(
+        {"gt": moment > bound, "gte": moment >= bound, "lt": moment < bound, "lte": moment <= bound}[
+            comparison
+        ]
+        for comparison, bound in bounds.items()
+    )
+
+
+def page(items: Sequence[Json], query: Mapping[str, str], most: int, page_size: int) -> Json:
+    limit = int(query.get("limit", 20))
+    if not 1 <= limit <= most:
+        raise Refusal(f"limit: must be between 1 and {most}")
+    start = int(query.get("page", "page_0").removeprefix("page_"))
+    end = start + min(limit, page_size)
+    return {"data": items[start:end], "next_page": f"page_{end}" if end < len(items) else None}

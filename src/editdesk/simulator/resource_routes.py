@@ -1,0 +1,208 @@
+"""Agents, environments, skills and vaults."""
+
+import io
+import re
+import zipfile
+
+from fastapi import APIRouter, Request, Response
+from starlette.datastructures import UploadFile
+
+from editdesk.simulator import shapes
+from editdesk.simulator.basics import Json, Refusal, new_id, now
+from editdesk.simulator.configuration import changed, patched
+from editdesk.simulator.workspace import Workspace, lookup
+
+router = APIRouter(prefix="/v1")
+
+
+def workspace_of(request: Request) -> Workspace:
+    workspace: Workspace = request.app.state.workspace
+    return workspace
+
+
+def new_resource(prefix: str, kind: str) -> Json:
+    times = {"created_at": now(), "updated_at": now(), "archived_at": None}
+    return {"id": new_id(prefix), "type": kind, "metadata": {}, **times}
+
+
+def check_skills(workspace: Workspace, agent: Json) -> None:
+    for skill in agent["skills"]:
+        if skill["type"] == "custom":
+            _skill_version(workspace, skill["skill_id"], skill["version"])
+
+
+@router.post("/agents", name="agents.create")
+async def create_agent(request: Request, body: shapes.AgentCreate) -> Json:
+    empty: Json = {"system": None, "tools": [], "mcp_servers": [], "skills": [], "multiagent": None}
+    blank = new_resource("agent", "agent") | empty | {"execution_identity": {"type": "service_account"}}
+    agent: Json = changed(blank, body) | {"version": 1, "metadata": patched({}, body.metadata)}
+    check_skills(workspace_of(request), agent)
+    workspace_of(request).agents[agent["id"]] = [agent]
+    return agent
+
+
+@router.get("/agents", name="agents.list")
+async def list_agents(request: Request) -> Json:
+    workspace = workspace_of(request)
+    return workspace.listing([versions[-1] for versions in workspace.agents.values()], request.query_params)
+
+
+@router.get("/agents/{agent_id}", name="agents.retrieve")
+async def retrieve_agent(request: Request, agent_id: str, version: int | None = None) -> Json:
+    return workspace_of(request).agent(agent_id, version)
+
+
+@router.post("/agents/{agent_id}", name="agents.update")
+async def update_agent(request: Request, agent_id: str, body: shapes.AgentUpdate) -> Json:
+    workspace = workspace_of(request)
+    current = workspace.agent(agent_id)
+    if current["archived_at"]:
+        raise Refusal("the agent is archived")
+    if body.version not in (None, current["version"]):
+        raise Refusal(f"the agent is at version {current['version']}", 409)
+    agent = changed(current, body) | {"metadata": patched(current["metadata"], body.metadata)}
+    check_skills(workspace, agent)
+    if agent != current:
+        workspace.agents[agent_id].append(agent | {"version": current["version"] + 1, "updated_at": now()})
+    return workspace.agent(agent_id)
+
+
+@router.post("/agents/{agent_id}/archive", name="agents.archive")
+async def archive_agent(request: Request, agent_id: str) -> Json:
+    return _archived(lookup(workspace_of(request).agents, agent_id)[-1])
+
+
+@router.post("/environments", name="environments.create")
+async def create_environment(request: Request, body: shapes.EnvironmentCreate) -> Json:
+    environment: Json = new_resource("env", "environment") | {"config": _cloud(shapes.Cloud(type="cloud"))}
+    workspace_of(request).environments[environment["id"]] = environment
+    return await update_environment(request, environment["id"], body)
+
+
+@router.get("/environments", name="environments.list")
+async def list_environments(request: Request) -> Json:
+    workspace = workspace_of(request)
+    return workspace.listing(list(workspace.environments.values()), request.query_params)
+
+
+@router.get("/environments/{environment_id}", name="environments.retrieve")
+async def retrieve_environment(request: Request, environment_id: str) -> Json:
+    return lookup(workspace_of(request).environments, environment_id)
+
+
+@router.post("/environments/{environment_id}", name="environments.update")
+async def update_environment(request: Request, environment_id: str, body: shapes.EnvironmentUpdate) -> Json:
+    environment = lookup(workspace_of(request).environments, environment_id)
+    environment |= body.model_dump(include={"name", "description"}, exclude_none=True)
+    environment["metadata"] = patched(environment["metadata"], body.metadata)
+    if body.config:
+        environment["config"] = _cloud(body.config)
+    return environment
+
+
+@router.post("/environments/{environment_id}/archive", name="environments.archive")
+async def archive_environment(request: Request, environment_id: str) -> Json:
+    return _archived(lookup(workspace_of(request).environments, environment_id))
+
+
+@router.post("/skills", name="skills.create")
+async def create_skill(request: Request) -> Json:
+    skill: Json = new_resource("skill", "skill") | {"source": {"type": "custom"}}
+    version = await _upload(request, skill)
+    skill["display_name"] = (await request.form()).get("display_name") or version["name"]
+    workspace_of(request).skills[skill["id"]] = skill
+    return skill
+
+
+@router.get("/skills", name="skills.list")
+async def list_skills(request: Request) -> Json:
+    return workspace_of(request).listing(list(workspace_of(request).skills.values()), request.query_params)
+
+
+@router.get("/skills/{skill_id}", name="skills.retrieve")
+async def retrieve_skill(request: Request, skill_id: str) -> Json:
+    return lookup(workspace_of(request).skills, skill_id)
+
+
+@router.post("/skills/{skill_id}/versions", name="skills.versions.create")
+async def create_skill_version(request: Request, skill_id: str) -> Json:
+    return await _upload(request, lookup(workspace_of(request).skills, skill_id))
+
+
+@router.get("/skills/{skill_id}/versions/{version}", name="skills.versions.retrieve")
+async def retrieve_skill_version(request: Request, skill_id: str, version: str) -> Json:
+    return _skill_version(workspace_of(request), skill_id, version)[0]
+
+
+@router.get("/skills/{skill_id}/versions/{version}/content", name="skills.versions.download")
+async def download_skill_version(request: Request, skill_id: str, version: str) -> Response:
+    return Response(_skill_version(workspace_of(request), skill_id, version)[1], media_type="application/zip")
+
+
+@router.post("/vaults", name="vaults.create")
+async def create_vault(request: Request, body: shapes.VaultCreate) -> Json:
+    vault = new_resource("vlt", "vault") | body.model_dump()
+    workspace_of(request).vaults[vault["id"]] = vault
+    return vault
+
+
+@router.get("/vaults/{vault_id}", name="vaults.retrieve")
+async def retrieve_vault(request: Request, vault_id: str) -> Json:
+    return lookup(workspace_of(request).vaults, vault_id)
+
+
+@router.post("/vaults/{vault_id}/credentials", name="vaults.credentials.create")
+async def create_credential(request: Request, vault_id: str, body: shapes.CredentialCreate) -> Json:
+    lookup(workspace_of(request).vaults, vault_id)
+    auth = body.auth.model_dump(exclude={"token"})
+    credential = new_resource("vcrd", "vault_credential") | {"vault_id": vault_id, "auth": auth}
+    workspace_of(request).credentials.append(credential)
+    return credential
+
+
+@router.get("/vaults/{vault_id}/credentials", name="vaults.credentials.list")
+async def list_credentials(request: Request, vault_id: str) -> Json:
+    workspace = workspace_of(request)
+    lookup(workspace.vaults, vault_id)
+    return workspace.listing(
+        [c for c in workspace.credentials if c["vault_id"] == vault_id], request.query_params
+    )
+
+
+def _archived(resource: Json) -> Json:
+    resource["archived_at"] = now()
+    return resource
+
+
+def _cloud(config: shapes.Cloud) -> Json:
+    networking = config.networking.model_dump(
+        include=None if config.networking.type == "limited" else {"type"}
+    )
+    packages: Json = {manager: [] for manager in ("apt", "cargo", "gem", "go", "npm", "pip")}
+    return {"type": "cloud", "networking": networking, "packages": packages}
+
+
+def _skill_version(workspace: Workspace, skill_id: str, version: str) -> tuple[Json, bytes]:
+    latest = lookup(workspace.skills, skill_id)["latest_version_id"]
+    return lookup(workspace.skill_versions, latest if version == "latest" else version)
+
+
+async def _upload(request: Request, skill: Json) -> Json:
+    uploads = (await request.form()).getlist("files[]")
+    files = {str(file.filename): await file.read() for file in uploads if isinstance(file, UploadFile)}
+    folders = {name.partition("/")[0] for name in files}
+    if len(folders) != 1 or (manifest := files.get(f"{min(folders)}/SKILL.md")) is None:
+        raise Refusal("all files must be under one top folder that holds SKILL.md")
+    fields = dict(re.findall(r"^(name|description): *(.+?)\r?$", manifest.decode(), re.MULTILINE))
+    if len(fields) < 2 or not manifest.startswith(b"---"):
+        raise Refusal("SKILL.md needs front matter with name and description")
+    if skill.setdefault("slug", fields["name"]) != fields["name"]:
+        raise Refusal("a skill's name cannot change")
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as bundle:
+        for name, content in files.items():
+            bundle.writestr(f"{fields['name']}/{name.partition('/')[2]}", content)
+    version = new_resource("skver", "skill_version") | fields | {"skill_id": skill["id"]}
+    workspace_of(request).skill_versions[version["id"]] = (version, archive.getvalue())
+    skill["latest_version_id"] = version["id"]
+    return version

@@ -1,0 +1,94 @@
+"""What a test or a demo can ask of the simulator: conditions, faults on calls, and mishaps in turns."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", validate_assignment=True)
+
+
+class Conditions(_Strict):
+    turn_seconds: float = 0.05
+    cents_per_turn: int | None = 12
+    """None reports no cost at all."""
+    listing_lag: float = 0
+    """How long a new session or other resource is missing from listings."""
+    queue_lag: float = 0
+    """How long a message stays queued, unlisted, with the session still idle."""
+    status_lag: float = 0
+    """How long the status stays `running` after the idle event."""
+    file_lag: float = 0
+    interrupt_lag: float = 0
+    page_size: int = 1000
+    stream: Literal["normal", "cut", "pings", "replay", "unknown", "broken"] = "normal"
+    requests_per_minute: int | None = None
+
+
+class Fault(_Strict):
+    """Spoils calls to `operation` (such as `sessions.create`, or `*`) after letting `skip` of them pass."""
+
+    operation: str = "*"
+    effect: Literal["status", "drop", "hang"] = "status"
+    after: bool = False
+    """Whether the call takes effect first."""
+    status: int = 500
+    error_code: str | None = None
+    retry_after: float | None = None
+    skip: int = 0
+    times: int = 1
+
+
+class Mishap(_Strict):
+    """What happens in the next `times` turns of `phase`, in sessions whose metadata holds `site`."""
+
+    kind: Literal[
+        "die",
+        "hang",
+        "slow",
+        "no_files",
+        "bad_files",
+        "huge_file",
+        "refusal",
+        "billing",
+        "mcp_auth",
+        "budget",
+        "ask",
+        "custom_tool",
+        "rogue_tool",
+        "denied_tool",
+        "terminate",
+        "flawed",
+        "reject",
+        "flood",
+    ]
+    phase: Literal["research", "edit", "verify"]
+    site: str | None = None
+    times: int = 1
+    amount: float = 1
+    """Seconds for `slow`, events for `flood`."""
+    text: str = "設定は**「必須」**です。"
+    """What `flawed` appends to the article."""
+
+
+class Script(_Strict):
+    conditions: Conditions = Conditions()
+    faults: list[Fault] = []
+    mishaps: list[Mishap] = []
+
+    def fault_for(self, operation: str) -> Fault | None:
+        for fault in self.faults:
+            if fault.operation in ("*", operation) and fault.times > 0:
+                if fault.skip == 0:
+                    fault.times -= 1
+                    return fault
+                fault.skip -= 1
+        return None
+
+    def mishap_for(self, phase: str, metadata: dict[str, str]) -> Mishap | None:
+        for mishap in self.mishaps:
+            if mishap.phase == phase and mishap.times > 0 and mishap.site in (None, *metadata.values()):
+                mishap.times -= 1
+                return mishap
+        return None

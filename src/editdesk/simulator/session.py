@@ -1,0 +1,252 @@
+"""One simulated session: its status, its history and its turns."""
+
+import asyncio
+import time
+from collections import deque
+from typing import Any
+
+from editdesk.simulator import shapes, writer
+from editdesk.simulator.basics import Json, Refusal, new_id, now
+from editdesk.simulator.configuration import enabled_tools
+from editdesk.simulator.script import Mishap, Script
+
+_USUAL_TOOL = {"research": "web_search", "edit": "read", "verify": "bash"}
+
+
+class Session:
+    def __init__(self, resource: Json, request: Json, script: Script) -> None:
+        self.resource = resource
+        self.script = script
+        self.history: list[Json] = []
+        self.files: list[tuple[Json, bytes, float]] = []
+        """Listing entry, content, and when it becomes visible."""
+        self.listeners: set[asyncio.Queue[Json]] = set()
+        self.ledger: Json = {"request": request, "turns": [], "swaps": 0, "interrupts": 0, "answers": 0}
+        self.working = False
+        self._idle_at = float("-inf")
+        self._cents = 0
+        self._tokens = 0
+        self._queued: deque[tuple[Json, Json]] = deque()
+        self._worker: asyncio.Task[None] | None = None
+        self._turn: asyncio.Task[str] | None = None
+        self._asks: dict[str, asyncio.Event] = {}
+        self._budget_raised: asyncio.Event | None = None
+        self._terminated = False
+
+    @property
+    def status(self) -> str:
+        if self._terminated or self.resource["archived_at"]:
+            return "terminated"
+        lagging = time.monotonic() - self._idle_at < self.script.conditions.status_lag
+        return "running" if self.working or lagging else "idle"
+
+    def view(self) -> Json:
+        return self.resource | {"status": self.status}
+
+    def emit(self, kind: str, /, **fields: Any) -> Json:
+        event = {"id": new_id("sevt"), "type": kind, **fields, "processed_at": now()}
+        self.history.append(event)
+        self._broadcast(event)
+        return event
+
+    def receive(
+        self, event: shapes.Message | shapes.Interrupt | shapes.Confirmation | shapes.CustomResult
+    ) -> Json:
+        if self.status == "terminated":
+            raise Refusal("the session is terminated or archived")
+        fields = event.model_dump(exclude_unset=True)
+        if isinstance(event, shapes.Message):
+            return self._queue(fields, "\n".join(block.text for block in event.content))
+        if isinstance(event, shapes.Interrupt):
+            self.ledger["interrupts"] += 1
+            if self._budget_raised:
+                return fields | {"id": ""}
+            if self._turn:
+                asyncio.get_running_loop().call_later(self.script.conditions.interrupt_lag, self._turn.cancel)
+            return self.emit(event.type, id="")
+        call = event.tool_use_id if isinstance(event, shapes.Confirmation) else event.custom_tool_use_id
+        self.ledger["answers"] += 1
+        if call in self._asks:
+            self._asks.pop(call).set()
+        elif isinstance(event, shapes.Confirmation):
+            raise Refusal(f"no tool call {call} is waiting for confirmation")
+        return self.emit(event.type, **fields)
+
+    def set_budget(self, budget: shapes.Budget | None) -> None:
+        if budget and not self.resource["budget"]:
+            raise Refusal("a budget can only be set at create", code="budget_create_only")
+        if budget and int(budget.max_list_cost.amount) <= self._cents:
+            raise Refusal("the budget must be above the spend so far", code="budget_not_raised")
+        self.resource["budget"] = budget and budget.model_dump()
+        if self._budget_raised:
+            self._budget_raised.set()
+
+    def terminate(self) -> None:
+        self._terminated, self.working = True, False
+        self.emit("session.status_terminated")
+
+    @property
+    def _at_cap(self) -> bool:
+        budget = self.resource["budget"]
+        return bool(budget) and self._cents >= int(budget["max_list_cost"]["amount"])
+
+    def _broadcast(self, event: Json) -> None:
+        for listener in self.listeners:
+            listener.put_nowait(event)
+
+    def _queue(self, fields: Json, text: str) -> Json:
+        if self._asks:
+            raise Refusal("tool calls are waiting for an answer")
+        if self._at_cap:
+            raise Refusal("the session has reached its budget")
+        message = fields | {"id": new_id("sevt"), "processed_at": None}
+        agent = self.resource["agent"]
+        entry = {
+            "phase": writer.requested(text)[0],
+            "text": text,
+            "tools": sorted(enabled_tools(agent)),
+            "mcp_servers": [server["name"] for server in agent["mcp_servers"]],
+            "sent_at": time.time(),
+            "ended_at": None,
+        }
+        self.ledger["turns"].append(entry)
+        self._queued.append((message, entry))
+        self._broadcast(message)
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._work())
+        return message
+
+    async def _work(self) -> None:
+        while self._queued and not self._terminated:
+            await asyncio.sleep(self.script.conditions.queue_lag)
+            message, entry = self._queued.popleft()
+            self._run()
+            self.emit("user.message", id=message["id"], content=message["content"])
+            self._turn = asyncio.create_task(self._take_turn(entry["text"]))
+            await asyncio.wait([self._turn])
+            stop = "end_turn" if self._turn.cancelled() else self._turn.result()
+            self._turn = None
+            self._asks.clear()
+            entry["ended_at"] = time.time()
+            # A message that arrived meanwhile joins this turn and shares its idle.
+            if not self._terminated and not self._queued:
+                self._idle(stop)
+
+    def _run(self) -> None:
+        if not self.working:
+            self.working = True
+            self.emit("session.status_running")
+
+    def _idle(self, reason: str, **stop: Any) -> None:
+        usage: Json = {"input_tokens": self._tokens, "output_tokens": self._tokens // 5}
+        if self.script.conditions.cents_per_turn is not None:
+            usage["list_cost"] = {"amount": str(self._cents), "currency": "USD"}
+        self.resource["usage"] = usage
+        stop_reason = {"type": reason, **stop}
+        details = {"type": "refusal", "explanation": "(simulated)"} if reason == "refusal" else None
+        self.emit(
+            "session.thread_status_idle",
+            agent_name="main",
+            session_thread_id="sthr_1",
+            stop_reason=stop_reason,
+        )
+        self.emit("session.usage", usage=usage)
+        self.emit("session.status_idle", stop_reason=stop_reason, stop_details=details)
+        self.working, self._idle_at = False, time.monotonic()
+
+    async def _take_turn(self, message: str) -> str:
+        phase, names = writer.requested(message)
+        mishap = self.script.mishap_for(phase, self.resource["metadata"])
+        kind = mishap.kind if mishap else None
+        start = self.emit("span.model_request_start")
+        self._cents += self.script.conditions.cents_per_turn or 0
+        self._tokens += 5000
+        self._use_if_enabled(_USUAL_TOOL.get(phase, "read"))
+        if mishap and (stop := await self._suffer(mishap)):
+            return stop
+        await asyncio.sleep(self.script.conditions.turn_seconds)
+        for name in names if kind != "no_files" else ():
+            text = writer.write(name, message, reject=kind == "reject")
+            if mishap and kind == "flawed":
+                text += f"\n{mishap.text}\n"
+            self._save(name, {"bad_files": "{", "huge_file": " " * 5_000_001}.get(str(kind), text).encode())
+        tokens = {"input_tokens": 5000, "output_tokens": 1000}
+        cache = {"cache_creation_input_tokens": 0, "cache_read_input_tokens": 0}
+        self.emit("span.model_request_end", model_request_start_id=start["id"], model_usage=tokens | cache)
+        self._say(f"(simulated) The {phase or 'requested'} work is done.")
+        return "budget_reached" if self._at_cap else "end_turn"
+
+    async def _suffer(self, mishap: Mishap) -> str | None:
+        """Returns a stop reason if the mishap ends the turn."""
+        match mishap.kind:
+            case "die" | "billing":
+                self._error(
+                    "billing_error" if mishap.kind == "billing" else "model_overloaded_error", "exhausted"
+                )
+                return "retries_exhausted"
+            case "refusal":
+                return "refusal"
+            case "terminate":
+                self._error("unknown_error", "terminal")
+                self._idle("retries_exhausted")
+                self.terminate()
+                return "terminated"
+            case "hang":
+                await asyncio.Event().wait()
+            case "slow":
+                await asyncio.sleep(mishap.amount)
+            case "mcp_auth":
+                server = self.resource["agent"]["mcp_servers"][0]["name"]
+                self._error("mcp_authentication_failed_error", "exhausted", mcp_server_name=server)
+            case "budget":
+                self._cents = int(self.resource["budget"]["max_list_cost"]["amount"])
+                self._budget_raised = asyncio.Event()
+                await self._pause(self._budget_raised, "budget_reached")
+                self._budget_raised = None
+            case "ask" | "custom_tool":
+                if mishap.kind == "ask":
+                    call = self.emit("agent.tool_use", name="write", input={}, evaluated_permission="ask")
+                else:
+                    call = self.emit("agent.custom_tool_use", name="publish_now", input={})
+                self._asks[call["id"]] = asyncio.Event()
+                await self._pause(self._asks[call["id"]], "requires_action", event_ids=[call["id"]])
+            case "rogue_tool":
+                self.emit("agent.tool_use", name="web_fetch", input={}, evaluated_permission="allow")
+                await asyncio.Event().wait()
+            case "denied_tool":
+                self.emit("agent.tool_use", name="web_fetch", input={}, evaluated_permission="deny")
+            case "flood":
+                for count in range(int(mishap.amount)):
+                    self._say(mishap.text)
+                    await asyncio.sleep(0 if count % 100 else 0.01)
+        return None
+
+    async def _pause(self, until: asyncio.Event, reason: str, **stop: Any) -> None:
+        self._idle(reason, **stop)
+        await until.wait()
+        self._run()
+
+    def _use_if_enabled(self, tool: str) -> None:
+        if tool in enabled_tools(self.resource["agent"]):
+            call = self.emit("agent.tool_use", name=tool, input={}, evaluated_permission="allow")
+            self.emit("agent.tool_result", tool_use_id=call["id"], is_error=False)
+
+    def _say(self, text: str) -> None:
+        self.emit("agent.message", content=[{"type": "text", "text": text}])
+
+    def _error(self, kind: str, retry: str, **fields: str) -> None:
+        error = {"type": kind, "message": "(simulated)", "retry_status": {"type": retry}, **fields}
+        self.emit("session.error", error=error)
+
+    def _save(self, name: str, content: bytes) -> None:
+        entry = {
+            "id": new_id("file"),
+            "type": "file",
+            "filename": name,
+            "mime_type": "text/plain",
+            "size_bytes": len(content),
+            "created_at": now(),
+            "downloadable": True,
+            "scope": {"type": "session", "id": self.resource["id"]},
+        }
+        self.files.append((entry, content, time.monotonic() + self.script.conditions.file_lag))

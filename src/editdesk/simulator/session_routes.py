@@ -1,0 +1,178 @@
+"""Sessions, their events and their output files."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse, StreamingResponse
+
+from editdesk.simulator import shapes
+from editdesk.simulator.basics import Json, Refusal, new_id, now, page, within
+from editdesk.simulator.configuration import changed, check_networking, patched
+from editdesk.simulator.resource_routes import check_skills, new_resource, workspace_of
+from editdesk.simulator.session import Session
+from editdesk.simulator.workspace import Workspace, lookup
+
+router = APIRouter(prefix="/v1")
+
+
+@router.post("/sessions", name="sessions.create")
+async def create_session(request: Request, body: shapes.SessionCreate) -> Json:
+    workspace = workspace_of(request)
+    reference = (
+        shapes.AgentReference(type="agent", id=body.agent) if isinstance(body.agent, str) else body.agent
+    )
+    agent = workspace.agent(reference.id, reference.version)
+    environment = lookup(workspace.environments, body.environment_id)
+    if agent["archived_at"] or environment["archived_at"]:
+        raise Refusal("the agent or the environment is archived")
+    if isinstance(reference, shapes.AgentWithOverrides):
+        agent = changed(agent, reference)
+    check_skills(workspace, agent)
+    check_networking(agent, environment)
+    for vault_id in body.vault_ids:
+        lookup(workspace.vaults, vault_id)
+    resource = new_resource("sesn", "session") | body.model_dump(exclude={"agent"})
+    resource |= {"async_tools": {"type": "disabled"}, "resources": [], "outcome_evaluations": [], "stats": {}}
+    only_on_agents = ("metadata", "created_at", "updated_at", "archived_at")
+    resource |= {
+        "usage": {},
+        "agent": {key: value for key, value in agent.items() if key not in only_on_agents},
+    }
+    session = Session(resource, body.model_dump(exclude_unset=True), workspace.script)
+    workspace.sessions[resource["id"]] = session
+    return session.view()
+
+
+@router.get("/sessions", name="sessions.list")
+async def list_sessions(request: Request, agent_id: str | None = None) -> Json:
+    workspace, query = workspace_of(request), request.query_params
+    statuses = query.getlist("statuses[]")
+    matching = [
+        session.view()
+        for session in workspace.sessions.values()
+        if agent_id in (None, session.resource["agent"]["id"])
+        and (not statuses or session.status in statuses)
+        and within(session.resource["created_at"], query)
+    ]
+    return workspace.listing(matching, query) | {"prev_page": None}
+
+
+@router.get("/sessions/{session_id}", name="sessions.retrieve")
+async def retrieve_session(request: Request, session_id: str) -> Json:
+    return lookup(workspace_of(request).sessions, session_id).view()
+
+
+@router.post("/sessions/{session_id}", name="sessions.update")
+async def update_session(request: Request, session_id: str, body: shapes.SessionUpdate) -> Json:
+    workspace = workspace_of(request)
+    session = lookup(workspace.sessions, session_id)
+    resource, before = session.resource, dict(session.resource)
+    if resource["archived_at"] or (session.status == "terminated" and (body.agent or body.budget)):
+        raise Refusal("the session is terminated or archived")
+    if body.agent:
+        if session.status == "running":
+            raise Refusal("the agent cannot be updated while session is running")
+        agent = changed(resource["agent"], body.agent)
+        check_networking(agent, workspace.environments[resource["environment_id"]])
+        resource["agent"] = agent
+        session.ledger["swaps"] += 1
+    if "budget" in body.model_fields_set:
+        session.set_budget(body.budget)
+    resource["metadata"] = patched(resource["metadata"], body.metadata)
+    resource["title"] = body.title or resource["title"]
+    if changes := {key: value for key, value in resource.items() if before[key] != value}:
+        session.emit("session.updated", **changes)
+    return session.view()
+
+
+@router.post("/sessions/{session_id}/archive", name="sessions.archive")
+async def archive_session(request: Request, session_id: str) -> Json:
+    session = lookup(workspace_of(request).sessions, session_id)
+    if session.status == "running":
+        raise Refusal("cannot archive while session is running")
+    session.resource["archived_at"] = session.resource["archived_at"] or now()
+    return session.view()
+
+
+@router.post("/sessions/{session_id}/events", name="events.send")
+async def send_events(request: Request, session_id: str, body: shapes.Send) -> Json:
+    session = lookup(workspace_of(request).sessions, session_id)
+    return {"data": [session.receive(event) for event in body.events]}
+
+
+@router.get("/sessions/{session_id}/events", name="events.list")
+async def list_events(request: Request, session_id: str) -> Response:
+    workspace, query = workspace_of(request), request.query_params
+    types, bounds = query.getlist("types[]"), dict(query)
+    events = [
+        event
+        for event in lookup(workspace.sessions, session_id).history
+        if (not types or event["type"] in types) and within(event["processed_at"], bounds)
+    ]
+    ordered = events[::-1] if query.get("order") == "desc" else events
+    listed = page(ordered, query, 1000, workspace.script.conditions.page_size)
+    workspace.events_served += len(listed["data"])
+    return JSONResponse(listed)
+
+
+@router.get("/sessions/{session_id}/events/stream", name="events.stream")
+async def stream_events(request: Request, session_id: str) -> Response:
+    workspace = workspace_of(request)
+    frames = _frames(workspace, lookup(workspace.sessions, session_id))
+    # Start listening before the headers go out, or an event could fall between the two.
+    await anext(frames)
+    return StreamingResponse(frames, media_type="text/event-stream")
+
+
+@router.get("/files", name="files.list")
+async def list_files(request: Request, scope_id: str) -> Json:
+    workspace = workspace_of(request)
+    visible = [file for file in lookup(workspace.sessions, scope_id).files if file[2] <= time.monotonic()]
+    workspace.listed_files |= {entry["id"]: content for entry, content, _ in visible}
+    return page(
+        [file[0] for file in visible], request.query_params, 1000, workspace.script.conditions.page_size
+    )
+
+
+@router.get("/files/{file_id}/content", name="files.download")
+async def download_file(request: Request, file_id: str) -> Response:
+    return Response(
+        lookup(workspace_of(request).listed_files, file_id), media_type="application/octet-stream"
+    )
+
+
+async def _frames(workspace: Workspace, session: Session) -> AsyncIterator[str]:
+    def frame(event: Json) -> str:
+        workspace.events_served += 1
+        return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
+
+    manner = workspace.script.conditions.stream
+    events: asyncio.Queue[Json] = asyncio.Queue()
+    if manner != "pings":
+        session.listeners.add(events)
+    try:
+        yield ""
+        while True:
+            try:
+                async with asyncio.timeout(1):
+                    event = await events.get()
+            except TimeoutError:
+                yield "event: ping\ndata: {}\n\n"
+                continue
+            if manner == "broken":
+                yield "event: agent.message\ndata: {not json\n\n"
+            if manner == "unknown":
+                yield frame({"id": new_id("sevt"), "type": "session.mood_changed", "processed_at": now()})
+            yield frame(event)
+            if manner == "replay" and event["type"] == "user.message":
+                for old in session.history[:]:
+                    if old["id"] == event["id"]:
+                        break
+                    yield frame(old)
+            if manner == "cut" and event["type"] == "span.model_request_start":
+                return
+    finally:
+        session.listeners.discard(events)
