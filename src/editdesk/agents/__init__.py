@@ -1,0 +1,1 @@
+"""The only user of the Anthropic SDK: wire shapes, sessions, turns, files and setup."""

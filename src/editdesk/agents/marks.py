@@ -1,0 +1,100 @@
+"""What editdesk leaves on sessions and messages, so that any attempt can tell what is done.
+
+Live sessions outlast upgrades: a change here needs a new FORMAT and a reader for the old one.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from editdesk.policy.config import Phase
+from editdesk.policy.request import Request
+
+FORMAT = "1"
+_PREFIX = "[editdesk] "
+
+
+class Mark(BaseModel):
+    """The first line of every message."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal[1] = 1
+    phase: Phase
+    turn: int
+    """Counts the phase's messages."""
+    round: int
+    """Counts the times that work was sent back. A retry keeps its round."""
+    tools: tuple[str, ...]
+    servers: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        return f"{self.phase}-{self.turn}"
+
+    def line(self) -> str:
+        return _PREFIX + self.model_dump_json()
+
+    @classmethod
+    def of(cls, message: str) -> "Mark | None":
+        """Only the first line counts, so no text quoted in a message can pass for a mark."""
+        line = message.partition("\n")[0]
+        try:
+            return cls.model_validate_json(line.removeprefix(_PREFIX)) if line.startswith(_PREFIX) else None
+        except ValidationError:
+            return None
+
+
+class Ending(BaseModel):
+    """How a finished run ended. It is written on the session just before that is archived."""
+
+    outcome: Literal["drafted", "published", "held", "skipped"]
+    reason: str = ""
+    commit: str | None = None
+    branch: str | None = None
+
+
+def run_metadata(site: str, key: str, request: Request) -> dict[str, str]:
+    asked = request.model_dump(exclude_defaults=True, exclude={"key"})
+    return {
+        "editdesk": FORMAT,
+        "editdesk_site": site,
+        "editdesk_key": key,
+        **{
+            f"editdesk_{field}": value if field == "topic" else json.dumps(value, ensure_ascii=False)
+            for field, value in asked.items()
+        },
+    }
+
+
+def ending_metadata(ending: Ending) -> dict[str, str | None]:
+    fields = ending.model_dump(exclude_defaults=True)
+    return {f"editdesk_{field}": value[:512] for field, value in fields.items()}
+
+
+def run_of(metadata: Mapping[str, str]) -> tuple[str, str] | None:
+    """Site and key, if the session is one of ours."""
+    site, key = metadata.get("editdesk_site"), metadata.get("editdesk_key")
+    return (site, key) if site and key else None
+
+
+def request_of(metadata: Mapping[str, str]) -> Request:
+    marked = _fields(metadata, Request)
+    return Request.of(
+        **{name: text if name in ("key", "topic") else json.loads(text) for name, text in marked.items()}
+    )
+
+
+def ending_of(metadata: Mapping[str, str]) -> Ending | None:
+    marked = _fields(metadata, Ending)
+    return Ending.model_validate(marked) if "outcome" in marked else None
+
+
+def _fields(metadata: Mapping[str, str], model: type[BaseModel]) -> dict[str, str]:
+    return {
+        field: metadata[f"editdesk_{field}"]
+        for field in model.model_fields
+        if f"editdesk_{field}" in metadata
+    }

@@ -1,0 +1,50 @@
+"""The files that the agent wrote. Their names, sizes and text are all untrusted."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from anthropic.types.beta import BetaFileMetadata
+
+from editdesk.agents.service import Service, poll
+from editdesk.errors import TurnFailed, UsageError
+from editdesk.files import MAX_BYTES, decode
+
+FOLDER = "/mnt/session/outputs"
+
+
+@dataclass(frozen=True)
+class Output:
+    id: str
+    name: str
+    text: str
+
+
+async def fetch_outputs(service: Service, session_id: str, names: Sequence[str], wait: float) -> list[Output]:
+    """Only the files asked for by name are ever touched."""
+    newest: dict[str, BetaFileMetadata] = {}
+
+    async def all_listed() -> bool | None:
+        # The SDK adds no beta header for files, and the service needs it to filter by session.
+        async for file in service.api.files.list(
+            scope_id=session_id, limit=1000, betas=["managed-agents-2026-04-01"]
+        ):
+            wanted = file.filename in names and file.downloadable is not False
+            if wanted and file.created_at >= newest.get(file.filename, file).created_at:
+                newest[file.filename] = file
+        return len(newest) == len(names) or None
+
+    if not await poll(all_listed, wait):
+        missing = [name for name in names if name not in newest]
+        raise TurnFailed(f"The turn ended without writing {', '.join(missing)}.")
+    if oversized := [name for name in names if newest[name].size_bytes > MAX_BYTES]:
+        raise TurnFailed(f"{', '.join(oversized)} is larger than the limit of 5 MB.")
+    return await asyncio.gather(*(download(service, newest[name].id, name) for name in names))
+
+
+async def download(service: Service, file_id: str, name: str) -> Output:
+    content = await (await service.api.files.download(file_id)).read()
+    try:
+        return Output(file_id, name, decode(content, name))
+    except UsageError as error:
+        raise TurnFailed(str(error)) from error

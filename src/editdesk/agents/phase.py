@@ -1,0 +1,153 @@
+"""One try at one phase. A first try, a task retry and a resumed run all come through `run_phase`."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Generic, TypeVar
+
+from editdesk.agents.conversation import Conversation
+from editdesk.agents.outputs import Output, fetch_outputs
+from editdesk.agents.session import Session
+from editdesk.agents.transcript import Turn
+from editdesk.errors import Interrupted, PhaseFailed, TurnFailed
+from editdesk.policy.plan import PhasePlan
+from editdesk.redaction import one_line
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Assignment(Generic[T]):
+    phase: PhasePlan
+    round: int
+    text: str
+    names: tuple[str, ...]
+    read: Callable[[list[Output]], T]
+    """Raises TurnFailed if the files are not valid."""
+    needs: Sequence[Output] = ()
+    """Earlier files that the agent must be able to read."""
+
+
+async def run_phase(conversation: Conversation, assignment: Assignment[T]) -> T:
+    """Sends a message only if the service holds no turn for this round that could still succeed."""
+    phase = assignment.phase
+    while True:
+        label = conversation.latest(phase.name, assignment.round)
+        if label is None or label in conversation.failures:
+            problem = conversation.failures.get(label or "")
+            mark = await conversation.ask(
+                phase, assignment.round, assignment.text, assignment.names, problem, assignment.needs
+            )
+            label, session = mark.label, conversation.session
+            await conversation.owner.turn_begun(mark)
+        else:
+            session = conversation.turns[label][0]
+        try:
+            turn = await _follow(conversation, session, label, phase.settings.timeout)
+            return await _collect(conversation, session, turn, assignment)
+        except TurnFailed as failure:
+            conversation.failures[label] = str(failure)
+            if session.gone:
+                continue  # In a fresh session, of which there is at most one.
+            conversation.retries[phase.name] += 1
+            if label in conversation.inherited:
+                continue  # An earlier attempt's failure: there is no cause to wait.
+            failure.may_retry = conversation.retries[phase.name] <= phase.settings.retries
+            raise
+        except PhaseFailed as failure:
+            conversation.failures[label] = str(failure)
+            if label not in conversation.reported:
+                raise
+
+
+async def _follow(conversation: Conversation, session: Session, label: str, seconds: float) -> Turn:
+    idles = session.transcript.idles
+    try:
+        async with asyncio.timeout(seconds):
+            while True:
+                transcript = session.transcript
+                turn = transcript.turns.get(label)
+                if turn:
+                    _raise_if_hopeless(
+                        turn, finished=turn.stop == "end_turn" and label in conversation.reported
+                    )
+                    if turn.stop:
+                        return turn
+                elif transcript.terminated:
+                    raise TurnFailed("The session was terminated.")
+                elif transcript.idles > idles:
+                    # The session went idle, yet our message was never seen to start.
+                    await session.watch.reread()
+                    idles = session.transcript.idles
+                    continue
+                if call := next(iter(transcript.waiting.values()), None):
+                    await session.decline(call)
+                    conversation.owner.warn(
+                        f"{label}: `{one_line(call.tool)}` needed a person, and was declined."
+                    )
+                else:
+                    await session.watch.advance()
+    except TimeoutError:
+        # A silent stream may have hidden a turn that ended in time.
+        await session.watch.catch_up()
+        if (turn := session.transcript.turns.get(label)) and turn.stop:
+            _raise_if_hopeless(turn, finished=False)
+            return turn
+        await conversation.owner.fence()
+        await session.stop()
+        raise TurnFailed(f"The turn passed its timeout of {seconds:g} s and was interrupted.") from None
+
+
+def _raise_if_hopeless(turn: Turn, *, finished: bool) -> None:
+    """`finished` work is kept even if a server turned the agent away, once a person has seen that."""
+    if turn.trespasses:
+        raise PhaseFailed(
+            f"The agent ran {one_line(', '.join(sorted(turn.trespasses)))}, "
+            f"which {turn.mark.phase} does not have. "
+            "Look at the session in the Claude Console before you resume."
+        )
+    if turn.stop == "refusal":
+        raise PhaseFailed(
+            f"The model refused (refusal): {one_line(turn.stop_detail) or 'no reason given'}. "
+            "Change the topic or the prompt."
+        )
+    for (kind, server), error in turn.errors.items():
+        message = one_line(error.get("message") or "")
+        if kind == "billing_error":
+            raise PhaseFailed(
+                f"The service reports a billing error: {message} Check billing in the Claude Console."
+            )
+        if kind == "mcp_authentication_failed_error" and not finished:
+            raise PhaseFailed(
+                f"MCP server `{one_line(server)}` rejected its credential: {message} Renew it in the vault."
+            )
+
+
+async def _collect(conversation: Conversation, session: Session, turn: Turn, assignment: Assignment[T]) -> T:
+    label, service = turn.mark.label, conversation.service
+    if turn.interrupted and label not in conversation.inherited and not session.gone:
+        raise Interrupted("Somebody else interrupted the session.")
+    if turn.interrupted:
+        raise TurnFailed("The turn was interrupted before it was done.")
+    if turn.stop not in ("end_turn", "budget_reached"):
+        causes = "".join(f", {kind}" for kind, _ in turn.errors)
+        if any((error.get("retry_status") or {}).get("type") == "terminal" for error in turn.errors.values()):
+            session.transcript.terminate(turn.ended_at)
+        raise TurnFailed(f"The turn died ({one_line(f'{turn.stop}{causes}')}).")
+    for kind, server in turn.errors:
+        if server:
+            conversation.owner.warn(f"{label}: MCP server `{one_line(server)}` failed ({one_line(kind)}).")
+
+    wait = service.output_wait
+    if label in conversation.inherited and turn.ended_at:
+        wait -= max(0, (datetime.now(UTC) - turn.ended_at).total_seconds())
+    # At the cap the files are there only if the turn had finished as it crossed it.
+    paused = turn.stop == "budget_reached" and session.at_cap and not session.gone
+    try:
+        names = [f"{label}-{name}" for name in assignment.names]
+        return assignment.read(await fetch_outputs(service, session.id, names, 0 if paused else wait))
+    except TurnFailed:
+        if paused:
+            raise conversation.over_budget() from None
+        raise

@@ -1,0 +1,241 @@
+"""One session on the service, and everything that may be done to it."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+import anthropic
+from anthropic import omit
+
+from editdesk.agents import wire
+from editdesk.agents.marks import FORMAT, Ending, Mark, ending_metadata
+from editdesk.agents.service import Fence, Json, Service, as_json, poll
+from editdesk.agents.transcript import Call, Transcript, Usage
+from editdesk.agents.watch import Watch
+from editdesk.errors import OverBudget, ServiceError, UsageError
+from editdesk.policy.agent import Agent
+
+SANDBOX_LIFE = timedelta(days=30)
+STOP_SECONDS = 120
+_STATUS_LAG_SECONDS = 30
+_REFUSALS = (anthropic.BadRequestError, anthropic.ConflictError, anthropic.NotFoundError)
+_NOBODY_THERE = "This run is unattended, so the call cannot be made. Carry on without it."
+
+
+class SessionGone(Exception):
+    """The session was terminated, archived or deleted under us."""
+
+
+class Session:
+    def __init__(self, service: Service, resource: Json) -> None:
+        self.id: str = resource["id"]
+        self.watch = Watch(service, self.id)
+        self._service = service
+        self._status: str
+        self._unconfirmed: tuple[str, float] | None = None
+        """The label of the last message that may have left, and when it did."""
+        self._note(resource)
+        if self.metadata.get("editdesk", FORMAT) != FORMAT:
+            raise UsageError(f"Session {self.id} was started by a newer editdesk. Upgrade this one.")
+
+    @property
+    def transcript(self) -> Transcript:
+        return self.watch.transcript
+
+    @property
+    def gone(self) -> bool:
+        return self.transcript.terminated or self._status == "terminated" or self.archived
+
+    @property
+    def expired(self) -> bool:
+        return datetime.now(UTC) - self.created_at >= SANDBOX_LIFE
+
+    @property
+    def busy(self) -> bool:
+        transcript = self.transcript
+        return not self.gone and bool(transcript.working or transcript.open or transcript.queued)
+
+    @property
+    def cents(self) -> int | None:
+        """The cost so far, or None if the service has not told."""
+        last = self.transcript.last
+        if last is None and not self._unconfirmed:
+            return self._reported_cents or 0
+        return max(
+            filter(None, [self._reported_cents, self.transcript.usage.cents]),
+            default=last.cents if last else None,
+        )
+
+    @property
+    def at_cap(self) -> bool:
+        return self.transcript.at_cap or (self.cap is not None and (self.cents or 0) >= self.cap)
+
+    async def load(self) -> None:
+        await self.watch.catch_up()
+        if self.gone:
+            self.transcript.terminate(self.transcript.cursor)
+
+    async def refresh(self) -> None:
+        try:
+            self._note(as_json(await self._service.api.sessions.retrieve(self.id)))
+        except anthropic.NotFoundError:
+            self._status = "terminated"
+        if self.gone:
+            await self.load()
+
+    async def swap_tools(self, agent: Agent) -> None:
+        update = self._service.api.sessions.update
+        await self._when_idle(lambda: update(self.id, agent=wire.tools_and_servers(agent), betas=self._betas))
+
+    async def raise_cap(self, cents: int) -> None:
+        paused = self.transcript.at_cap
+        self._note(as_json(await self._service.api.sessions.update(self.id, budget=wire.budget(cents))))
+
+        async def resumed() -> Literal[True] | None:
+            await self.watch.catch_up()
+            return True if self.transcript.idles > idles or self.transcript.working else None
+
+        idles = self.transcript.idles
+        self.transcript.at_cap = False
+        if paused:
+            # Work resumes with no message, unless the turn had finished just as it crossed the cap.
+            await poll(resumed, self._service.listing_lag)
+
+    async def send(self, mark: Mark, text: str, fence: Fence) -> None:
+        async def act() -> Literal[True]:
+            self._unconfirmed = (mark.label, time.monotonic())
+            message: Any = {"type": "user.message", "content": [{"type": "text", "text": text}]}
+            await self._service.unrepeated.sessions.events.send(self.id, events=[message], betas=self._betas)
+            return True
+
+        async def find() -> Literal[True] | None:
+            await self.watch.catch_up()
+            await self.refresh()
+            # A queued message may be missing from the listing, but nothing else sets an idle session to work.
+            return True if mark.label in self.transcript.turns or self.busy else None
+
+        try:
+            await self._service.once(act, find, fence)
+        except _REFUSALS as error:
+            self._unconfirmed = None
+            await self.refresh()
+            if self.gone:
+                raise SessionGone from error
+            if self.at_cap:
+                raise OverBudget("The session has reached its budget.") from error
+            raise
+
+    async def decline(self, call: Call) -> None:
+        """Denies a confirmation, or answers a custom tool with an error. Nobody is there to do better."""
+        answer: Any = (
+            {
+                "type": "user.tool_confirmation",
+                "tool_use_id": call.id,
+                "result": "deny",
+                "deny_message": _NOBODY_THERE,
+            }
+            if call.needs_confirmation
+            else {
+                "type": "user.custom_tool_result",
+                "custom_tool_use_id": call.id,
+                "is_error": True,
+                "content": [{"type": "text", "text": _NOBODY_THERE}],
+            }
+        )
+
+        async def act() -> Literal[True]:
+            await self._service.unrepeated.sessions.events.send(self.id, events=[answer])
+            return True
+
+        async def find() -> Literal[True] | None:
+            await self.watch.catch_up()
+            return None if call.id in self.transcript.waiting else True
+
+        try:
+            await self._service.once(act, find)
+        except _REFUSALS:
+            # Either an earlier attempt has answered, or the service was not waiting yet.
+            if not await poll(find, self._service.listing_lag):
+                await self._service.once(act, find)
+        self.transcript.answered(call.id)
+
+    async def stop(self) -> None:
+        """Returns once the session has stopped working. It needs no stream, so it works during shutdown."""
+        deadline = time.monotonic() + STOP_SECONDS
+        interrupted_at = None
+        if self.busy or self._status in ("running", "rescheduling"):
+            interrupted_at = await self._interrupt()
+        while True:
+            await self.watch.catch_up()
+            await self.refresh()
+            transcript = self.transcript
+            working = transcript.working or self._status != "idle"
+            if self.gone or not (
+                working or self._may_start() or (transcript.open and interrupted_at is None)
+            ):
+                break
+            if time.monotonic() > deadline:
+                raise ServiceError(f"Session {self.id} did not stop. Interrupt it in the Claude Console.")
+            # An interrupt overtakes a queued message, whose turn then needs one of its own.
+            unheeded = transcript.open and not transcript.open.interrupted and transcript.working
+            if self.busy and (interrupted_at is None or (unheeded and time.monotonic() - interrupted_at > 2)):
+                interrupted_at = await self._interrupt()
+            await asyncio.sleep(0.25 if deadline - time.monotonic() > STOP_SECONDS - 3 else 1.5)
+        if transcript.open:
+            transcript.open.interrupted = True
+            transcript.end_turn("end_turn", datetime.now(UTC))
+
+    async def mark_finished(self, ending: Ending) -> None:
+        self._note(
+            as_json(await self._service.api.sessions.update(self.id, metadata=ending_metadata(ending)))
+        )
+
+    async def archive(self) -> None:
+        if not self.gone:
+            await self._when_idle(lambda: self._service.api.sessions.archive(self.id))
+
+    @property
+    def _betas(self) -> Any:
+        return self._service.betas or omit
+
+    def _may_start(self) -> bool:
+        """Whether a message could still be on its way into the session."""
+        if not self._unconfirmed:
+            return False
+        label, sent_at = self._unconfirmed
+        return label not in self.transcript.turns and time.monotonic() - sent_at < self._service.listing_lag
+
+    async def _interrupt(self) -> float:
+        try:
+            await self._service.urgent.sessions.events.send(self.id, events=[{"type": "user.interrupt"}])
+        except _REFUSALS:
+            await self.refresh()
+            if not self.gone and self._status != "idle":
+                raise
+        return time.monotonic()
+
+    async def _when_idle(self, change: Callable[[], Awaitable[anthropic.BaseModel]]) -> None:
+        """The status can trail the idle event, and meanwhile changes are refused with a plain 400."""
+
+        async def is_idle() -> Literal[True] | None:
+            await self.refresh()
+            return True if self.gone or self._status == "idle" else None
+
+        try:
+            self._note(as_json(await change()))
+        except _REFUSALS as error:
+            await poll(is_idle, _STATUS_LAG_SECONDS)
+            if self.gone:
+                raise SessionGone from error
+            self._note(as_json(await change()))
+
+    def _note(self, resource: Json) -> None:
+        self.agent = wire.read_agent(resource["agent"])
+        self.metadata: dict[str, str] = resource.get("metadata") or {}
+        self.created_at = datetime.fromisoformat(resource["created_at"])
+        self.archived = bool(resource.get("archived_at"))
+        self.cap = int(resource["budget"]["max_list_cost"]["amount"]) if resource.get("budget") else None
+        self._status = resource["status"]
+        self._reported_cents = Usage.of(resource.get("usage") or {}).cents

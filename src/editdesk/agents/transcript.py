@@ -1,0 +1,264 @@
+"""The state machine that reads a session's events. Pure: events in, state out.
+
+A turn begins when the service has processed one of our marked messages, and ends at the first idle
+after it that is not waiting for an answer. The session's status is never consulted, since it can be
+wrong in both directions. Events may repeat, and their bodies are not kept.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from editdesk.agents.marks import Mark
+
+Event = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Usage:
+    cents: int | None = None
+    tokens: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, usage: Event) -> "Usage":
+        amount = (usage.get("list_cost") or {}).get("amount")
+        tokens = {kind: usage.get(f"{kind}_tokens") or 0 for kind in ("input", "output")}
+        tokens["cache_read"] = usage.get("cache_read_input_tokens") or 0
+        by_lifetime = (usage.get("cache_creation") or {}).values()
+        tokens["cache_write"] = usage.get("cache_creation_input_tokens") or sum(filter(None, by_lifetime))
+        return cls(None if amount is None else round(float(amount)), +Counter(tokens))
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    tool: str
+    needs_confirmation: bool
+    """Otherwise it is a custom tool that waits for its result."""
+
+
+@dataclass
+class Turn:
+    mark: Mark
+    started_at: datetime
+    usage_before: Usage
+    usage_after: Usage | None = None
+    request_tokens: Counter[str] = field(default_factory=Counter)
+    ended_at: datetime | None = None
+    stop: str | None = None
+    """The stop reason, or `terminated`. None while the turn lasts."""
+    stop_detail: str = ""
+    interrupted: bool = False
+    errors: dict[tuple[str, str], Event] = field(default_factory=dict)
+    calls: Counter[str] = field(default_factory=Counter)
+    denied: Counter[str] = field(default_factory=Counter)
+    trespasses: set[str] = field(default_factory=set)
+    """Tools that ran although the phase did not have them."""
+
+    @property
+    def cents(self) -> int | None:
+        before, after = self.usage_before.cents, self.usage_after.cents if self.usage_after else None
+        return None if before is None or after is None else after - before
+
+    @property
+    def tokens(self) -> Counter[str]:
+        by_snapshots = self.usage_after and self.usage_after.tokens - self.usage_before.tokens
+        return by_snapshots or self.request_tokens
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.turns: dict[str, Turn] = {}
+        self.queued: set[str] = set()
+        """Labels of our messages that were accepted but not yet processed."""
+        self.waiting: dict[str, Call] = {}
+        """Calls that hold up the session until they are answered."""
+        self.usage = Usage(cents=0)
+        self.working = False
+        self.at_cap = False
+        self.terminated = False
+        self.idles = 0
+        self.cursor: datetime | None = None
+        self._seen: set[str] = set()
+        self._answered: set[str] = set()
+        self._undecided: dict[str, Event] = {}
+        self._early_errors: dict[tuple[str, str], Event] = {}
+
+    @property
+    def last(self) -> Turn | None:
+        return next(reversed(self.turns.values()), None)
+
+    @property
+    def open(self) -> Turn | None:
+        return self.last if self.last and self.last.stop is None else None
+
+    def read(self, event: Event) -> bool:
+        """Returns whether the event was news."""
+        kind = str(event.get("type"))
+        if kind == "session.deleted":
+            self.terminate(self.cursor)
+            return True
+        if kind not in _REACTIONS:
+            return False
+        if not event.get("processed_at"):
+            # The same id comes again with its time, so it does not count as seen.
+            if kind == "user.message" and (mark := Mark.of(text_of(event))) and mark.label not in self.turns:
+                self.queued.add(mark.label)
+            return False
+        moment = datetime.fromisoformat(event["processed_at"])
+        identity = event.get("id") or f"{kind} {moment.timestamp()}"
+        if identity in self._seen:
+            return False
+        self._seen.add(identity)
+        self.cursor = max(self.cursor or moment, moment)
+        _REACTIONS[kind](self, event, moment)
+        return True
+
+    def terminate(self, moment: datetime | None) -> None:
+        self.terminated = True
+        self.end_turn("terminated", moment)
+
+    def end_turn(self, stop: str, moment: datetime | None) -> None:
+        self.working = False
+        self.waiting.clear()
+        if turn := self.open:
+            turn.stop, turn.ended_at = stop, moment
+
+    def answered(self, call_id: str) -> None:
+        self._answered.add(call_id)
+        call = self.waiting.pop(call_id, None)
+        if call and self.last:
+            self.last.denied[call.tool] += 1
+
+    def _message(self, event: Event, moment: datetime) -> None:
+        mark = Mark.of(text_of(event))
+        if mark and mark.label not in self.turns:
+            self.end_turn("end_turn", moment)
+            unmeasured = self.last and not self.last.usage_after
+            before = Usage(None, self.usage.tokens) if unmeasured else self.usage
+            self.turns[mark.label] = Turn(mark, moment, before, errors=self._early_errors)
+            self._early_errors = {}
+            self.queued.discard(mark.label)
+        self.working = True
+
+    def _running(self, event: Event, moment: datetime) -> None:
+        self.working, self.at_cap = True, False
+        # Raising the budget resumes the turn without a message.
+        if self.last and self.last.stop == "budget_reached":
+            self.last.stop = self.last.ended_at = None
+
+    def _idle(self, event: Event, moment: datetime) -> None:
+        if self.last and moment < self.last.started_at:
+            return
+        self.idles += 1
+        reason = event.get("stop_reason") or {}
+        if reason.get("type") == "requires_action":
+            self.working = False
+            for call_id in reason.get("event_ids") or ():
+                self._wait_for(self._undecided.pop(call_id, {"id": call_id}))
+            return
+        if self.open:
+            self.open.stop_detail = (event.get("stop_details") or {}).get("explanation") or ""
+        self.at_cap = reason.get("type") == "budget_reached"
+        self.end_turn(reason.get("type") or "end_turn", moment)
+
+    def _terminated(self, event: Event, moment: datetime) -> None:
+        self.terminate(moment)
+
+    def _interrupt(self, event: Event, moment: datetime) -> None:
+        if self.open and moment >= self.open.started_at:
+            self.open.interrupted = True
+            # A session that is waiting for an answer is idle already, and may not say so again.
+            if not self.working:
+                self.end_turn("end_turn", moment)
+
+    def _error(self, event: Event, moment: datetime) -> None:
+        error = event.get("error") or {}
+        # A server's connection is made between `running` and our message, before the turn begins.
+        errors = self.open.errors if self.open else self._early_errors
+        errors[str(error.get("type")), error.get("mcp_server_name") or ""] = error
+
+    def _usage(self, event: Event, moment: datetime) -> None:
+        self.usage = Usage.of(event.get("usage") or {})
+        if self.open:
+            self.open.usage_after = self.usage
+
+    def _model_request(self, event: Event, moment: datetime) -> None:
+        if self.open:
+            self.open.request_tokens += Usage.of(event.get("model_usage") or {}).tokens
+
+    def _updated(self, event: Event, moment: datetime) -> None:
+        if event.get("budget"):
+            self.at_cap = False
+
+    def _tool_use(self, event: Event, moment: datetime) -> None:
+        call = {key: value for key, value in event.items() if key != "input"}
+        permission = event.get("evaluated_permission")
+        if permission is None:
+            self._undecided[event["id"]] = call
+        elif permission == "deny" and self.last:
+            self.last.denied[tool_of(call)] += 1
+        elif permission == "ask" or event["type"] == "agent.custom_tool_use":
+            self._wait_for(call)
+        else:
+            self._ran(call)
+
+    def _tool_result(self, event: Event, moment: datetime) -> None:
+        call = self._undecided.pop(event.get("tool_use_id") or event.get("mcp_tool_use_id") or "", None)
+        if call and not event.get("is_error"):
+            self._ran(call)
+
+    def _answer(self, event: Event, moment: datetime) -> None:
+        self.answered(event.get("tool_use_id") or event.get("custom_tool_use_id") or "")
+
+    def _progress(self, event: Event, moment: datetime) -> None:
+        """Changes nothing, but shows that the stream is alive."""
+
+    def _wait_for(self, call: Event) -> None:
+        if call["id"] not in self._answered:
+            is_custom = call.get("type") == "agent.custom_tool_use"
+            asks = not is_custom or call.get("evaluated_permission") == "ask"
+            self.waiting.setdefault(call["id"], Call(call["id"], tool_of(call), asks))
+
+    def _ran(self, call: Event) -> None:
+        if turn := self.open:
+            turn.calls[tool_of(call)] += 1
+            server = call.get("mcp_server_name")
+            if not (server in turn.mark.servers if server else call.get("name") in turn.mark.tools):
+                turn.trespasses.add(tool_of(call))
+
+
+_REACTIONS = {
+    "user.message": Transcript._message,
+    "user.interrupt": Transcript._interrupt,
+    "user.tool_confirmation": Transcript._answer,
+    "user.custom_tool_result": Transcript._answer,
+    "session.status_running": Transcript._running,
+    "session.status_rescheduled": Transcript._running,
+    "session.status_idle": Transcript._idle,
+    "session.status_terminated": Transcript._terminated,
+    "session.error": Transcript._error,
+    "session.usage": Transcript._usage,
+    "session.updated": Transcript._updated,
+    "span.model_request_start": Transcript._progress,
+    "span.model_request_end": Transcript._model_request,
+    "agent.tool_use": Transcript._tool_use,
+    "agent.mcp_tool_use": Transcript._tool_use,
+    "agent.custom_tool_use": Transcript._tool_use,
+    "agent.tool_result": Transcript._tool_result,
+    "agent.mcp_tool_result": Transcript._tool_result,
+    "agent.thinking": Transcript._progress,
+    "agent.message": Transcript._progress,
+}
+
+
+def text_of(event: Event) -> str:
+    return "\n".join(
+        block.get("text") or "" for block in event.get("content") or () if block.get("type") == "text"
+    )
+
+
+def tool_of(call: Event) -> str:
+    return "/".join(filter(None, [call.get("mcp_server_name"), call.get("name")])) or "an unnamed tool"

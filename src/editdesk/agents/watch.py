@@ -1,0 +1,109 @@
+"""Keeps a session's transcript up to date. The stream is for speed; the listing is the truth."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import Callable
+
+import anthropic
+from anthropic import omit
+
+from editdesk.agents.service import Service, as_json, is_transient
+from editdesk.agents.transcript import Event, Transcript
+from editdesk.errors import ServiceError
+
+POLL_SECONDS = 16
+"""How long a silent stream is trusted: under 20 s of delay, and under four requests a minute."""
+
+
+class Watch:
+    def __init__(self, service: Service, session_id: str) -> None:
+        self.transcript = Transcript()
+        self._service = service
+        self._session_id = session_id
+        self._on_event: Callable[[Event], None] = lambda event: None
+        self._reading = asyncio.Lock()
+        self._changed = asyncio.Event()
+        self._heard_at = time.monotonic()
+        self._streaming: asyncio.Task[None] | None = None
+
+    def start(self, on_event: Callable[[Event], None]) -> None:
+        if self._streaming is None:
+            self._on_event = on_event
+            self._streaming = asyncio.create_task(self._stream())
+            self._streaming.add_done_callback(lambda _: self._changed.set())
+
+    async def close(self) -> None:
+        if streaming := self._streaming:
+            self._streaming = None
+            streaming.cancel()
+            await asyncio.gather(streaming, return_exceptions=True)
+
+    async def catch_up(self) -> None:
+        async with self._reading:
+            await self._list_into(self.transcript)
+
+    async def reread(self) -> None:
+        """For when the stream has skipped an event, which leaves the cursor past it."""
+        async with self._reading:
+            transcript = Transcript()
+            await self._list_into(transcript)
+            self.transcript = transcript
+
+    async def advance(self, at_most: float = POLL_SECONDS) -> None:
+        """Returns when there may be news."""
+        if self._streaming and self._streaming.done():
+            self._streaming.result()
+        patience = min(at_most, self._heard_at + POLL_SECONDS - time.monotonic())
+        try:
+            async with asyncio.timeout(patience):
+                await self._changed.wait()
+        except TimeoutError:
+            try:
+                await self.catch_up()
+            except anthropic.APIError as error:
+                # The session works on through an outage. The phase's timeout bounds the wait.
+                if not is_transient(error):
+                    raise
+                self._heard_at = time.monotonic()
+        self._changed.clear()
+
+    async def _list_into(self, transcript: Transcript) -> None:
+        events = self._service.api.sessions.events
+        try:
+            async for event in events.list(
+                self._session_id, limit=1000, created_at_gte=transcript.cursor or omit
+            ):
+                self._absorb(transcript, as_json(event))
+        except anthropic.NotFoundError:
+            self._absorb(transcript, {"type": "session.deleted"})
+        self._heard_at = time.monotonic()
+
+    async def _stream(self) -> None:
+        delay = 0.1
+        while True:
+            opened_at, cursor = time.monotonic(), self.transcript.cursor
+            try:
+                async with await self._service.api.sessions.events.stream(self._session_id) as stream:
+                    # A stream has no replay, so what happened before it opened must be listed.
+                    await self.catch_up()
+                    async for event in stream:
+                        if isinstance(event, anthropic.BaseModel):
+                            async with self._reading:
+                                self._absorb(self.transcript, as_json(event))
+            except (anthropic.AuthenticationError, anthropic.PermissionDeniedError, ServiceError):
+                raise
+            except (anthropic.APIError, json.JSONDecodeError):
+                with contextlib.suppress(anthropic.APIError):
+                    await self.catch_up()
+            was_useful = self.transcript.cursor != cursor or time.monotonic() - opened_at > 2 * POLL_SECONDS
+            delay = 0.1 if was_useful else min(delay * 2, 4 * POLL_SECONDS)
+            await asyncio.sleep(delay)
+
+    def _absorb(self, transcript: Transcript, event: Event) -> None:
+        if transcript.read(event):
+            self._heard_at = time.monotonic()
+            self._changed.set()
+            if transcript is self.transcript:
+                self._on_event(event)
