@@ -1,0 +1,1 @@
+"""Topics, the gate and delivery. Imports neither Prefect nor the SDK."""

@@ -1,0 +1,70 @@
+"""One article in one language."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from editdesk.articles.front_matter import FrontMatter, read_front_matter
+from editdesk.articles.layout import Place
+from editdesk.articles.prose import Prose, read_prose
+from editdesk.errors import UsageError
+from editdesk.files import decode
+
+
+@dataclass(frozen=True, eq=False)
+class Article:
+    file: str
+    text: str
+    language: str
+    place: Place | None
+    """None for a loose file, whose path says nothing about its slug or category."""
+    mdx: bool = False
+    published: bool = False
+    unreadable: str | None = None
+
+    @classmethod
+    def from_bytes(cls, file: str, content: bytes, place: Place, *, published: bool) -> "Article":
+        try:
+            text, unreadable = decode(content, "The file"), None
+        except UsageError as error:
+            text, unreadable = "", str(error)
+        return cls(file, text, place.language or "", place, file.endswith(".mdx"), published, unreadable)
+
+    @cached_property
+    def front(self) -> FrontMatter:
+        return read_front_matter(self.text)
+
+    @property
+    def body(self) -> str:
+        return self.text[self.front.length :]
+
+    @cached_property
+    def prose(self) -> Prose:
+        return read_prose(self.body, self.text.count("\n", 0, self.front.length) + 1, mdx=self.mdx)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @property
+    def slug(self) -> str:
+        """What the languages of one article have in common."""
+        return (self.place.slug if self.place else self.front.text("slug") or self.file).lower()
+
+    @property
+    def title(self) -> str:
+        return self.front.text("title")
+
+    @property
+    def subject(self) -> str:
+        """What is compared to find a repeated topic."""
+        return f"{self.title} {self.front.text('description')}".strip()
+
+    def line_of(self, key: str) -> int:
+        found = re.search(rf"^[\"']?{re.escape(key)}[\"']?\s*:", self.text[: self.front.length], re.MULTILINE)
+        return self.text.count("\n", 0, found.start()) + 1 if found else 1
+
+    def release(self) -> None:
+        """Drops the parsed form, which is several times the size of the text."""
+        for name in ("prose", "lines"):
+            vars(self).pop(name, None)

@@ -1,0 +1,72 @@
+"""The `command` rule: the site's own check, such as textlint or its build."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from editdesk.articles.article import Article
+from editdesk.articles.clone import Clone
+from editdesk.articles.gate import Finding, severity
+from editdesk.articles.layout import Layout
+from editdesk.articles.programs import run_program
+from editdesk.errors import UsageError
+from editdesk.policy.config import Site
+from editdesk.redaction import one_line
+
+# A list of what may pass, since no list of what is secret could be complete.
+_PASSED_ON = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "NODE_PATH")
+
+
+async def run_command(
+    site: Site, project: Path, articles: Sequence[Article], clone: Clone | None
+) -> list[Finding]:
+    """Runs in a throwaway copy of the repository, with the articles in their places."""
+    level = severity(site.gate, "command")
+    if not (site.gate.command and level and articles):
+        return []
+    with tempfile.TemporaryDirectory(prefix="editdesk-") as temporary:
+        home, tree = Path(temporary, "home"), Path(temporary, "site").resolve()
+        home.mkdir()
+        tree.mkdir()
+        if clone:
+            await clone.check_out(tree)
+        paths = [_put(article, site, tree) for article in articles if not article.unreadable]
+        arguments = [
+            part
+            for argument in site.gate.command
+            for part in (paths if argument == "{files}" else [argument.replace("{project}", str(project))])
+        ]
+        environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | {
+            "HOME": str(home)
+        }
+        try:
+            result = await run_program(
+                arguments, folder=tree, environment=environment, seconds=site.gate.command_timeout
+            )
+        except TimeoutError:
+            message = f"`{arguments[0]}` did not finish within {site.gate.command_timeout:g} s."
+        except OSError as error:
+            # Not a finding: no revision that the agent is paid for could fix it.
+            raise UsageError(
+                f"gate.command: `{arguments[0]}` cannot be run: {error.strerror}. Check its path."
+            ) from error
+        else:
+            if result.status == 0:
+                return []
+            output = (result.stdout + result.stderr)[-3000:].decode(errors="replace")
+            message = f"`{arguments[0]}` exited with status {result.status}: {output}"
+    return [Finding("command", level, articles[0].file, 1, "", one_line(message, 3100))]
+
+
+def _put(article: Article, site: Site, tree: Path) -> str:
+    relative = (
+        Layout(site.path, site.languages).path(article.place) if article.place else Path(article.file).name
+    )
+    target = tree / relative
+    if not target.resolve().is_relative_to(tree):
+        raise UsageError(f"{relative} leads out of the repository through a symbolic link. Remove the link.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(article.text, encoding="utf-8")
+    # The prefix keeps a name from being read as an option.
+    return f"./{relative}"

@@ -1,0 +1,110 @@
+"""`drafts/<site>/<slug>/`: one Markdown file for each language, and draft.json, which describes them."""
+
+import hashlib
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from editdesk.articles.article import Article
+from editdesk.articles.handback import Category, Slug
+from editdesk.articles.layout import Place
+from editdesk.errors import UsageError
+from editdesk.files import MAX_BYTES, read_text, write_atomically
+from editdesk.policy.config import Config, Site
+from editdesk.policy.values import Language
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    format: Literal[1] = 1
+    site: str
+    key: str
+    status: Literal["drafted", "held", "approved", "published", "rejected"]
+    slug: Slug
+    category: Category
+    title: str
+    topic: str | None = None
+    findings: tuple[str, ...] = ()
+    allow_similar: bool = False
+    files: dict[Language, str]
+    """By language, the id of the session's output that the file began as."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    folder: Path
+    manifest: Manifest
+
+    @property
+    def name(self) -> str:
+        return f"{self.manifest.site}/{self.folder.name}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.manifest.status in ("drafted", "held")
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        return {language: self.folder / f"{language}.md" for language in self.manifest.files}
+
+    def articles(self, site: Site) -> list[Article]:
+        """As the files are now, with any edits by a person."""
+        articles = []
+        for language, path in self.paths.items():
+            if path.is_file():
+                with path.open("rb") as file:
+                    content = file.read(MAX_BYTES + 1)
+                place = Place(self.manifest.slug, language, self.manifest.category)
+                article = Article.from_bytes(
+                    f"drafts/{self.name}/{path.name}", content, place, published=False
+                )
+                articles.append(replace(article, mdx=site.path.endswith(".mdx")))
+        return articles
+
+    def updated(self, **changes: Any) -> "Draft":
+        draft = Draft(self.folder, self.manifest.model_copy(update=changes))
+        write_atomically(self.folder / "draft.json", draft.manifest.model_dump_json(indent=2) + "\n")
+        return draft
+
+
+class Drafts:
+    def __init__(self, config: Config, site: str) -> None:
+        self._folder = config.folder / "drafts" / site
+        self.problems: list[str] = []
+
+    def all(self) -> list[Draft]:
+        """A damaged one goes to `problems`, so that it cannot stop the site's next article."""
+        drafts, self.problems = [], []
+        for path in sorted(self._folder.glob("[!.]*/draft.json")):
+            try:
+                drafts.append(Draft(path.parent, Manifest.model_validate_json(read_text(path))))
+            except (UsageError, ValidationError):
+                self.problems.append(
+                    f"{path} is damaged or from a newer editdesk, so that draft is left out."
+                )
+        return drafts
+
+    def of_run(self, key: str) -> Draft | None:
+        return next((draft for draft in self.all() if draft.manifest.key == key), None)
+
+    def save(self, manifest: Manifest, texts: Mapping[str, str]) -> Draft:
+        """Never touches another run's draft, nor a person's edits to this run's."""
+        earlier = self.of_run(manifest.key)
+        if earlier and earlier.manifest.files == manifest.files:
+            return earlier
+        name = manifest.slug
+        if (self._folder / name).exists():
+            name += "-" + hashlib.sha256(f"{manifest.key}{manifest.files}".encode()).hexdigest()[:8]
+        partial = self._folder / f".{name}.partial"
+        shutil.rmtree(partial, ignore_errors=True)
+        draft = Draft(partial, manifest).updated()
+        for language, path in draft.paths.items():
+            write_atomically(path, texts[language])
+        if earlier:
+            earlier.updated(key=f"{manifest.key} (replaced)", status="rejected")
+        return Draft(partial.rename(self._folder / name), manifest)

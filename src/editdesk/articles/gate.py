@@ -1,0 +1,123 @@
+"""The gate: runs the rules over articles and gives each fault the site's severity."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from editdesk.articles.article import Article
+from editdesk.articles.library import Library
+from editdesk.articles.rules import RULES, Context, Fault, Severity
+from editdesk.policy.config import Gate, Rule, Site
+from editdesk.redaction import one_line
+
+MOST_PER_RULE = 100
+"""For one file. More of the same would tell nobody anything."""
+_WARNINGS: tuple[Rule, ...] = ("boilerplate", "sources")
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    severity: Severity
+    file: str
+    line: int
+    excerpt: str
+    message: str
+
+    def __str__(self) -> str:
+        quoted = f" «{self.excerpt}»" if self.excerpt else ""
+        return f"{self.file}:{self.line} [{self.rule}] {self.message}{quoted}"
+
+
+def severity(gate: Gate, rule: Rule) -> Severity | None:
+    chosen = gate.severity.get(rule, "warning" if rule in _WARNINGS else "error")
+    return None if chosen == "off" else chosen
+
+
+def errors(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity == "error"]
+
+
+def judge(
+    site: Site, articles: Sequence[Article], library: Library, *, allow_similar: bool = False
+) -> Iterator[Finding]:
+    """Only `articles` are judged. The library is their background, so its faults block nothing."""
+    library = library.including(articles)
+    active = {rule: level for rule in RULES if (level := severity(site.gate, rule))}
+    if allow_similar and "same-topic" in active:
+        active["same-topic"] = "warning"
+    least = min(site.gate.warn_similarity, site.gate.block_similarity)
+    context = Context(site, library, library.neighbours(articles, least) if "same-topic" in active else {})
+    for article in articles:
+        if article.unreadable:
+            yield Finding("unreadable", "error", article.file, 1, "", article.unreadable)
+            continue
+        faults = [
+            (fault, rule, level)
+            for rule, level in active.items()
+            for fault in itertools.islice(RULES[rule](article, context), MOST_PER_RULE)
+        ]
+        yield from sorted((_finding(article, *found) for found in faults), key=lambda finding: finding.line)
+        article.release()
+
+
+def house_rules(site: Site) -> tuple[str, ...]:
+    """The gate in words, for the edit prompt: a rule that the agent is told costs less than a revision."""
+    gate = site.gate
+    japanese = any(language.startswith("ja") for language in site.languages)
+    keys = ", ".join(key for key in gate.required if key != site.date_key)
+    words: list[tuple[Rule, object, str]] = [
+        ("front-matter", keys, f"The front matter has: {keys}."),
+        *(("front-matter", True, f"{key} is one of: {', '.join(v)}.") for key, v in gate.values.items()),
+        (
+            "language-pair",
+            gate.shared,
+            f"These keys are the same in every language: {', '.join(gate.shared)}.",
+        ),
+        (
+            "length",
+            japanese,
+            f"Japanese has at least {gate.min_chars} characters of prose; code does not count.",
+        ),
+        (
+            "length",
+            set(site.languages) - {"ja"},
+            f"Other languages have at least {gate.min_words} words of prose.",
+        ),
+        (
+            "polite-style",
+            gate.polite and japanese,
+            "Japanese paragraphs end their sentences in です・ます style.",
+        ),
+        ("forbidden", gate.forbid, f"These phrases never appear: {', '.join(gate.forbid)}."),
+        (
+            "unrendered-bold",
+            True,
+            "Bold does not start or end on punctuation: write 「**必須**」, not **「必須」**.",
+        ),
+        (
+            "unsupported-syntax",
+            True,
+            "No scripts, imports or exports. Braces and angle brackets stand only in code.",
+        ),
+        (
+            "unsupported-syntax",
+            gate.components,
+            f"Only these components exist: {', '.join(gate.components)}.",
+        ),
+        ("unsupported-syntax", not gate.tables, "No tables."),
+        ("dead-link", True, "Link to an article of this site only if you know its exact address."),
+        ("sources", True, "At least two outside sources are linked."),
+        ("secret", True, "Nothing looks like a real key; write placeholders such as YOUR_API_KEY."),
+    ]
+    return tuple(text for rule, applies, text in words if applies and severity(gate, rule))
+
+
+def _finding(article: Article, fault: Fault, rule: Rule, level: Severity) -> Finding:
+    excerpt = (
+        article.lines[min(fault.line, len(article.lines)) - 1] if fault.excerpt is None else fault.excerpt
+    )
+    level = "warning" if fault.at_most == "warning" else level
+    return Finding(
+        rule, level, article.file, fault.line, one_line(excerpt[:2000], 120), one_line(fault.message, 700)
+    )

@@ -1,0 +1,129 @@
+"""A site's articles, indexed from the files themselves: published, drafted and held."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from editdesk.articles.article import Article
+from editdesk.articles.layout import Place
+from editdesk.articles.similarity import nearest
+from editdesk.redaction import one_line
+
+BOILERPLATE_LENGTH = 30
+_MOST_NEIGHBOURS = 3
+_TITLE_CHARACTERS = 12_000
+_SENTENCE_END = re.compile(r"(?<=[。！？])|(?<=[.!?])\s+|\n\s*\n|\n(?=\s*(?:[-*+>#|]|\d+\.))")
+_LINK_TARGET = re.compile(r"\]\([^()\s]*\)")
+_MARKUP = re.compile(r"[\s*_`\[\]>#]+")
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    article: Article
+    score: float
+
+    def __str__(self) -> str:
+        return f'"{one_line(self.article.title, 100)}" ({self.article.file}, similarity {self.score:.2f})'
+
+
+class Library:
+    def __init__(self, articles: Iterable[Article] = ()) -> None:
+        self.articles = list(articles)
+
+    def including(self, articles: Sequence[Article]) -> "Library":
+        """With `articles` in place of the files that they are newer copies of."""
+        places = {article.place for article in articles if article.place}
+        files = {article.file for article in articles}
+        return Library(
+            [*articles, *(a for a in self.articles if a.place not in places and a.file not in files)]
+        )
+
+    def languages_of(self, slug: str) -> list[Article]:
+        return self._by_slug.get(slug.lower(), [])
+
+    def is_published(self, place: Place) -> bool:
+        return any(
+            article.published
+            and article.place is not None
+            and article.place.slug == place.slug
+            and place.language in (None, article.language)
+            and place.category in (None, article.place.category or place.category)
+            for article in self.languages_of(place.slug)
+        )
+
+    def titles(self, language: str) -> tuple[str, ...]:
+        """One title for each article, newest first, as many as a prompt should carry."""
+        groups = ([a for a in group if a.title] for group in self._by_slug.values())
+        chosen = [min(group, key=lambda article: article.language != language) for group in groups if group]
+        chosen.sort(key=lambda article: article.front.text("date"), reverse=True)
+        titles, room = [], _TITLE_CHARACTERS
+        for article in chosen:
+            title = one_line(article.title, 150)
+            if (room := room - len(title) - 3) < 0:
+                break
+            titles.append(title)
+        return tuple(titles)
+
+    def neighbours(self, articles: Sequence[Article], least: float) -> dict[Article, list[Neighbour]]:
+        """For members of this library: the closest other articles in the same language."""
+        found: dict[Article, list[Neighbour]] = {}
+        wanted = set(articles)
+        for language in {article.language for article in articles}:
+            peers = [article for article in self.articles if article.language == language and article.subject]
+            queries = [index for index, article in enumerate(peers) if article in wanted]
+            if len(peers) > 1:
+                results = nearest([article.subject for article in peers], queries, least, _MOST_NEIGHBOURS)
+                for query, close in zip(queries, results, strict=True):
+                    found[peers[query]] = [Neighbour(peers[index], score) for index, score in close]
+        return found
+
+    def neighbours_of(self, subject: str, least: float) -> list[Neighbour]:
+        """For a proposal, whose language is not known for sure."""
+        best: dict[str, Neighbour] = {}
+        for language in sorted({article.language for article in self.articles}):
+            peers = [article for article in self.articles if article.language == language and article.subject]
+            for index, score in next(
+                nearest([*(a.subject for a in peers), subject], [len(peers)], least, _MOST_NEIGHBOURS)
+            ):
+                neighbour = Neighbour(peers[index], score)
+                best[peers[index].slug] = max(
+                    neighbour, best.get(peers[index].slug, neighbour), key=lambda n: n.score
+                )
+        return sorted(best.values(), key=lambda neighbour: -neighbour.score)[:_MOST_NEIGHBOURS]
+
+    def articles_saying(self, sentence: str) -> int:
+        return self._sentence_counts.get(_fingerprint(sentence), 0)
+
+    @cached_property
+    def _by_slug(self) -> dict[str, list[Article]]:
+        groups = defaultdict(list)
+        for article in self.articles:
+            groups[article.slug].append(article)
+        return groups
+
+    @cached_property
+    def _sentence_counts(self) -> dict[int, int]:
+        """From the raw text: parsing every old article to judge one new one would take seconds."""
+        counts: defaultdict[int, int] = defaultdict(int)
+        for group in self._by_slug.values():
+            for fingerprint in {
+                _fingerprint(s) for article in group for _, s in long_sentences(article.body)
+            }:
+                counts[fingerprint] += 1
+        return counts
+
+
+def long_sentences(text: str) -> Iterator[tuple[int, str]]:
+    """Offset and text of each sentence that is long enough to be boilerplate."""
+    start = 0
+    for end in _SENTENCE_END.finditer(text + "\n\n"):
+        if end.start() - start >= BOILERPLATE_LENGTH:
+            sentence = text[start : end.start()]
+            yield start + len(sentence) - len(sentence.lstrip()), sentence.strip()
+        start = end.end()
+
+
+def _fingerprint(sentence: str) -> int:
+    return hash(_MARKUP.sub("", _LINK_TARGET.sub("", sentence)).lstrip("-+0123456789."))

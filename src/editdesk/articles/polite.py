@@ -1,0 +1,34 @@
+"""Whether a Japanese sentence ends politely (です・ます) or plainly (だ・である), judged by its last kana."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+_ASIDE = re.compile(r"「[^「」]*」|『[^『』]*』|（[^（）]*）|\([^()]*\)")
+_SENTENCE = re.compile(r"[^。！？!?]+[。！？!?]*")
+_PARTICLES = r"(?:か|ね|よ|よね|かね|な|ぞ|わ|が|から|ので|けど|けれど|し|ものの)?"
+_POLITE = re.compile(
+    rf"(?:(?<!済)(?<!冷)(?<!覚)(?<!励)ます|です|ません|ました|でした|ましょう|でしょう|ください|下さい|なさい|ませ){_PARTICLES}$"
+)
+# Nouns and adverbs whose last kana is also a verb's or an adjective's.
+_NOUN = re.compile(
+    r"(?:違い|ちがい|扱い|思い|狙い|願い|問い|戦い|勢い|見習い|手伝い|合い|互い|払い|[くぐ]らい|おさらい|次第|しだい"
+    r"|[一二三四五六七八九0-9０-９]つ|ひとつ|ふたつ|いくつ|ずつ|コツ|こつ|あなた|かた|ふつう|ほう|よう?す|すぐ|ありがとう|多く|近く)$"
+)
+_PLAIN = re.compile(r"(?:[だたうくぐすつぬぶむるいず]|せよ)(?:か|のか|ね|よ|よね|な|ぞ|から|が)?$")
+
+
+def endings(paragraph: str) -> Iterator[tuple[int, str, Literal["polite", "plain"]]]:
+    """Offset, text and style of each sentence that has a style. One that ends in a noun has none."""
+    masked = paragraph
+    for _ in range(3):
+        # Of the same length, so that offsets hold. A quotation ends a sentence as a noun would.
+        masked = _ASIDE.sub(lambda aside: ("名" if aside[0][0] in "「『" else " ") * len(aside[0]), masked)
+    for sentence in _SENTENCE.finditer(masked):
+        ending = sentence[0].rstrip("。！？!?…‥〜.．:： \n\u3000")[-12:]
+        text = paragraph[sentence.start() : sentence.end()]
+        offset = sentence.start() + len(text) - len(text.lstrip())
+        if _POLITE.search(ending):
+            yield offset, text.strip(), "polite"
+        elif _PLAIN.search(ending) and not _NOUN.search(ending):
+            yield offset, text.strip(), "plain"

@@ -1,0 +1,69 @@
+"""Which topic is next, and whether a proposal repeats an article."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from editdesk.articles.gate import severity
+from editdesk.articles.handback import Proposal
+from editdesk.articles.library import Library
+from editdesk.errors import UsageError
+from editdesk.files import read_text
+from editdesk.policy.config import Gate
+from editdesk.policy.request import MAX_TOPIC
+from editdesk.redaction import SECRET, one_line
+
+PROPOSALS = 3
+"""The first, and two more after a clash."""
+_HEADINGS = ("topic", "topics", "title", "titles", "トピック", "テーマ", "タイトル")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    clashes: list[str]
+    warnings: list[str]
+
+
+def read_topics(path: Path) -> list[str]:
+    """One topic a line. Blank lines, `#` comments, list bullets and a column heading are not topics."""
+    topics = []
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if SECRET.search(line):
+            raise UsageError(f"{path}, line {number}: this looks like an API key. Take it out.")
+        topic = one_line(re.sub(r"^\s*(?:[-*+]|\d{1,4}[.)])\s+", "", line.lstrip("\ufeff")), MAX_TOPIC + 1)
+        if len(topic) > MAX_TOPIC:
+            raise UsageError(
+                f"{path}, line {number}: a topic holds at most {MAX_TOPIC} characters. Shorten it."
+            )
+        if (
+            re.search(r"\w", topic)
+            and not topic.startswith("#")
+            and _plain(topic).rstrip(":") not in _HEADINGS
+        ):
+            topics.append(topic)
+    return topics
+
+
+def first_unused(topics: Iterable[str], used: Iterable[str]) -> str | None:
+    taken = set(map(_plain, used))
+    return next((topic for topic in topics if _plain(topic) not in taken), None)
+
+
+def compare(proposal: Proposal, library: Library, gate: Gate, *, allow_similar: bool) -> Comparison:
+    comparison = Comparison([], [])
+    level = severity(gate, "same-topic")
+    least = min(gate.warn_similarity, gate.block_similarity)
+    for neighbour in library.neighbours_of(proposal.subject, least) if level else ():
+        if neighbour.score >= gate.block_similarity and level == "error" and not allow_similar:
+            comparison.clashes.append(f"The proposal repeats {neighbour}. Propose a different subject.")
+        else:
+            comparison.warnings.append(f"The topic is close to {neighbour}.")
+    if taken := [article for article in library.languages_of(proposal.slug) if article.published]:
+        comparison.clashes.append(f"The slug {proposal.slug!r} is taken by {taken[0].file}. Choose another.")
+    return comparison
+
+
+def _plain(topic: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", topic).casefold().split())
