@@ -1,0 +1,1 @@
+"""The run record, old logs and reports."""

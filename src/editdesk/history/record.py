@@ -1,0 +1,134 @@
+"""The run record: the one model behind the Prefect artifact, the CLI's output and the reports."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Outcome = Literal[
+    "drafted", "published", "held", "skipped", "refused", "over_budget", "failed", "cancelled", "running"
+]
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class _Stored(BaseModel):
+    # Fields from a later release survive a rewrite by this one.
+    model_config = ConfigDict(extra="allow")
+
+
+class BaseReference(_Stored):
+    id: str | None = None
+    version: int | None = None
+    previous_version: int | None = None
+    """Set when the site's previous run had another version."""
+
+
+class TurnRecord(_Stored):
+    """One message of one phase, and what came of it."""
+
+    name: str
+    turn: int
+    round: int
+    session_id: str
+    tools: list[str]
+    mcp_servers: list[str]
+    started_at: datetime
+    ended_at: datetime | None = None
+    stop_reason: str | None = None
+    problem: str | None = None
+    tool_calls: dict[str, int] = {}
+    denied_calls: dict[str, int] = {}
+    tokens: dict[str, int] = {}
+    cost_usd: float | None = None
+
+
+class ArticleRecord(_Stored):
+    title: str
+    slug: str
+    category: str
+    files: dict[str, str] = {}
+    """By language, the id of the session's output file."""
+
+
+class Review(_Stored):
+    decision: Literal["approved", "rejected"]
+    at: datetime = Field(default_factory=now)
+    note: str | None = None
+
+
+class RunRecord(_Stored):
+    format: Literal[1] = 1
+    key: str
+    site: str
+    outcome: Outcome = "running"
+    reason: str | None = None
+    flow_run_id: str | None = None
+    attempts: int = 1
+    started_at: datetime = Field(default_factory=now)
+    updated_at: datetime = Field(default_factory=now)
+    ended_at: datetime | None = None
+    request: dict[str, object] = {}
+    topic: str | None = None
+    session_id: str | None = None
+    session_ids: list[str] = []
+    base: BaseReference = Field(default_factory=BaseReference)
+    overrides: list[str] = []
+    model: str | None = None
+    model_inherited: bool = True
+    tools: list[str] = []
+    mcp_servers: list[str] = []
+    skills: list[str] = []
+    diffs: dict[str, list[str]] = {}
+    warnings: list[str] = []
+    violations: list[str] = []
+    phases: list[TurnRecord] = []
+    budget_usd: float | None = None
+    cost_usd: float | None = None
+    article: ArticleRecord | None = None
+    findings: list[str] = []
+    outputs: list[str] = []
+    commit: str | None = None
+    branch: str | None = None
+    review: Review | None = None
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the same key would only report this run. One skipped before it began can still be run."""
+        return self.outcome in ("drafted", "published", "held") or (
+            self.outcome == "skipped" and bool(self.session_id)
+        )
+
+    @property
+    def retries(self) -> int:
+        return len(self.phases) - len({(turn.name, turn.round) for turn in self.phases})
+
+    @property
+    def exit_status(self) -> int:
+        return (
+            2
+            if self.outcome == "refused"
+            else 0
+            if self.outcome in ("drafted", "published", "skipped")
+            else 1
+        )
+
+    @property
+    def exposure_usd(self) -> float:
+        """What counts against the daily and monthly limits: the budget, until the cost is final and known."""
+        if self.outcome == "running" or self.cost_usd is None:
+            return max(self.budget_usd or 0, self.cost_usd or 0)
+        return self.cost_usd
+
+
+def topics_used(records: list[RunRecord]) -> list[str]:
+    """A failed run gives its topic back, but only once: one bad topic must not block the list for ever."""
+    failures = Counter(record.topic for record in records if record.session_id and not record.is_finished)
+    return [
+        record.topic
+        for record in records
+        if record.topic and (record.is_finished or failures[record.topic] > 1)
+    ]
