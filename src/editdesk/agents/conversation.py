@@ -37,7 +37,7 @@ class Owner(Protocol):
 
     def metadata(self) -> dict[str, str]: ...
     async def fence(self) -> None: ...
-    async def turn_begun(self, mark: Mark) -> None: ...
+    def turn_begun(self, mark: Mark) -> None: ...
     def heard(self, event: Event) -> None: ...
     def warn(self, warning: str) -> None: ...
 
@@ -66,11 +66,6 @@ class Conversation:
     @property
     def turns(self) -> dict[str, tuple[Session, Turn]]:
         return {label: (s, turn) for s in self.sessions for label, turn in s.transcript.turns.items()}
-
-    @property
-    def cents(self) -> int | None:
-        costs = [session.cents for session in self.sessions]
-        return None if None in costs else sum(filter(None, costs))
 
     @property
     def ending(self) -> Ending | None:

@@ -11,6 +11,16 @@ from editdesk.policy.guard import same_url
 from editdesk.policy.lock import Project
 from editdesk.policy.plan import Plan
 
+_PLACEHOLDERS = (
+    ".example.com",
+    ".example.org",
+    ".example.net",
+    ".example",
+    ".invalid",
+    ".test",
+    ".localhost",
+)
+
 
 @dataclass(frozen=True)
 class Check:
@@ -62,17 +72,17 @@ async def check_skills(service: Service, project: Project) -> AsyncIterator[Chec
             )
 
 
+def check_addresses(project: Project) -> Iterator[Check]:
+    for name, table in project.config.mcp_servers.items():
+        host = urlsplit(table.url).hostname or ""
+        if f".{host}".endswith(_PLACEHOLDERS):
+            fix = f"Put the server's real address in mcp_servers.{name}.url."
+            yield Check(f"MCP server {name}", "problem", f"{host} is a placeholder. {fix}")
+
+
 async def check_servers(service: Service, project: Project) -> AsyncIterator[Check]:
     for name, table in project.config.mcp_servers.items():
-        subject, host = f"MCP server {name}", urlsplit(table.url).hostname or ""
-        if f".{host}".endswith(
-            (".example.com", ".example.org", ".example.net", ".example", ".invalid", ".test", ".localhost")
-        ):
-            yield Check(
-                subject,
-                "problem",
-                f"{host} is a placeholder. Put the server's real address in mcp_servers.{name}.url.",
-            )
+        subject = f"MCP server {name}"
         if table.vault_id is None:
             continue
         try:

@@ -40,7 +40,7 @@ async def run_phase(conversation: Conversation, assignment: Assignment[T]) -> T:
                 phase, assignment.round, assignment.text, assignment.names, problem, assignment.needs
             )
             label, session = mark.label, conversation.session
-            await conversation.owner.turn_begun(mark)
+            conversation.owner.turn_begun(mark)
         else:
             session = conversation.turns[label][0]
         try:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
@@ -239,3 +239,8 @@ class Session:
         self.cap = int(resource["budget"]["max_list_cost"]["amount"]) if resource.get("budget") else None
         self._status = resource["status"]
         self._reported_cents = Usage.of(resource.get("usage") or {}).cents
+
+
+def total_cents(sessions: Sequence[Session]) -> int | None:
+    costs = [session.cents for session in sessions]
+    return None if None in costs else sum(filter(None, costs))

@@ -189,6 +189,13 @@ class Clone:
     async def push(self, commit: str, branch: str) -> None:
         await self._git("push", "--no-verify", "--", self._url, f"{commit}:refs/heads/{branch}")
 
+    async def try_push(self) -> None:
+        """Asks the remote for the right to push, and sends nothing."""
+        commit = await self.commit({}, "A trial", "trial", None)
+        await self._git(
+            "push", "--dry-run", "--no-verify", "--", self._url, f"{commit}:refs/heads/{self.branch}"
+        )
+
     async def check_out(self, folder: Path) -> None:
         if self.tip:
             with tempfile.TemporaryDirectory(prefix="editdesk-") as temporary:

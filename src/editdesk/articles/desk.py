@@ -75,14 +75,19 @@ class Desk:
             text, self.site.date_key, datetime.now(ZoneInfo(self.site.timezone)).date().isoformat()
         )
 
-    async def deliver(self, draft: Draft, fence: Callable[[], Awaitable[None]]) -> Delivery:
+    def articles_of(self, draft: Draft) -> list[Article]:
+        """As they would be delivered today."""
+        articles = [replace(article, text=self.dated(article.text)) for article in draft.articles(self.site)]
+        if not articles:
+            raise UsageError(f"{draft.folder} holds no article. Put the files back, or reject the draft.")
+        return articles
+
+    async def deliver(self, draft: Draft, fence: Callable[[], Awaitable[None]] | None = None) -> Delivery:
         """Safe to repeat: a commit that carries the run's key is looked for first. Never forces."""
         clone, manifest = self.clone, draft.manifest
         if clone is None:
             raise UsageError(f"sites.{self.name}: there is nowhere to publish. Set `repo`.")
-        articles = [replace(article, text=self.dated(article.text)) for article in draft.articles(self.site)]
-        if not articles:
-            raise UsageError(f"{draft.folder} holds no article. Put the files back, or reject the draft.")
+        articles = self.articles_of(draft)
         files = {self.layout.path(article.place): article.text for article in articles if article.place}
         rejection: GitError | None = None
         heads: dict[str, str] | None = None
@@ -103,7 +108,8 @@ class Desk:
             commit = await clone.commit(
                 files, f"Add {articles[0].title or manifest.title}", manifest.key, manifest.topic
             )
-            await fence()
+            if fence:
+                await fence()
             try:
                 await clone.push(
                     commit,

@@ -108,3 +108,22 @@ class Drafts:
         if earlier:
             earlier.updated(key=f"{manifest.key} (replaced)", status="rejected")
         return Draft(partial.rename(self._folder / name), manifest)
+
+
+def find_draft(config: Config, name: str) -> Draft:
+    """`name` is a slug or a run's key, with `site/` before it if several sites have one."""
+    site, _, rest = name.removeprefix("drafts/").partition("/")
+    sites, wanted = ([site], rest) if rest and site in config.sites else (list(config.sites), name)
+    drafts = [draft for site in sites for draft in Drafts(config, site).all()]
+    matches = [
+        d for d in drafts if wanted.rstrip("/").lower() in (d.folder.name.lower(), d.manifest.key.lower())
+    ]
+    if len(matches) > 1:
+        raise UsageError(
+            f"{name!r} could be {' or '.join(draft.name for draft in matches)}. Name one of them."
+        )
+    if not matches:
+        raise UsageError(
+            f"There is no draft {name!r} in {config.folder / 'drafts'}. See `editdesk review list`."
+        )
+    return matches[0]

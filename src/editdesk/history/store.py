@@ -19,6 +19,7 @@ from pydantic import ValidationError
 
 from editdesk.errors import UsageError
 from editdesk.history.record import RunRecord, now
+from editdesk.history.report import Report
 from editdesk.history.summary import headline, summary
 from editdesk.redaction import redact
 
@@ -49,6 +50,14 @@ class RecordStore:
     async def with_key(self, key: str) -> list[RunRecord]:
         return self._located(await self._page(f"-k{_digest(key, 16)}"))
 
+    async def left_running(self, flow_run_id: UUID) -> list[RunRecord]:
+        artifacts: list[Any] = []
+        while page := await self._page(
+            "run-", offset=len(artifacts), flow_run_id={"any_": [str(flow_run_id)]}
+        ):
+            artifacts += page
+        return [record for record in self._located(artifacts) if record.outcome == "running"]
+
     async def latest(self, site: str, count: int) -> list[RunRecord]:
         return self._located(await self._page(f"-s{_digest(site, 8)}-k", sort="KEY_DESC", limit=count))
 
@@ -71,6 +80,11 @@ class RecordStore:
                     if (run := artifact["key"][-27:]) not in seen and (record := self._parsed(artifact)):
                         seen.add(run)
                         yield record
+
+    async def add_to(self, report: Report) -> None:
+        async for record in self.read(*report.utc_range, site=report.site):
+            report.add_record(record)
+        report.unread += self.unreadable
 
     async def save(self, record: RunRecord) -> None:
         """A run that is resumed under another flow run takes its record along to that run's page."""
@@ -107,10 +121,10 @@ class RecordStore:
         )
 
     async def _page(
-        self, like: str, *, sort: str = "KEY_ASC", limit: int = _PAGE, offset: int = 0
+        self, like: str, *, sort: str = "KEY_ASC", limit: int = _PAGE, offset: int = 0, **filters: Any
     ) -> list[Any]:
         # As plain JSON: Prefect's own models would cost as much again as parsing the records.
-        wanted = {"key": {"like_": like}, "type": {"any_": [RECORD_TYPE]}}
+        wanted = {"key": {"like_": like}, "type": {"any_": [RECORD_TYPE]}, **filters}
         body = {"artifacts": wanted, "sort": sort, "limit": limit, "offset": offset}
         artifacts: list[Any] = (await self._client.request("POST", "/artifacts/filter", json=body)).json()
         return artifacts

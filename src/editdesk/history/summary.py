@@ -24,9 +24,15 @@ def headline(record: RunRecord) -> str:
     return f"{record.site}: {record.outcome.replace('_', ' ')}, cost {dollars(record.cost_usd)}"
 
 
-def resume_command(record: RunRecord) -> str:
-    separator = "=" if record.key.startswith("-") else " "
-    return f"editdesk run {record.site} --key{separator}{shlex.quote(record.key)}"
+def next_step(record: RunRecord, options: str = "") -> str | None:
+    """What a person can do about the run. `options` go at the end of the command."""
+    if record.outcome == "held" and record.article and not record.review:
+        return f"Review it with: editdesk review show {shlex.quote(f'{record.site}/{record.key}')}{options}"
+    is_resumable = record.outcome in ("failed", "over_budget", "cancelled", "running")
+    if is_resumable or (record.outcome == "refused" and record.session_id):
+        separator = "=" if record.key.startswith("-") else " "
+        return f"Resume with: editdesk run {record.site} --key{separator}{shlex.quote(record.key)}{options}"
+    return None
 
 
 def facts(record: RunRecord) -> list[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """The tables of sites.toml. docs/configuration.md describes each key."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo
@@ -283,6 +284,12 @@ class Config(Table):
         if name not in self.sites:
             raise UsageError(f"{self.path} has no site {name!r}. Its sites are: {', '.join(self.sites)}.")
         return self.sites[name]
+
+    def chosen(self, names: Sequence[str]) -> list[str]:
+        """The named sites, each once, or all of them if none is named."""
+        for name in names:
+            self.site(name)
+        return list(dict.fromkeys(names or self.sites))
 
     def base_version(self, site: str) -> int | None:
         """The pinned version for a site, or None for the newest."""

@@ -1,0 +1,1 @@
+"""The flows: one site, all sites, review and report."""

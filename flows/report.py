@@ -1,0 +1,40 @@
+"""The flow that publishes the report to the Prefect UI."""
+
+from datetime import datetime, timedelta
+from typing import Annotated, Any
+
+from prefect import flow, get_client
+from prefect.artifacts import acreate_markdown_artifact, acreate_table_artifact
+from prefect.client.schemas.objects import State
+from prefect.states import Completed, Failed
+from pydantic import Field
+
+from editdesk.errors import EditdeskError
+from editdesk.history.formats import cells, notes
+from editdesk.history.report import COLUMNS, Report
+from editdesk.history.store import RecordStore
+from editdesk.history.summary import fenced
+from editdesk.policy.loading import load_config
+
+
+@flow(name="editdesk-report", flow_run_name="report", persist_result=False)
+async def report_flow(
+    days: Annotated[
+        int, Field(ge=0, le=3660, description="How many days, ending today. 0: report.days.")
+    ] = 0,
+    site: Annotated[str, Field(description="One site only. Empty: all of them.")] = "",
+) -> State[Any]:
+    """Runs and costs by date, site and model."""
+    try:
+        config = load_config()
+    except EditdeskError as error:
+        return Failed(message=str(error))
+    since = datetime.now(config.zone).date() - timedelta(days=(days or config.report.days) - 1)
+    report = Report(config.zone, since=since, site=site or None)
+    async with get_client() as client:
+        await RecordStore(client).add_to(report)
+    table = [dict(zip(COLUMNS, cells(row, for_people=True), strict=True)) for row in report.rows()]
+    remarks = notes(report, config.allow.mcp_servers)
+    await acreate_table_artifact(table, key="editdesk-report", description=f"Runs since {since}")
+    await acreate_markdown_artifact(fenced("\n".join(remarks)), key="editdesk-report-notes")
+    return Completed(message=remarks[0])

@@ -1,0 +1,68 @@
+"""What the sites of one flow run share: the connection, one listing of sessions, the base, the limits."""
+
+import asyncio
+import logging
+from datetime import datetime, timedelta
+
+from editdesk.agents.roster import Roster
+from editdesk.agents.service import Service
+from editdesk.history.record import RunRecord, now
+from editdesk.history.spending import Spending
+from editdesk.history.store import RecordStore
+from editdesk.policy.agent import Agent
+from editdesk.policy.lock import Project
+from editdesk.policy.request import Request
+from editdesk.tasks.attempt import Attempt
+from editdesk.tasks.claims import Claims
+from editdesk.tasks.grouped import Grouped
+
+Logger = logging.Logger | logging.LoggerAdapter[logging.Logger]
+
+
+class Batch:
+    def __init__(
+        self, project: Project, request: Request, attempt: Attempt, service: Service, log: Logger
+    ) -> None:
+        flow_run = attempt.flow_run
+        self.project, self.config = project, project.config
+        self.request, self.attempt, self.service, self.log = request, attempt, service, log
+        # Made from the flow run, so that Retry in the UI comes back to the same key.
+        created = (flow_run.expected_start_time or now()).astimezone(self.config.zone)
+        self.key = request.key or f"{created:%Y%m%d-%H%M}-{flow_run.id.hex[-8:]}"
+        self.is_first_use_of_key = request.key is None and flow_run.run_count == 1
+        self.roster = Roster(service, project.agent_id, self.key)
+        self.store = RecordStore(attempt.client)
+        self.claims = Claims(attempt)
+        self.bases: dict[int | None, asyncio.Task[Agent]] = {}
+        self._reserving: dict[str, RunRecord] = {}
+        self._reserve_together = Grouped(self._reserve)
+
+    async def reserve(self, record: RunRecord) -> str | None:
+        """Sets the run's budget aside, or says which of the daily and monthly limits it would break."""
+        limits = self.config.limits
+        if limits.usd_per_day is None and limits.usd_per_month is None:
+            record.budget_usd = self.config.budget(record.site)
+            return None
+        self._reserving[record.site] = record
+        try:
+            return await self._reserve_together(record.site)
+        finally:
+            del self._reserving[record.site]
+
+    async def _reserve(self, sites: list[str]) -> dict[str, str | None]:
+        """Reads and writes under one claim, or runs that start together would each see room."""
+        config, records = self.config, [self._reserving[site] for site in sites]
+        today = datetime.now(config.zone).date()
+        first_day = today.replace(day=1) if config.limits.usd_per_month else today
+        async with self.claims.spending():
+            # Two days early: keys are in UTC, and a run from yesterday may still be running.
+            earlier = [record async for record in self.store.read(first_day - timedelta(days=2))]
+            spending = Spending(config.limits, config.zone, today, earlier)
+            objections = {
+                record.site: spending.admit(record, config.budget(record.site)) for record in records
+            }
+            for record in records:
+                if objections[record.site] is None:
+                    record.budget_usd = config.budget(record.site)
+                    await self.store.save(record)
+        return objections
