@@ -1,0 +1,1 @@
+"""From sites.toml to Prefect deployments, and the server and worker that run them."""

@@ -1,0 +1,46 @@
+"""The process of the project's Prefect server. It ends with its standard input, and so with its parent."""
+
+import asyncio
+import gc
+import ipaddress
+import os
+import socket
+import sys
+import threading
+from pathlib import Path
+
+import uvicorn
+from filelock import FileLock
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+
+async def serve(listener: socket.socket, *, lasting: bool) -> None:
+    gc.disable()  # Loading makes many objects and little garbage.
+    from prefect.server.api.server import create_app
+
+    app = create_app(ephemeral=not lasting, final=True)
+    gc.freeze()
+    gc.enable()
+    host = listener.getsockname()[0]
+    if ipaddress.ip_address(host).is_loopback and not os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
+        # Without it, a web page whose name is made to resolve to loopback would count as the UI.
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=[host, f"[{host}]", "localhost"])
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    settings = uvicorn.Config(app, log_level="warning", timeout_keep_alive=60, timeout_graceful_shutdown=2)
+    server = uvicorn.Server(settings)
+
+    def end_with_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        server.should_exit = True
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    # Two commands that start together must not both migrate the database.
+    with FileLock(Path(os.environ["PREFECT_HOME"], "start.lock")):
+        serving = asyncio.create_task(server.serve([listener]))
+        while not (server.started or serving.done()):
+            await asyncio.wait([serving], timeout=0.05)
+    await serving
+
+
+if __name__ == "__main__":
+    asyncio.run(serve(socket.socket(fileno=int(sys.argv[1])), lasting=sys.argv[2] == "lasting"))

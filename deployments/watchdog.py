@@ -1,0 +1,121 @@
+"""Notices runs whose process or worker has died, and has them resumed a bounded number of times.
+
+Every worker runs one. A Prefect automation could do the first half, but it has no bound, fires twice
+for one death, and cannot stop the session of a run that it gives up on.
+"""
+
+import asyncio
+import logging
+import time
+from typing import Any, Literal
+
+import httpx
+from prefect.client.orchestration import PrefectClient
+from prefect.client.schemas.filters import FlowFilter, FlowRunFilter, WorkPoolFilter
+from prefect.client.schemas.objects import FlowRun, State, StateType
+from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
+from prefect.states import Cancelled, Crashed, Scheduled
+
+from editdesk.agents.roster import Roster
+from editdesk.agents.service import connect
+from editdesk.errors import EditdeskError
+from editdesk.flows.site import all_sites_flow, site_flow
+from editdesk.history.record import now
+from editdesk.history.store import RecordStore
+from editdesk.policy.config import Config
+from editdesk.policy.lock import Project
+from editdesk.tasks.attempt import life_of
+from editdesk.tasks.notifying import notify
+from editdesk.tasks.takeover import close_dead_run, recorded_sessions
+
+RESUMES = 3
+_ROUND_SECONDS = 5
+_START_SECONDS = 120
+_GRACE_SECONDS = 40
+"""After the server was away, live runs need this long to beat again."""
+
+log = logging.getLogger("editdesk")
+
+
+class Watchdog:
+    def __init__(self, client: PrefectClient, config: Config, pool: str) -> None:
+        self.config = config
+        self._client, self._pool = client, pool
+
+    async def keep_watch(self) -> None:
+        in_touch_since = time.monotonic()
+        while True:
+            try:
+                async with asyncio.timeout(10):
+                    runs = await self.unsettled_runs()
+                for flow_run in runs:
+                    await self.tend(
+                        flow_run, trust_silence=time.monotonic() - in_touch_since > _GRACE_SECONDS
+                    )
+            except (httpx.HTTPError, TimeoutError, ObjectNotFound):
+                in_touch_since = time.monotonic()
+            await asyncio.sleep(_ROUND_SECONDS)
+
+    async def unsettled_runs(self) -> list[FlowRun]:
+        unsettled = {
+            "operator": "or_",
+            "type": {"any_": [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]},
+            "name": {"any_": ["Crashed"]},
+        }
+        return await self._client.read_flow_runs(
+            flow_filter=FlowFilter.model_validate({"name": {"any_": [site_flow.name, all_sites_flow.name]}}),
+            work_pool_filter=WorkPoolFilter.model_validate({"name": {"any_": [self._pool]}}),
+            flow_run_filter=FlowRunFilter.model_validate({"state": unsettled}),
+        )
+
+    async def tend(self, flow_run: FlowRun, *, trust_silence: bool = True) -> None:
+        state = flow_run.state
+        if state is None or life_of(flow_run, trust_silence=trust_silence) != "dead":
+            return None
+        if state.is_pending() and (now() - state.timestamp).total_seconds() < _START_SECONDS:
+            return None
+        if not await self._is_ours_to_handle(flow_run, state):
+            return None
+        if state.is_cancelling():
+            await self._close(flow_run, "cancelled", "It was cancelled after its process had died.")
+            return await self._set(flow_run, Cancelled(message="cancelled: its process had died."))
+        inputs = await self._client.filter_flow_run_input(flow_run.id, "editdesk-", 200, set())
+        deaths = len({entry.key.split("-")[1] for entry in inputs})
+        if deaths <= RESUMES:
+            news = f"It crashed, and is resumed ({deaths} of {RESUMES})."
+            await self._set(flow_run, Scheduled(name="Resuming", message=news))
+        else:
+            news = f"It crashed {deaths} times, and is not resumed again. Find the cause, then press Retry."
+            await self._close(flow_run, "failed", news)
+            await self._set(flow_run, Crashed(name="Abandoned", message=news))
+        log.warning("%s: %s", flow_run.name, news)
+        if problem := await notify(self.config, f"{flow_run.name}: crashed", news):
+            log.warning("%s", problem)
+        return None
+
+    async def _is_ours_to_handle(self, flow_run: FlowRun, state: State[Any]) -> bool:
+        """One watchdog acts on each state. The time in the key lets another step in if that one dies too."""
+        period = int((now() - state.timestamp).total_seconds() // (2 * _START_SECONDS))
+        try:
+            await self._client.create_flow_run_input(flow_run.id, f"editdesk-{state.id.hex}-{period}", "true")
+        except PrefectHTTPStatusError as error:
+            if error.response.status_code == 409:
+                return False
+            raise
+        return (await self._client.read_flow_run(flow_run.id)).state_id == flow_run.state_id
+
+    async def _set(self, flow_run: FlowRun, state: State[Any]) -> None:
+        await self._client.set_flow_run_state(flow_run.id, state, force=True)
+
+    async def _close(self, flow_run: FlowRun, outcome: Literal["failed", "cancelled"], reason: str) -> None:
+        store = RecordStore(self._client)
+        for record in await store.left_running(flow_run.id):
+            try:
+                async with connect(self.config) as service:
+                    roster = Roster(service, Project.of(self.config).agent_id, record.key)
+                    await close_dead_run(record, await recorded_sessions(roster, record), outcome, reason)
+                await store.save(record)
+            except EditdeskError as error:
+                log.warning(
+                    "%s: its session could not be stopped; its next run tries again. %s", record.site, error
+                )

@@ -1,0 +1,109 @@
+"""A process worker and its watchdog, and a way down that loses no run."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import httpx
+import psutil
+from prefect import get_client
+from prefect.client.schemas.objects import FlowRun
+from prefect.workers.process import ProcessWorker
+
+from editdesk.deployments.applying import ensure_pool
+from editdesk.deployments.watchdog import Watchdog
+from editdesk.errors import EditdeskError
+from editdesk.policy.config import Config
+from editdesk.policy.loading import load_config
+from editdesk.tasks.notifying import notify
+
+_HANDBACK_SECONDS = 15
+
+log = logging.getLogger("editdesk")
+
+
+class _Worker(ProcessWorker):
+    is_closing = False
+
+    async def get_and_submit_flow_runs(self) -> list[FlowRun]:
+        # Left to itself a worker exits when the server has been away for a few minutes.
+        with contextlib.suppress(httpx.HTTPError):
+            return [] if self.is_closing else await super().get_and_submit_flow_runs()
+        return []
+
+
+async def work(
+    config: Config, pool: str, each_second: Callable[[Config], Awaitable[None]] | None = None
+) -> None:
+    """Returns on SIGINT or SIGTERM, once its runs have handed themselves back for the next worker."""
+    # The pool's command is `python3`, which must be the one that has editdesk.
+    os.environ["PATH"] = os.pathsep.join(
+        [str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]
+    )
+    closing = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, closing.set)
+    async with get_client() as client:
+        await ensure_pool(client, pool)
+        # Room for an approval or a report beside the sessions.
+        worker = _Worker(pool, limit=config.limits.sessions + 2)
+        watchdog = Watchdog(client, config, pool)
+
+        async def follow_config() -> None:
+            seen = _stamp(config.path)
+            while True:
+                await asyncio.sleep(1)
+                try:
+                    if seen != (seen := _stamp(config.path)):
+                        watchdog.config = load_config(config.path)
+                except EditdeskError as error:
+                    log.warning("Runs will fail until this is mended: %s", error)
+                    await notify(watchdog.config, "sites.toml cannot be read", str(error))
+                if each_second:
+                    await each_second(watchdog.config)
+
+        jobs = [worker.start(printer=lambda _: None), watchdog.keep_watch(), follow_config(), closing.wait()]
+        tasks = [asyncio.create_task(job) for job in jobs]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            worker.is_closing = True
+            await _hand_back_runs()
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=10)
+        if error := done.pop().exception():
+            raise EditdeskError(f"The worker stopped: {error!r}. Start it again.") from error
+
+
+async def _hand_back_runs() -> None:
+    asked: set[psutil.Process] = set()
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_HANDBACK_SECONDS):
+            while flows := _flow_processes():
+                for process in set(flows) - asked:
+                    with contextlib.suppress(psutil.Error):
+                        process.terminate()
+                asked.update(flows)
+                await asyncio.sleep(0.2)
+    for process in _flow_processes():
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
+def _flow_processes() -> list[psutil.Process]:
+    found = []
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.Error):
+            if any(part.startswith("prefect.") for part in child.cmdline()):
+                found.append(child)
+    return found
+
+
+def _stamp(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
