@@ -1,0 +1,95 @@
+"""`editdesk check`."""
+
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+
+from editdesk.articles.article import Article
+from editdesk.articles.command import run_command
+from editdesk.articles.desk import Desk
+from editdesk.articles.gate import Finding, errors, judge
+from editdesk.articles.library import Library
+from editdesk.articles.local import read_file, read_tree, working_tree
+from editdesk.cli.output import show, show_json, show_table, tell, warn
+from editdesk.errors import GitError, UsageError
+from editdesk.policy.loading import load_config
+
+
+async def check(site: str, /, *files: Path, json: bool = False) -> int:
+    """Run the gate on files, or on all of a site's articles. Needs no key and no server.
+
+    Args:
+        site: The site whose rules apply.
+        files: Markdown files or folders. Default: the site's repository, or its drafts if it has none.
+        json: Print one finding per line.
+    """
+    config = load_config()
+    desk = Desk(config, site)
+    published = await _published(desk, is_needed=not files)
+    drafts = [
+        article for draft in desk.drafts.all() if draft.is_open for article in draft.articles(desk.site)
+    ]
+    if files:
+        by_path = {(config.folder / article.file).resolve(): article for article in drafts}
+        articles = [by_path.get(path.resolve()) or read_file(path, desk.site) for path in _markdown_in(files)]
+    else:
+        articles = published if desk.site.repo else drafts
+    if not articles:
+        warn(f"{site} has no articles to check. `path` is {desk.site.path!r}.")
+    findings = list(judge(desk.site, articles, Library([*published, *drafts] if files else published)))
+    findings += await run_command(
+        desk.site, config.folder, articles, desk.clone if desk.clone and desk.clone.tip else None
+    )
+    if json:
+        for finding in findings:
+            show_json(asdict(finding))
+    else:
+        _show(findings)
+    wrong = len(errors(findings))
+    (tell if json else show)(f"{len(articles)} files, {wrong} errors, {len(findings) - wrong} warnings.")
+    return int(wrong > 0)
+
+
+async def _published(desk: Desk, *, is_needed: bool) -> list[Article]:
+    """A local working tree is read as it is on disk, so that a fix shows before it is committed."""
+    if desk.clone is None:
+        return []
+    root = working_tree(desk.site)
+    if root and not (desk.site.gate.command and (root / ".git").exists()):
+        return read_tree(root, desk.layout)
+    try:
+        await desk.clone.fetch()
+    except GitError as error:
+        if is_needed and not desk.clone.exists:
+            raise
+        warn(f"Links and topics are judged without the latest articles. {error}")
+        if not desk.clone.exists:
+            return []
+        await desk.clone.open()
+    return read_tree(root, desk.layout) if root else await desk.clone.articles()
+
+
+def _markdown_in(paths: tuple[Path, ...]) -> list[Path]:
+    found = []
+    for path in paths:
+        if not path.exists():
+            raise UsageError(f"{path} does not exist. Check the path.")
+        found += (
+            sorted(p for p in path.rglob("*") if p.suffix.lower() in (".md", ".mdx"))
+            if path.is_dir()
+            else [path]
+        )
+    return list(dict.fromkeys(found))
+
+
+def _show(findings: list[Finding]) -> None:
+    for finding in findings:
+        show(f"{finding.severity}: {finding}", "red" if finding.severity == "error" else "yellow")
+    if findings:
+        counts = Counter((finding.rule, finding.severity) for finding in findings)
+        files = Counter(
+            (rule, severity) for rule, severity, _ in {(f.rule, f.severity, f.file) for f in findings}
+        )
+        show()
+        rows = ([*kind, str(count), str(files[kind])] for kind, count in counts.most_common())
+        show_table(("rule", "severity", "findings", "files"), rows)

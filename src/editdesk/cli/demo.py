@@ -1,0 +1,95 @@
+"""`editdesk demo`: the example project on the simulator, in a folder of its own."""
+
+import asyncio
+import contextlib
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+import tomllib
+from pathlib import Path
+
+from editdesk.cli.connection import prepare
+from editdesk.cli.init import packaged, skill_files
+from editdesk.cli.output import show, tell
+from editdesk.cli.run import run_and_watch, show_records
+from editdesk.cli.serve import serve_on
+from editdesk.deployments.server import lasting_server, server_for
+from editdesk.errors import UsageError
+from editdesk.files import write_atomically
+from editdesk.policy.config import Config
+from editdesk.policy.loading import CONFIG_VARIABLE, load_config
+from editdesk.policy.request import Request
+
+
+def demo(*, ui: bool = False, port: int = 4200) -> int:
+    """Run the four example sites on the simulator. Needs no key, and touches no account or project.
+
+    Args:
+        ui: Then keep Prefect's UI and a worker up, to start runs from the browser.
+        port: The UI's port. Default: 4200.
+    """
+    if not shutil.which("git"):
+        raise UsageError("The demo publishes to a git repository, and git is not on PATH. Install git.")
+    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "PREFECT_", "GIT_"))]:
+        del os.environ[name]
+    config = _write_project(Path(tempfile.mkdtemp(prefix="editdesk-demo-")))
+    tell(
+        f"Simulated: a script writes the articles and the costs are made up. Folder: {config.folder}", "bold"
+    )
+    prepare()
+    with contextlib.ExitStack() as stack:
+        lasting = stack.enter_context(lasting_server(config.folder, "127.0.0.1", port)) if ui else None
+        server = lasting or stack.enter_context(server_for(config.folder))
+        from editdesk.cli.setup import setup
+        from editdesk.simulator.app import running
+        from editdesk.simulator.script import Mishap
+        from editdesk.simulator.workspace import Workspace
+
+        workspace = Workspace()
+        workspace.script.conditions.turn_seconds = 0.5
+        workspace.script.mishaps.append(Mishap(kind="flawed", phase="edit", site="gemilab"))
+        os.environ.update(
+            ANTHROPIC_BASE_URL=stack.enter_context(running(workspace)), ANTHROPIC_API_KEY="simulated"
+        )
+
+        show("\n1. Setup creates the base agent, its environment and two skills.", "bold")
+        asyncio.run(setup())
+        import editdesk.flows.site  # noqa: F401
+
+        server.wait_until_ready()
+        show(
+            "\n2. Four sites research, edit, verify and publish. The gate sends gemilab's article back once.",
+            "bold",
+        )
+        records = run_and_watch(list(config.sites), Request())
+        show_records(config, records)
+        show("\n3. A run asks for web_fetch, which is not on the allowlist. No session is created.", "bold")
+        widened = run_and_watch(["gemilab"], Request(add_tools=("web_fetch",)))
+        show_records(config, widened)
+
+        show("\nAll of that was simulated. To look around:", "bold")
+        show(f"  git -C {shlex.quote(str(config.folder / 'remotes' / 'gemilab.git'))} log --stat")
+        show(f"  editdesk report --config {shlex.quote(str(config.path))}\n")
+        if lasting:
+            workspace.script.conditions.turn_seconds = 3
+            serve_on(lasting, config)
+    return int(
+        [record.outcome for record in [*records, *widened]] != ["published"] * len(records) + ["refused"]
+    )
+
+
+def _write_project(folder: Path) -> Config:
+    """The example, with a local repository for each site to publish to."""
+    text = packaged("example.toml")
+    for site in tomllib.loads(text)["sites"]:
+        remote = f"remotes/{site}.git"
+        subprocess.run(
+            ["git", "init", "--quiet", "--bare", "--initial-branch=main", str(folder / remote)], check=True
+        )
+        text = text.replace(f"[sites.{site}]\n", f'[sites.{site}]\nrepo = "{remote}"\npublish = "push"\n')
+    for name, content in {**skill_files(), "sites.toml": text}.items():
+        write_atomically(folder / name, content)
+    os.environ[CONFIG_VARIABLE] = str(folder / "sites.toml")
+    return load_config()

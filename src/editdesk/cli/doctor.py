@@ -1,0 +1,163 @@
+"""`editdesk doctor`."""
+
+import os
+import shutil
+from collections.abc import AsyncIterator, Iterator
+
+from editdesk.agents.base import fetch_agent
+from editdesk.agents.health import (
+    Check,
+    check_addresses,
+    check_environment,
+    check_key,
+    check_servers,
+    check_skills,
+)
+from editdesk.agents.messages import template_problems
+from editdesk.agents.service import Service, connect, explained
+from editdesk.articles.desk import Desk
+from editdesk.articles.topics import first_unused, read_topics
+from editdesk.cli.connection import prepare
+from editdesk.cli.output import show
+from editdesk.deployments.server import Server, address_of_serve
+from editdesk.errors import EditdeskError
+from editdesk.policy.config import Config
+from editdesk.policy.guard import obstacles, violations
+from editdesk.policy.loading import load_config
+from editdesk.policy.lock import Project
+from editdesk.policy.plan import Plan, resolve
+
+_STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
+
+
+async def doctor() -> int:
+    """Check everything that a run needs, without paying for a session."""
+    problems = 0
+    async for check in _checks(Project.of(load_config())):
+        show(f"{check.level:<8} {check.subject}: {check.detail}", _STYLES[check.level])
+        problems += check.level == "problem"
+    show(f"\nProblems: {problems}." if problems else "\nNo problems.")
+    return int(problems > 0)
+
+
+async def _checks(project: Project) -> AsyncIterator[Check]:
+    config = project.config
+    yield Check("config", "ok", str(config.path))
+    for check in check_addresses(project):
+        yield check
+    try:
+        async with connect(config) as service:
+            yield (key := await check_key(service))
+            if key.level == "ok":
+                async for check in _on_the_service(service, project):
+                    yield check
+    except EditdeskError as error:
+        yield Check("API key", "problem", str(error))
+    for site in config.sites:
+        async for check in _on_the_desk(Desk(config, site)):
+            yield check
+    for check in _around_prefect(config):
+        yield check
+
+
+async def _on_the_service(service: Service, project: Project) -> AsyncIterator[Check]:
+    config, bases = project.config, {}
+    for version in dict.fromkeys(map(config.base_version, config.sites)):
+        try:
+            with explained():
+                bases[version] = base = await fetch_agent(service, project.agent_id, version)
+            if base.archived:
+                yield Check(
+                    "agent", "problem", f"{base.id} is archived. Name another, or run `editdesk setup`."
+                )
+            else:
+                yield Check("agent", "ok", f"{base.id} version {base.version}")
+        except EditdeskError as error:
+            yield Check("agent", "problem", str(error))
+    sites = [site for site in config.sites if config.base_version(site) in bases]
+    plans = [resolve(project, site, bases[config.base_version(site)]) for site in sites]
+    for check in await check_environment(service, project, plans):
+        yield check
+    for checks in (check_skills(service, project), check_servers(service, project)):
+        async for check in checks:
+            yield check
+    for plan in plans:
+        for check in _of_plan(project, plan):
+            yield check
+
+
+def _of_plan(project: Project, plan: Plan) -> Iterator[Check]:
+    subject = f"plan of {plan.site}"
+    found = [*violations(project, plan), *obstacles(project, plan), *template_problems(plan)]
+    yield from (Check(subject, "problem", problem.removeprefix(f"{plan.site}: ")) for problem in found)
+    yield from (Check(subject, "warning", warning) for warning in plan.warnings)
+    limits, budget = project.config.limits, project.config.budget(plan.site)
+    if budget > min(filter(None, [limits.usd_per_day, limits.usd_per_month, budget])):
+        yield Check(
+            subject,
+            "problem",
+            "usd_per_run is above the daily or monthly limit, so no run can start. Lower it.",
+        )
+    elif not found:
+        yield Check(subject, "ok", "allowed")
+
+
+async def _on_the_desk(desk: Desk) -> AsyncIterator[Check]:
+    site, used = desk.site, []
+    if desk.clone:
+        subject = f"repository of {desk.name}"
+        try:
+            await desk.clone.fetch()
+            used = await desk.used_topics()
+            yield Check(
+                subject, "ok", f"{len(await desk.clone.articles())} files match `path` on {desk.clone.branch}"
+            )
+            if site.publish != "draft":
+                await desk.clone.try_push()
+        except EditdeskError as error:
+            yield Check(subject, "problem", str(error))
+    if site.topics:
+        subject = f"topics of {desk.name}"
+        try:
+            topic = first_unused(
+                read_topics(site.topics), used or [d.manifest.topic or "" for d in desk.drafts.all()]
+            )
+            yield (
+                Check(subject, "ok", f"next: {topic}")
+                if topic
+                else Check(subject, "warning", f"All are used. Add more to {site.topics}.")
+            )
+        except EditdeskError as error:
+            yield Check(subject, "problem", str(error))
+    program = next(iter(site.gate.command), "")
+    if program and "/" not in program and not shutil.which(program):
+        yield Check(
+            f"gate of {desk.name}",
+            "problem",
+            f"`{program}` is not on PATH. Install it, or correct gate.command.",
+        )
+
+
+def _around_prefect(config: Config) -> Iterator[Check]:
+    prepare()
+    if url := os.environ.get("PREFECT_API_URL") or address_of_serve(config.folder):
+        try:
+            Server(url).wait_until_ready()
+            yield Check("Prefect", "ok", url)
+        except EditdeskError as error:
+            yield Check("Prefect", "problem", str(error))
+    elif any(site.schedule for site in config.sites.values()):
+        yield Check("Prefect", "warning", "No server is up, so no schedule fires. Start `editdesk serve`.")
+    else:
+        yield Check("Prefect", "ok", "each command starts a temporary server on .editdesk/")
+    if config.notify:
+        import apprise
+
+        variable = config.notify.url_env
+        urls = os.environ.get(variable, "").split()
+        if urls and apprise.Apprise().add(list(urls)):
+            yield Check("notifications", "ok", variable)
+        else:
+            yield Check(
+                "notifications", "problem", f"{variable} holds no Apprise URL. Set it where the runs start."
+            )

@@ -1,0 +1,65 @@
+"""`editdesk init`."""
+
+import json
+import re
+import secrets
+import shlex
+from importlib.resources import files
+from pathlib import Path
+
+from editdesk.cli.output import show
+from editdesk.errors import UsageError
+
+SKILLS = ("article-gate", "templating-gate")
+
+
+def init(folder: Path = Path(), /) -> None:
+    """Write a starter project. It overwrites nothing.
+
+    Args:
+        folder: Where to write it. Default: here.
+    """
+    if (folder / "sites.toml").exists():
+        raise UsageError(
+            f"{folder / 'sites.toml'} exists already, and was left as it is. Name another folder."
+        )
+    # The name is how `setup` finds the agent again, so two projects in one workspace must differ in it.
+    stem = re.sub(r"[^A-Za-z0-9]+", "-", folder.resolve().name).strip("-")[:40] or "editdesk"
+    name = json.dumps(f"{stem}-{secrets.token_hex(2)}")
+    prompts = {
+        f"prompts/{file.name}": file.read_text("utf-8")
+        for file in (files("editdesk.agents") / "prompts").iterdir()
+    }
+    write_new(
+        folder,
+        {
+            **skill_files(),
+            **dict(sorted(prompts.items())),
+            "prompts/myblog.md": packaged("myblog.md"),
+            ".gitignore": ".editdesk/\n",
+            "sites.toml": packaged("starter.toml").replace('"NAME"', name),
+        },
+    )
+    enter = "" if folder.resolve() == Path.cwd() else f"  cd {shlex.quote(str(folder))}\n"
+    show(f"\nNext:\n{enter}  export ANTHROPIC_API_KEY=...\n  editdesk setup\n  editdesk run myblog")
+
+
+def packaged(name: str) -> str:
+    return (files("editdesk.cli") / "templates" / name).read_text("utf-8")
+
+
+def skill_files() -> dict[str, str]:
+    skills = files("editdesk") / "skills"
+    return {f"skills/{name}/SKILL.md": (skills / name / "SKILL.md").read_text("utf-8") for name in SKILLS}
+
+
+def write_new(folder: Path, texts: dict[str, str]) -> None:
+    for name, text in texts.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
+            show(f"wrote  {path}")
+        except FileExistsError:
+            show(f"kept   {path}", "yellow")

@@ -1,0 +1,63 @@
+"""Results go to stdout; progress and warnings go to stderr. Nothing printed is ever read as markup."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from editdesk.redaction import redact
+
+results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+OUTCOME_STYLES = {
+    "drafted": "green",
+    "published": "green",
+    "skipped": "yellow",
+    "held": "yellow",
+    "running": "",
+}
+_DIFF_STYLES = {"+": "green", "-": "red", "~": "yellow"}
+
+
+def show(text: str = "", style: str = "") -> None:
+    if results.is_terminal:
+        results.print(redact(text), style=style or None)
+    else:
+        print(redact(text), flush=True)  # Many times quicker, and a pipe takes no colour.
+
+
+def tell(text: str, style: str = "") -> None:
+    messages.print(redact(text), style=style or None)
+
+
+def warn(text: str) -> None:
+    tell(f"warning: {text}", "yellow")
+
+
+def show_json(value: object) -> None:
+    sys.stdout.write(redact(json.dumps(value, ensure_ascii=False)) + "\n")
+
+
+def coloured(changes: Iterable[str]) -> Text:
+    return Text(" ").join(Text(redact(change), _DIFF_STYLES.get(change[:1], "")) for change in changes)
+
+
+def show_field(name: str, value: str | Text, style: str = "") -> None:
+    results.print(
+        Text.assemble((f"  {name:<13}", style or "dim"), redact(value) if isinstance(value, str) else value)
+    )
+
+
+def show_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*(Text(redact(cell)) for cell in row))
+    # A pipe or a file has no width to fit.
+    (results if results.is_terminal else Console(width=10_000)).print(table)

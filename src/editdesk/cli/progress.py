@@ -1,0 +1,59 @@
+"""Live progress: a table that redraws on a terminal, and a line for each change anywhere else."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from editdesk.cli.output import messages, tell
+from editdesk.history.record import RunRecord
+from editdesk.history.summary import dollars
+from editdesk.redaction import one_line
+
+_MOST_ROWS = 20
+
+
+class Progress:
+    def __init__(self) -> None:
+        self.records: dict[str, RunRecord] = {}
+        self._doing: dict[str, str] = {}
+        self._started_at: dict[str, float] = {}
+
+    def note(self, record: RunRecord, doing: str) -> None:
+        """An empty `doing` means that the run is over."""
+        site = record.site
+        self.records[site] = record
+        self._started_at.setdefault(site, time.monotonic())
+        if not doing:
+            self._doing.pop(site, None)
+            return
+        self._doing[site] = doing
+        if not messages.is_terminal or "sends the article back" in doing or doing.startswith("starts"):
+            tell("  ".join(self._cells(site)))
+
+    @contextlib.contextmanager
+    def shown(self) -> Iterator[Callable[[RunRecord, str], None]]:
+        live = Live(console=messages, get_renderable=self._table, transient=True, redirect_stdout=False)
+        with live if messages.is_terminal else contextlib.nullcontext():
+            yield self.note
+
+    def _cells(self, site: str) -> list[str]:
+        minutes, seconds = divmod(int(time.monotonic() - self._started_at[site]), 60)
+        cost = self.records[site].cost_usd
+        return [
+            site,
+            f"{minutes}:{seconds:02}",
+            "$-.--" if cost is None else dollars(cost),
+            one_line(self._doing.get(site, "")),
+        ]
+
+    def _table(self) -> Table:
+        table, sites = Table.grid(padding=(0, 2)), list(self._doing)
+        for site in sites[:_MOST_ROWS]:
+            table.add_row(*map(Text, self._cells(site)))
+        if len(sites) > _MOST_ROWS:
+            table.add_row(f"and {len(sites) - _MOST_ROWS} more")
+        return table

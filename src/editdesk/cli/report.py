@@ -1,0 +1,121 @@
+"""`editdesk report`."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Awaitable, Callable
+from datetime import UTC, date
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+
+from cyclopts import Parameter
+
+from editdesk.cli.connection import prefect_server
+from editdesk.cli.output import show, show_field, show_json, show_table, tell
+from editdesk.deployments.server import has_records
+from editdesk.errors import UsageError
+from editdesk.history import formats
+from editdesk.history.old_log import read_log
+from editdesk.history.record import RunRecord
+from editdesk.history.report import COLUMNS, Report
+from editdesk.history.summary import TURN_COLUMNS, console_url, facts, headline, next_step, turn_cells
+from editdesk.policy.loading import CONFIG_VARIABLE, config_path, load_config
+
+if TYPE_CHECKING:
+    from editdesk.history.store import RecordStore
+
+T = TypeVar("T")
+
+
+def report(
+    *,
+    since: str | None = None,
+    until: str | None = None,
+    site: str | None = None,
+    log: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = (),
+    format: Literal["table", "tsv", "csv", "json", "markdown"] = "table",
+    run: str | None = None,
+) -> None:
+    """Show runs and costs by date, site and model. Needs no key.
+
+    Args:
+        since: The first day, as 2026-07-28, in the configured time zone.
+        until: The last day.
+        site: One site only.
+        log: An old text log to count as well. Repeatable; - is standard input.
+        format: Every format but the table puts only data on stdout.
+        run: Show the run with this key, phase by phase.
+    """
+    # Old logs can be read without a project.
+    config = load_config() if not log or config_path().exists() or os.environ.get(CONFIG_VARIABLE) else None
+    project = config.folder if config else None
+    if run:
+        records = _from_store(project, lambda store: store.with_key(run)) or []
+        return _show_runs([r for r in records if site in (None, r.site)], run, as_json=format == "json")
+    first, last = _day("--since", since), _day("--until", until)
+    if first and last and first > last:
+        raise UsageError(f"--since {first} is after --until {last}. Swap them.")
+    totals = Report(config.zone if config else UTC, first, last, site)
+    for name in log:
+        _add_log(totals, name)
+    _from_store(project, lambda store: store.add_to(totals))
+
+    allowed = config.allow.mcp_servers if config else None
+    if format == "table":
+        show_table(COLUMNS, (formats.cells(row, for_people=True) for row in totals.rows()))
+        show()
+    elif format == "json":
+        sys.stdout.write(formats.as_json(totals, allowed))
+    elif format == "markdown":
+        sys.stdout.write(formats.as_markdown(totals))
+    else:
+        sys.stdout.write(formats.as_separated(totals, "\t" if format == "tsv" else ","))
+    return (show if format == "table" else tell)("\n".join(formats.notes(totals, allowed)))
+
+
+def _from_store(project: Path | None, read: Callable[["RecordStore"], Awaitable[T]]) -> T | None:
+    if project is None or not has_records(project):
+        return None
+    with prefect_server(project) as server:
+        from prefect.client.orchestration import get_client
+
+        from editdesk.history.store import RecordStore
+
+        async def reading() -> T:
+            async with get_client() as client:
+                return await read(RecordStore(client))
+
+        server.wait_until_ready()
+        return asyncio.run(reading())
+
+
+def _add_log(totals: Report, name: str) -> None:
+    try:
+        source = sys.stdin.fileno() if name == "-" else name
+        with open(source, encoding="utf-8-sig", errors="replace", closefd=name != "-") as stream:
+            totals.add_log(read_log(stream, "stdin" if name == "-" else name))
+    except OSError as error:
+        raise UsageError(f"--log {name} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def _day(option: str, text: str | None) -> date | None:
+    try:
+        return None if text is None else date.fromisoformat(text.strip().replace("/", "-"))
+    except ValueError:
+        raise UsageError(f"{option} {text!r} is not a date. Write it as 2026-07-28.") from None
+
+
+def _show_runs(records: list[RunRecord], key: str, *, as_json: bool) -> None:
+    if not records:
+        raise UsageError(f"No run has the key {key!r}. A run's key is in its name in the Prefect UI.")
+    for record in records:
+        if as_json:
+            show_json(record.model_dump(mode="json"))
+            continue
+        show(headline(record), "bold")
+        for name, value in [*facts(record), *(("console", console_url(s)) for s in record.session_ids)]:
+            show_field(name, value)
+        if record.phases:
+            show()
+            show_table(TURN_COLUMNS, map(turn_cells, record.phases))
+        show(next_step(record) or "")

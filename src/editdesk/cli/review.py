@@ -1,0 +1,130 @@
+"""`editdesk review`."""
+
+import asyncio
+
+from cyclopts import App
+
+from editdesk.articles.drafts import Draft, Drafts, find_draft
+from editdesk.cli.connection import prefect_server
+from editdesk.cli.output import show, show_field, show_json, show_table, warn
+from editdesk.cli.run import show_records
+from editdesk.files import read_text
+from editdesk.history.record import RunRecord
+from editdesk.policy.loading import load_config
+from editdesk.redaction import one_line
+
+review = App(name="review", help="List, show, approve or reject drafts and held articles.")
+
+
+@review.command(name="list")
+def list_drafts(*sites: str, json: bool = False) -> None:
+    """List the drafts and held articles that wait for a decision.
+
+    Args:
+        sites: The sites to list. Default: all.
+        json: Print one object per draft and line.
+    """
+    config = load_config()
+    waiting: list[Draft] = []
+    for site in config.chosen(sites):
+        drafts = Drafts(config, site)
+        waiting += [draft for draft in drafts.all() if draft.is_open]
+        for problem in drafts.problems:
+            warn(problem)
+    if json:
+        for draft in waiting:
+            show_json(
+                {"draft": draft.name, "folder": str(draft.folder), **draft.manifest.model_dump(mode="json")}
+            )
+    elif waiting:
+        rows = (
+            [
+                d.name,
+                d.manifest.status,
+                str(len(d.manifest.findings)),
+                d.manifest.key,
+                one_line(d.manifest.title),
+            ]
+            for d in waiting
+        )
+        show_table(("draft", "status", "findings", "key", "title"), rows)
+    else:
+        show("Nothing waits for review.")
+
+
+@review.command(name="show")
+def show_draft(draft: str, name: str | None = None, /) -> None:
+    """Show a draft: why it is held, and its text.
+
+    Args:
+        draft: The draft as `review list` names it, its slug, or its run's key.
+        name: The slug or the key, if the first argument is a site.
+    """
+    found = find_draft(load_config(), _joined(draft, name))
+    manifest = found.manifest
+    show(f"{found.name}: {manifest.status}", "bold")
+    show_field("title", one_line(manifest.title))
+    show_field("key", manifest.key)
+    for finding in manifest.findings:
+        show_field("finding", finding, "red")
+    for path in found.paths.values():
+        show(f"\n{path}", "bold")
+        show(read_text(path) if path.exists() else "(missing)")
+
+
+@review.command
+def approve(
+    draft: str, name: str | None = None, /, *, allow_similar: bool = False, json: bool = False
+) -> int:
+    """Run the gate again on a draft as it is now, and deliver it.
+
+    Args:
+        draft: The draft as `review list` names it, its slug, or its run's key.
+        name: The slug or the key, if the first argument is a site.
+        allow_similar: Deliver it even if its topic is close to an existing one.
+        json: Print the run record.
+    """
+    config = load_config()
+    records: list[RunRecord] = []
+    with prefect_server(config.folder) as server:
+        from editdesk.flows.review import approve_flow
+        from editdesk.tasks.run import observer
+
+        async def run_flow() -> None:
+            await approve_flow(_joined(draft, name), allow_similar)
+
+        server.wait_until_ready()
+        observer.set(lambda record, _: records.append(record))
+        asyncio.run(run_flow())
+    show_records(config, [records[0].model_copy(update={"warnings": []})], json=json)
+    return records[0].exit_status
+
+
+@review.command
+def reject(draft: str, name: str | None = None, /, *, reason: str | None = None) -> None:
+    """Turn a draft down. Its files stay in the drafts folder.
+
+    Args:
+        draft: The draft as `review list` names it, its slug, or its run's key.
+        name: The slug or the key, if the first argument is a site.
+        reason: A note for the run record.
+    """
+    config = load_config()
+    found = find_draft(config, _joined(draft, name))
+    with prefect_server(config.folder) as server:
+        from prefect import get_client
+
+        from editdesk.history.store import RecordStore
+        from editdesk.tasks import reviewing
+
+        async def record_it() -> None:
+            async with get_client() as client:
+                await reviewing.reject(RecordStore(client), found, reason)
+
+        server.wait_until_ready()
+        asyncio.run(record_it())
+    show(f"{found.name}: rejected. Its files stay in {found.folder}.")
+
+
+def _joined(draft: str, name: str | None) -> str:
+    return f"{draft}/{name}" if name else draft

@@ -1,0 +1,130 @@
+"""`editdesk serve`, `deploy` and `worker`."""
+
+import asyncio
+import logging
+import os
+import signal
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import httpx
+from cronsim import CronSim
+
+from editdesk.cli.connection import prefect_server, prepare
+from editdesk.cli.output import show, show_table, tell, warn
+from editdesk.deployments.server import OwnServer, lasting_server
+from editdesk.errors import EditdeskError, UsageError
+from editdesk.policy.config import Config
+from editdesk.policy.loading import CONFIG_VARIABLE, load_config
+from editdesk.policy.lock import Project
+
+POOL = "editdesk"
+
+
+def serve(*, port: int = 4200, host: str = "127.0.0.1") -> None:
+    """Start Prefect's server and UI, the schedules and a worker.
+
+    Args:
+        port: The port of the UI and the API. Default: 4200.
+        host: The address to listen on. Beyond loopback it needs PREFECT_SERVER_API_AUTH_STRING.
+    """
+    config = load_config()
+    if os.environ.get("PREFECT_API_URL"):
+        warn("`serve` runs the project's own server. For PREFECT_API_URL, use `deploy` and `worker`.")
+    prepare()
+    with lasting_server(config.folder, host, port) as server:
+        serve_on(server, config)
+
+
+def serve_on(server: OwnServer, config: Config) -> None:
+    # Until the worker takes over the signals, SIGTERM must unwind like Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _prepare_worker(config)
+    from editdesk.deployments.working import work
+
+    applied = config
+
+    async def look_after(current: Config) -> None:
+        nonlocal applied
+        if server.revive():
+            warn("Prefect's server had stopped, and was started again.")
+        if current is not applied:
+            try:
+                await _apply(current, POOL)
+                applied = current
+            except httpx.HTTPError:
+                warn("The change to sites.toml could not be applied yet.")
+
+    server.wait_until_ready()
+    asyncio.run(_apply(config, POOL))
+    show(f"Prefect UI: {server.url}", "bold")
+    tell("Ctrl-C stops the server and the worker. Runs under way go on at the next start.")
+    asyncio.run(work(config, POOL, look_after))
+
+
+def deploy(*, pool: str) -> None:
+    """Apply the deployments to the Prefect server at PREFECT_API_URL.
+
+    Args:
+        pool: The work pool, which is created if need be.
+    """
+    config = load_config()
+    with prefect_server(config.folder) as server:
+        server.wait_until_ready()
+        asyncio.run(_apply(config, pool))
+
+
+def worker(*, pool: str) -> None:
+    """Run a worker for the Prefect server at PREFECT_API_URL.
+
+    Args:
+        pool: The work pool that `deploy` was given.
+    """
+    config = load_config()
+    if not os.environ.get("PREFECT_API_URL"):
+        raise UsageError(
+            "PREFECT_API_URL is not set. Set it to your Prefect server, or use `editdesk serve`."
+        )
+    with prefect_server(config.folder) as server:
+        server.wait_until_ready()
+        _prepare_worker(config)
+        from editdesk.deployments.working import work
+
+        tell(f"Working for the pool {pool}, with {config.path}.")
+        asyncio.run(work(config, pool))
+
+
+def _prepare_worker(config: Config) -> None:
+    """Says now what would otherwise fail at the first scheduled run, in the night."""
+    from editdesk.agents.service import new_client
+
+    try:
+        new_client()
+        project = Project.of(config)
+        _ = project.agent_id, project.environment_id
+    except EditdeskError as error:
+        warn(f"Runs will fail as things stand. {error}")
+    os.environ[CONFIG_VARIABLE] = str(config.path)
+    news = logging.StreamHandler()
+    news.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.getLogger("editdesk").addHandler(news)
+    logging.getLogger("editdesk").propagate = False
+
+
+async def _apply(config: Config, pool: str) -> None:
+    from prefect import get_client
+
+    from editdesk.deployments.applying import apply
+
+    async with get_client() as client:
+        applied = await apply(client, config, pool)
+
+    def next_run(name: str) -> str:
+        site = config.sites[name]
+        if site.schedule is None or name in applied.paused:
+            return "paused" if site.schedule else "no schedule"
+        moment = next(CronSim(site.schedule, datetime.now(ZoneInfo(site.timezone))))
+        return f"{moment:%Y-%m-%d %H:%M} {site.timezone}"
+
+    show_table(("site", "next run"), ((name, next_run(name)) for name in config.sites))
+    show(f"Deployments: {', '.join(f'{count} {action}' for action, count in applied.actions.items())}.")
