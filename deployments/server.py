@@ -178,7 +178,7 @@ def server_for(project: Path) -> Iterator[Server]:
     try:
         yield Server(url)
     finally:
-        _send_what_is_queued()
+        send_what_is_queued()
 
 
 @contextlib.contextmanager
@@ -220,11 +220,11 @@ def _own(project: Path, server: OwnServer) -> Iterator[OwnServer]:
         _point_prefect_at(project, server.api_url)
         yield server
     finally:
-        _send_what_is_queued()
+        send_what_is_queued()
         server.stop()
 
 
-def _send_what_is_queued() -> None:
+def send_what_is_queued() -> None:
     """Prefect sends logs and task states in the background, and they need the server to be there."""
     if "prefect.flow_engine" in sys.modules:
         from prefect.events.worker import EventsWorker

@@ -1,0 +1,80 @@
+import atexit
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from hypothesis import settings
+
+from tests.support.isolation import isolate
+
+HOME = Path(tempfile.mkdtemp(prefix="editdesk-tests-"))
+atexit.register(shutil.rmtree, HOME, ignore_errors=True)
+isolate(HOME / "client")
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("tests.support.project")
+
+
+@pytest.fixture(scope="session")
+def prefect_server():
+    """One real server for all tests, which keep apart by the names of their sites."""
+    from editdesk.deployments.server import OwnServer, send_what_is_queued
+
+    server = OwnServer(HOME, port=urlsplit(os.environ["PREFECT_API_URL"]).port)
+    server.wait_until_ready()
+    yield server
+    send_what_is_queued()
+    server.stop()
+
+
+@pytest.fixture
+def workspace(monkeypatch):
+    from editdesk.simulator.app import running
+    from editdesk.simulator.workspace import Workspace
+
+    workspace = Workspace()
+    with running(workspace) as url:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
+        yield workspace
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working directory, and an environment that is put back afterwards."""
+    monkeypatch.chdir(tmp_path)
+    before = dict(os.environ)
+    yield tmp_path
+    os.environ.clear()
+    os.environ.update(before)
+
+
+@pytest.fixture
+def bare_project(workspace, folder):
+    """A sites.toml on an empty simulator."""
+    from tests.support.project import Project
+
+    project = Project(folder, workspace)
+    yield project
+    project.end_processes()
+
+
+@pytest.fixture
+def project(bare_project, prefect_server):
+    """A project that is set up, with a Prefect server."""
+    bare_project.setup()
+    return bare_project
+
+
+@pytest.fixture
+def program():
+    def find(name, *places):
+        found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, places)]))
+        if found is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        return found
+
+    return find

@@ -1,0 +1,205 @@
+"""Processes that die, meet each other, or are told to stop."""
+
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.support.project import CLEAN_RUN, cli, prefect_api, until
+
+
+def state_of(record):
+    return prefect_api(f"/flow_runs/{record['flow_run_id']}", method="GET")["state_type"]
+
+
+def working_run(project, phase="edit", key="k"):
+    project.mishap("hang", phase)
+    process = project.start(key=key)
+    project.wait_for_turn(phase)
+    until(lambda: len(project.records().get(key, {}).get("phases", [])) == len(project.phases))
+    return process
+
+
+@pytest.mark.parametrize("disk", ["kept", "wiped"])
+@pytest.mark.parametrize("phase", CLEAN_RUN)
+def test_after_kill_9_the_same_key_takes_over_the_same_turn(project, phase, disk):
+    project.mishap("slow", phase, amount=1)
+    process = project.start("--topic", "Kept topic")
+    project.wait_for_turn(phase)
+    process.kill()
+    if disk == "wiped":
+        project.wipe()
+
+    result = project.run()
+
+    project.assert_paid_once(result)
+    assert (result.record["topic"], result.record["cost_usd"]) == ("Kept topic", 0.36)
+    assert len(project.artifacts("run-record")) == 1
+
+
+def test_a_session_that_is_not_listed_yet_is_not_created_again(project):
+    project.configure(service={"listing_lag": 2})
+    project.conditions.listing_lag = 1.5
+    project.fault("sessions.create", "hang", after=True)
+    process = project.start()
+    until(lambda: project.sessions)
+    process.kill()
+    project.wipe()
+
+    project.assert_paid_once(project.start().result())
+
+
+def test_the_same_key_twice_at_once_pays_once(project):
+    project.conditions.turn_seconds = 0.3
+
+    results = [process.result() for process in [project.start(), project.start()]]
+
+    for result in results:
+        project.assert_paid_once(result)
+
+
+def test_a_finished_run_is_only_reported(project):
+    first = project.run()
+    project.workspace.calls.clear()
+
+    assert project.run().record == first.record
+    assert project.workspace.calls == []
+
+
+@pytest.mark.parametrize("outcome", ["drafted", "held"])
+def test_a_finished_run_is_rebuilt_from_the_service_when_all_else_is_lost(project, outcome):
+    project.configure_site(revisions=0)
+    if outcome == "held":
+        project.mishap("reject", "verify")
+    first = project.run().record
+    text = Path(first["outputs"][0]).read_text()
+    project.wipe()
+
+    second = project.run().record
+
+    assert (len(project.sessions), project.phases) == (1, CLEAN_RUN)
+    for field in ("outcome", "session_id", "cost_usd", "outputs", "article", "findings"):
+        assert second[field] == first[field]
+    assert Path(second["outputs"][0]).read_text() == text
+
+
+def test_a_live_session_is_judged_by_todays_allowlist(project):
+    project.configure_site(model="claude-opus-4-8")
+    working_run(project).kill()
+    project.configure(allow={"models": ["claude-sonnet-5-5"]}, sites={project.site: {"model": None}})
+
+    result = project.run()
+
+    assert (result.status, result.record["outcome"]) == (2, "refused")
+    assert "claude-opus-4-8" in result.record["reason"]
+    assert project.phases == ["research", "edit"]
+    assert not project.sessions[0]["working"]
+
+
+def test_a_turn_with_a_tool_that_is_no_longer_allowed_starts_again_without_it(project):
+    working_run(project, "research").kill()
+    project.configure(allow={"tools": ["text_editor"]}, sites={project.site: {"tools": ["text_editor"]}})
+
+    project.assert_paid_once(project.run(), ["research", *CLEAN_RUN])
+
+    assert ["web_search" in turn["tools"] for turn in project.turns] == [True, False, False, False]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_the_remote_turn_before_the_process_ends(project, number):
+    project.conditions.interrupt_lag = 0.7
+    process = working_run(project)
+
+    process.send(number)
+    result = process.result()
+
+    assert not project.sessions[0]["working"]
+    assert (result.status, result.record["outcome"], result.record["cost_usd"]) == (1, "cancelled", 0.24)
+    assert project.records()["k"]["outcome"] == "cancelled"
+    assert state_of(result.record) == "CANCELLED"
+    project.assert_paid_once(project.run(), ["research", "edit", "edit", "verify"])
+
+
+def test_cancelling_the_flow_run_stops_the_remote_turn(project):
+    process = working_run(project)
+
+    flow_run_id = project.records()["k"]["flow_run_id"]
+    prefect_api(f"/flow_runs/{flow_run_id}/set_state", {"state": {"type": "CANCELLING"}, "force": True})
+
+    assert process.result().record["outcome"] == "cancelled"
+    assert not project.sessions[0]["working"]
+    assert state_of(project.records()["k"]) == "CANCELLED"
+
+
+def test_an_outlived_attempt_stops_before_its_next_paid_step(project):
+    project.mishap("slow", "research", amount=0.8)
+    process = project.start()
+    project.wait_for_turn("research")
+    flow_run_id = until(project.records)["k"]["flow_run_id"]
+    for kind in ("CRASHED", "SCHEDULED", "PENDING", "RUNNING"):
+        prefect_api(f"/flow_runs/{flow_run_id}/set_state", {"state": {"type": kind}, "force": True})
+
+    assert process.result().status == 1
+    assert project.phases == ["research"]
+    assert project.sessions[0]["interrupts"] == 0
+    assert state_of(project.records()["k"]) == "RUNNING"
+
+
+@pytest.mark.parametrize("disk", ["kept", "wiped"])
+def test_the_next_run_stops_an_orphan_and_closes_its_record(project, disk):
+    working_run(project, key="dead").kill()
+    if disk == "wiped":
+        project.wipe()
+
+    assert project.run(key="next").record["outcome"] == "drafted"
+
+    orphan, successor = project.sessions
+    assert orphan["turns"][-1]["ended_at"] <= successor["turns"][0]["sent_at"]
+    closed = project.records()["dead"]
+    assert (closed["outcome"], closed["cost_usd"]) == ("failed", 0.24)
+
+
+def test_two_runs_of_one_site_take_turns(project):
+    project.conditions.turn_seconds = 0.2
+
+    results = [process.result() for process in [project.start(key="a"), project.start(key="b")]]
+
+    assert [result.record["outcome"] for result in results] == ["drafted", "drafted"]
+    first, second = project.sessions
+    assert first["turns"][-1]["ended_at"] <= second["turns"][0]["sent_at"]
+    assert first["interrupts"] == 0
+
+
+def test_the_session_limit_holds_across_processes(project):
+    sites = [project.site, *project.add_sites(2)]
+    project.configure(limits={"sessions": 2})
+    project.conditions.turn_seconds = 0.5
+
+    results = [process.result() for process in [project.start(site=site) for site in sites]]
+
+    assert [result.status for result in results] == [0, 0, 0]
+    spans = [
+        (session["turns"][0]["sent_at"], session["turns"][-1]["ended_at"]) for session in project.sessions
+    ]
+    assert max(sum(start <= moment < end for start, end in spans) for moment, _ in spans) == 2
+
+
+def test_the_daily_limit_holds_when_runs_start_together(project):
+    sites = [project.site, *project.add_sites(3)]
+    for artifact in prefect_api("/artifacts/filter", {"artifacts": {"type": {"any_": ["run-record"]}}}):
+        prefect_api(f"/artifacts/{artifact['id']}", method="DELETE")
+    project.configure(limits={"usd_per_run": 3, "usd_per_day": 7})
+    project.conditions.cents_per_turn = 90
+
+    processes = [project.start(site=site) for site in sites[:2]]
+    together = cli("run", *sites[2:], "--json").lines
+    records = [*together, *(process.result().record for process in processes)]
+
+    assert sorted(record["outcome"] for record in records) == [
+        "drafted",
+        "drafted",
+        "over_budget",
+        "over_budget",
+    ]
+    assert len(project.sessions) == 2
+    assert all("limits.usd_per_day" in record["reason"] for record in records if record["reason"])

@@ -1,0 +1,45 @@
+"""A real bare repository, and a person's working copy of it."""
+
+import subprocess
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Someone", "-c", "user.email=someone@example.com"]
+    done = subprocess.run(
+        ["git", *identity, *arguments], cwd=folder, capture_output=True, text=True, check=True
+    )
+    return done.stdout.strip()
+
+
+class Remote:
+    def __init__(self, folder):
+        self.path, self.copy = folder / "remote.git", folder / "copy"
+        git(folder, "init", "--bare", "--initial-branch=trunk", self.path)
+        git(folder, "init", "--initial-branch=trunk", self.copy)
+        self.push({"README.md": "A blog.\n"})
+
+    def push(self, files):
+        if self.branches:
+            git(self.copy, "pull", "--ff-only", self.path, "trunk")
+        for name, text in files.items():
+            (self.copy / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.copy / name).write_text(text, encoding="utf-8")
+        git(self.copy, "add", "--all")
+        git(self.copy, "commit", "--message", "By hand")
+        git(self.copy, "push", self.path, "trunk")
+
+    @property
+    def branches(self):
+        return git(self.path, "for-each-ref", "--format=%(refname:short)").split()
+
+    def subjects(self, branch="trunk"):
+        return git(self.path, "log", "--format=%s", branch).splitlines()
+
+    def show(self, path, branch="trunk"):
+        return git(self.path, "show", f"{branch}:{path}")
+
+    def hook(self, name, script):
+        path = self.path / "hooks" / name
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+        return path
