@@ -128,6 +128,10 @@ class OwnServer(Server):
             # Prefect's default lets any web page drive the API, and so run commands on the worker.
             "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": self.url,
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+            # By default each change of a task's state is a transaction, which swamps SQLite under `--all`.
+            "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "300",
+            "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
+            "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "300",
         }
         inherited = {
             name: value

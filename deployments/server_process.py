@@ -20,6 +20,7 @@ async def serve(listener: socket.socket, *, lasting: bool) -> None:
 
     app = create_app(ephemeral=not lasting, final=True)
     gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
     gc.enable()
     host = listener.getsockname()[0]
     if ipaddress.ip_address(host).is_loopback and not os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):

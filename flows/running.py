@@ -28,8 +28,10 @@ from editdesk.tasks.batch import Batch
 from editdesk.tasks.conducting import Story, conduct
 from editdesk.tasks.notifying import notify
 from editdesk.tasks.run import Run
+from editdesk.tasks.step import only_phases_are_tasks
 
-_MOST_SITE_TAGS = 20
+_FEW_SITES = 20
+"""Up to this many, each site is a tag of the flow run and each of its steps a task."""
 _STATE_NAMES = {"held": "Held", "skipped": "Skipped", "over_budget": "OverBudget", "refused": "Refused"}
 
 
@@ -57,21 +59,22 @@ async def _run_sites(story: Story, config: Config, sites: Sequence[str], request
             work.cancel()
 
     async def take_turns() -> None:
+        only_phases_are_tasks.set(len(sites) > _FEW_SITES)
         for site in queue:
             if attempt.stop is None:
                 records[site] = await conduct(Run(batch, site), story, in_hand)
 
     async with connect(config) as service:
-        batch = Batch(Project.of(config), request, attempt, service, get_run_logger())
+        batch = Batch(Project.of(config), request, attempt, service, get_run_logger(), sites)
         subject = sites[0] if len(sites) == 1 else f"{len(sites)} sites"
         tags = {
             *attempt.flow_run.tags,
             TAG,
-            *(f"site:{site}" for site in sites if len(sites) <= _MOST_SITE_TAGS),
+            *(f"site:{site}" for site in sites if len(sites) <= _FEW_SITES),
         }
         await client.update_flow_run(attempt.flow_run.id, name=f"{subject} {batch.key}", tags=sorted(tags))
         async with attempt.living(stop):
-            await asyncio.gather(*(take_turns() for _ in range(min(len(sites), config.limits.sessions))))
+            await asyncio.gather(*(take_turns() for _ in range(batch.sites_at_once)))
 
     if attempt.stop == "restarting":
         resuming: State[None] = Scheduled(

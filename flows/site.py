@@ -21,7 +21,7 @@ async def write_article(run: Run) -> Ending:
     if run.earlier_ending:
         return await recover(run, plan, run.earlier_ending)
     plan = await guard(run, plan)
-    library = await choose_topic(run, plan)
+    library = await choose_topic(run)
     session = await create_session(run, plan)
 
     commission = await research(run, plan, library, session)

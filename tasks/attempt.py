@@ -39,8 +39,8 @@ class Attempt:
         self.client = client
         self.flow_run = flow_run
         self.stop: Stop | None = None
-        self.calls = asyncio.Semaphore(3)
-        """Held around calls that each site makes: SQLite answers a crowd of writers with 503s."""
+        self.calls = asyncio.Lock()
+        """Held around calls that each site makes: SQLite makes rival writers sleep, or answers them 503."""
         self._on_stop: Callable[[], None] = lambda: None
         self._signalled = asyncio.Event()
 

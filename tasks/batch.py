@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from editdesk.agents.roster import Roster
@@ -17,11 +18,18 @@ from editdesk.tasks.claims import Claims
 from editdesk.tasks.grouped import Grouped
 
 Logger = logging.Logger | logging.LoggerAdapter[logging.Logger]
+_RECENT_RUNS = 5
 
 
 class Batch:
     def __init__(
-        self, project: Project, request: Request, attempt: Attempt, service: Service, log: Logger
+        self,
+        project: Project,
+        request: Request,
+        attempt: Attempt,
+        service: Service,
+        log: Logger,
+        sites: Sequence[str],
     ) -> None:
         flow_run = attempt.flow_run
         self.project, self.config = project, project.config
@@ -32,10 +40,25 @@ class Batch:
         self.is_first_use_of_key = request.key is None and flow_run.run_count == 1
         self.roster = Roster(service, project.agent_id, self.key)
         self.store = RecordStore(attempt.client)
-        self.claims = Claims(attempt)
+        self.sites_at_once = min(len(sites), self.config.limits.sessions)
+        self.claims = Claims(attempt, self.sites_at_once)
+        self.interim_saves = asyncio.Lock()
+        """Records of unfinished runs queue here, so that they cannot crowd out the calls that matter."""
         self.bases: dict[int | None, asyncio.Task[Agent]] = {}
+        self._sites = sites
+        self._recent: asyncio.Task[dict[str, list[RunRecord]]] | None = None
         self._reserving: dict[str, RunRecord] = {}
         self._reserve_together = Grouped(self._reserve)
+
+    async def recent_runs(self, site: str, *, afresh: bool) -> list[RunRecord]:
+        """Newest first. One reading serves many sites, but a run that it shows as running is read again."""
+        if len(self._sites) > 1 and not afresh:
+            self._recent = self._recent or asyncio.create_task(self.store.latest_of_many(self._sites))
+            shared = (await asyncio.shield(self._recent)).get(site)
+            if shared is not None and all(record.outcome != "running" for record in shared):
+                return shared
+        async with self.attempt.calls:
+            return await self.store.latest(site, _RECENT_RUNS)
 
     async def reserve(self, record: RunRecord) -> str | None:
         """Sets the run's budget aside, or says which of the daily and monthly limits it would break."""

@@ -7,6 +7,7 @@ server restarts.
 
 import asyncio
 import contextlib
+import functools
 import hashlib
 import itertools
 import random
@@ -17,6 +18,7 @@ from uuid import UUID
 import httpx
 from prefect.client.schemas.actions import VariableCreate
 from prefect.client.schemas.objects import Variable
+from prefect.context import SettingsContext, get_settings_context
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound, PrefectHTTPStatusError
 from prefect.states import Crashed
 from pydantic import BaseModel
@@ -25,6 +27,7 @@ from editdesk.tasks.attempt import TAG, Attempt, life_of
 from editdesk.tasks.grouped import Grouped
 
 _PAGE = 200
+_DELETES = 10
 
 
 class Holder(BaseModel):
@@ -42,10 +45,10 @@ class Claim:
 
 
 class Claims:
-    def __init__(self, attempt: Attempt) -> None:
+    def __init__(self, attempt: Attempt, sites_at_once: int) -> None:
         self._attempt, self._client = attempt, attempt.client
         self._slots_in_use: set[int] = set()
-        self.is_held = Grouped(self._still_held)
+        self.is_held = Grouped(self._still_held, spacing=min(0.3, 0.002 * (sites_at_once - 1)))
 
     @contextlib.asynccontextmanager
     async def site(self, site: str, key: str, on_wait: Callable[[], None]) -> AsyncIterator[Claim]:
@@ -133,11 +136,26 @@ class Claims:
 
     async def _delete(self, variable_id: UUID) -> None:
         """By id and not by name, so that it cannot take away a successor's claim."""
-        try:
-            await self._client.request("DELETE", "/variables/{id}", path_params={"id": variable_id})
-        except PrefectHTTPStatusError as error:
-            if error.response.status_code != 404:
-                raise
+        for tries_left in reversed(range(_DELETES)):
+            try:
+                # SQLite refuses a delete that meets any other write, and the client would then sleep for seconds.
+                with self._without_retries.model_copy() if tries_left else contextlib.nullcontext():
+                    await self._client.request("DELETE", "/variables/{id}", path_params={"id": variable_id})
+                return
+            except httpx.HTTPError as error:
+                if isinstance(error, PrefectHTTPStatusError) and error.response.status_code == 404:
+                    return
+                if not tries_left:
+                    raise
+                await asyncio.sleep(random.uniform(0.02, 0.1))
+
+    @functools.cached_property
+    def _without_retries(self) -> SettingsContext:
+        context = get_settings_context()
+        client = context.settings.client.model_copy(update={"max_retries": 0})
+        return SettingsContext(
+            profile=context.profile, settings=context.settings.model_copy(update={"client": client})
+        )
 
     async def _still_held(self, claims: list[Claim]) -> dict[Claim, bool]:
         async def existing(ids: list[str]) -> list[str]:

@@ -57,6 +57,7 @@ async def conduct(run: Run, story: Story, in_hand: set[asyncio.Task[Ending]]) ->
         try:
             return await record(run, ending)
         except Superseded as error:
+            run.record.outcome = "running"
             run.say(str(error))
             return None
 
@@ -128,21 +129,20 @@ async def _fail(run: Run, error: BaseException) -> bool:
 async def record(run: Run, ending: Ending | None) -> RunRecord:
     """`ending` is None for a run that failed, whose session stays open for a retry."""
     batch, record = run.batch, run.record
+    if ending:
+        record.outcome, record.reason = ending.outcome, ending.reason or None
+        record.commit, record.branch = ending.commit, ending.branch
     try:
+        await run.stop_saving()
         await run.confirm_claim()
         if ending:
             await run.conversation.finish(ending)
-            record.outcome, record.reason = ending.outcome, ending.reason or None
-            record.commit, record.branch = ending.commit, ending.branch
-        await run.saved()
         run.update_record()
         record.ended_at = now()
         async with batch.attempt.calls:
             await batch.store.save(record)
             await batch.store.save_summary(record, run.texts)
     except httpx.HTTPError as error:
-        if ending:
-            record.outcome, record.reason = ending.outcome, ending.reason or None
         run.warn(f"The record was not saved ({one_line(repr(error))}). The same key writes it again.")
     if problem := await notify_of(batch.config, record):
         run.warn(problem)

@@ -22,12 +22,16 @@ async def save_draft(run: Run, manuscript: Manuscript) -> Draft:
     return _save(run, manuscript, "held" if manuscript.findings else "drafted")
 
 
-@step("deliver")
 async def deliver(run: Run, draft: Draft) -> Ending:
     if draft.manifest.status == "held":
         return _held(run, draft, draft.manifest.findings)
     if run.settings.publish == "draft" or run.request.draft_only or draft.manifest.status == "rejected":
         return Ending(outcome="drafted")
+    return await _publish(run, draft)
+
+
+@step("deliver")
+async def _publish(run: Run, draft: Draft) -> Ending:
     delivery = await run.desk.deliver(draft, run.confirm_claim)
     if delivery.publication is None:
         return _held(run, draft, delivery.objections)

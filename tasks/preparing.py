@@ -52,8 +52,7 @@ async def guard(run: Run, plan: Plan) -> Plan:
     return plan
 
 
-@step("choose topic")
-async def choose_topic(run: Run, plan: Plan) -> Library:
+async def choose_topic(run: Run) -> Library:
     """Returns the site's other articles, against which the topic will be judged."""
     await run.fetch_repository()
     if run.settings.topics and not (run.request.topic or run.conversation.sessions):

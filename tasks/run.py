@@ -24,6 +24,7 @@ observer: ContextVar[Callable[[RunRecord, str], None]] = ContextVar(
 """Is told of each record as it changes, and of what its run is doing."""
 
 _MOST_LINES_PER_TURN = 200
+_SAVE_SPACING = 0.1
 _TOOL_USES = ("agent.tool_use", "agent.mcp_tool_use", "agent.custom_tool_use")
 
 
@@ -45,6 +46,7 @@ class Run:
         self._lines_left = _MOST_LINES_PER_TURN
         self._saving: asyncio.Task[None] | None = None
         self._is_saved = True
+        self._writing = asyncio.Lock()
 
     def metadata(self) -> dict[str, str]:
         return run_metadata(self.site, self.key, self.request)
@@ -52,10 +54,11 @@ class Run:
     async def fence(self) -> None:
         """Stands before every call that costs money."""
         if not self._is_reserved:
-            await self.saved()
+            await self.stop_saving()
             if objection := await self.batch.reserve(self.record):
                 raise OverBudget(objection)
             self._is_reserved = True
+            self.save_soon()
         await self.confirm_claim()
 
     async def confirm_claim(self) -> None:
@@ -87,7 +90,6 @@ class Run:
 
     def turn_begun(self, mark: Mark) -> None:
         self._lines_left = _MOST_LINES_PER_TURN
-        self.save_soon()
         self.say(f"{mark.phase} (turn {mark.turn})")
 
     def heard(self, event: Event) -> None:
@@ -104,12 +106,15 @@ class Run:
     def save_soon(self) -> None:
         """In the background: a slow or absent Prefect server must not keep a turn from being followed."""
         self._is_saved = False
-        if self._saving is None or self._saving.done():
+        if self.record.outcome == "running" and (self._saving is None or self._saving.done()):
             self._saving = asyncio.create_task(self._keep_saving())
 
-    async def saved(self) -> None:
-        if self._saving:
-            await asyncio.shield(self._saving)
+    async def stop_saving(self) -> None:
+        """Lets a write that is under way finish, and drops one that has not begun."""
+        async with self._writing:
+            if self._saving:
+                self._saving.cancel()
+                self._saving = None
 
     def update_record(self) -> None:
         note_sessions(self.record, self.conversation.sessions, self.conversation.failures)
@@ -120,9 +125,12 @@ class Run:
             self._saving.cancel()
 
     async def _keep_saving(self) -> None:
-        while not self._is_saved and self.record.outcome == "running":
-            async with self.batch.attempt.calls:
-                self._is_saved = True
-                self.update_record()
-                with contextlib.suppress(httpx.HTTPError):
-                    await self.batch.store.save(self.record)
+        while not self._is_saved:
+            async with self.batch.interim_saves:
+                # This also joins changes that come in a bunch, such as a new session and its first turn.
+                await asyncio.sleep(_SAVE_SPACING)
+                async with self.batch.attempt.calls, self._writing:
+                    self._is_saved = True
+                    self.update_record()
+                    with contextlib.suppress(httpx.HTTPError):
+                        await self.batch.store.save(self.record)

@@ -1,8 +1,9 @@
-"""What all our Prefect tasks have in common."""
+"""What all our Prefect tasks have in common. None is cached: a cache is wrong after kill -9 and absent elsewhere."""
 
 import functools
 import logging
 from collections.abc import Callable, Coroutine
+from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar, cast
 
 from prefect import Task
@@ -17,43 +18,63 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Step = Callable[P, Coroutine[Any, Any, T]]
 
+only_phases_are_tasks = ContextVar("only_phases_are_tasks", default=False)
+"""For flow runs of many sites, whose graph nobody can read and in which each task costs more than its step."""
+
 
 def step(name: str, run_name: str = "") -> Callable[[Step[P, T]], Step[P, T]]:
-    """A task that is never cached: a local cache is wrong after kill -9 and absent on another machine."""
+    def decorate(function: Step[P, T]) -> Step[P, T]:
+        plain = _explaining(function)
+        task = cast("Step[P, T]", _task(plain, name, run_name))
 
-    def as_task(function: Step[P, T]) -> Step[P, T]:
         @functools.wraps(function)
-        async def explaining(*arguments: P.args, **keywords: P.kwargs) -> T:
-            with explained():
-                return await function(*arguments, **keywords)
+        async def run_step(*arguments: P.args, **keywords: P.kwargs) -> T:
+            return await (plain if only_phases_are_tasks.get() else task)(*arguments, **keywords)
 
-        task_run_name = run_name or f"{name} · {{run.site}}"
-        task = Task(
-            explaining, name, task_run_name=task_run_name, cache_policy=NO_CACHE, persist_result=False
-        )
-        return cast("Step[P, T]", task)
+        return run_step
 
-    return as_task
+    return decorate
 
 
-def retrying(task: Step[P, T], phase: PhasePlan) -> Step[P, T]:
-    """The task with the phase's `retries` and `retry_delay`."""
-    return cast("Step[P, T]", _with_retries(task, phase.settings.retries, phase.settings.retry_delay))
+def phase_task(function: Step[P, T], phase: PhasePlan) -> Step[P, T]:
+    """`function` as a task with the phase's name, `retries` and `retry_delay`."""
+    return cast(
+        "Step[P, T]", _retrying(function, phase.name, phase.settings.retries, phase.settings.retry_delay)
+    )
 
 
 @functools.cache
-def _with_retries(task: Any, retries: int, delay: float) -> Any:
-    return task.with_options(retries=retries, retry_delay_seconds=delay, retry_condition_fn=_may_retry)
+def _retrying(function: Step[..., Any], name: str, retries: int, delay: float) -> Task[..., Any]:
+    return _task(
+        _explaining(function), name, retries=retries, retry_delay_seconds=delay, retry_condition_fn=_may_retry
+    )
+
+
+def _task(function: Step[..., Any], name: str, run_name: str = "", **options: Any) -> Task[..., Any]:
+    run_name = run_name or f"{name} · {{run.site}}"
+    return Task(
+        function, name, task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False, **options
+    )
+
+
+def _explaining(function: Step[P, T]) -> Step[P, T]:
+    @functools.wraps(function)
+    async def explaining(*arguments: P.args, **keywords: P.kwargs) -> T:
+        with explained():
+            return await function(*arguments, **keywords)
+
+    return explaining
 
 
 def _may_retry(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
     return isinstance(state.data, TurnFailed) and state.data.may_retry
 
 
-def _without_our_tracebacks(entry: logging.LogRecord) -> bool:
+def _worth_reading(entry: logging.LogRecord) -> bool:
     if entry.exc_info and isinstance(entry.exc_info[1], EditdeskError):
         entry.exc_info = None
-    return True
+    # The graph says as much, and a dozen of these would bury what the agent did.
+    return not entry.getMessage().startswith("Finished in state Completed")
 
 
-logging.getLogger("prefect.task_runs").addFilter(_without_our_tracebacks)
+logging.getLogger("prefect.task_runs").addFilter(_worth_reading)

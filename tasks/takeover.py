@@ -15,8 +15,6 @@ from editdesk.policy.request import Request
 from editdesk.tasks.recording import note_sessions
 from editdesk.tasks.run import Run
 
-_RECENT_RUNS = 5
-
 
 def continue_record(run: Run, previous: RunRecord) -> None:
     """The record goes on from where it was, under this flow run."""
@@ -103,8 +101,7 @@ def _continue_request(run: Run, earlier: Request, *, topic_is_fixed: bool) -> No
 async def _stop_orphans(run: Run, contested: bool) -> None:
     """We hold the site's claim, so any other run of the site that looks alive is not."""
     batch = run.batch
-    async with batch.attempt.calls:
-        others = [r for r in await batch.store.latest(run.site, _RECENT_RUNS) if r.key != run.key]
+    others = [r for r in await batch.recent_runs(run.site, afresh=contested) if r.key != run.key]
     versions = (other.base.version for other in others if other.session_id)
     run.record.base.previous_version = run.record.base.previous_version or next(versions, None)
 

@@ -18,7 +18,7 @@ from editdesk.errors import TurnFailed
 from editdesk.history.record import ArticleRecord
 from editdesk.policy.plan import PhasePlan, Plan
 from editdesk.tasks.run import Run
-from editdesk.tasks.step import retrying, step
+from editdesk.tasks.step import phase_task, step
 
 _MOST_PROPOSAL_CHARACTERS = 60_000
 
@@ -51,20 +51,22 @@ async def research(run: Run, plan: Plan, library: Library, session: str) -> Comm
     """Asks again after a clash, twice at most."""
     phase, clashes = plan.phases["research"], ()
     round = max(1, run.conversation.round_of("research"))
-    commission = await retrying(_research, phase)(run, phase, library, session, round, clashes)
+    commission = await phase_task(_research, phase)(run, phase, library, session, round, clashes)
     while commission.clashes and round < PROPOSALS:
         round += 1
-        commission = await retrying(_research, phase)(run, phase, library, session, round, commission.clashes)
+        commission = await phase_task(_research, phase)(
+            run, phase, library, session, round, commission.clashes
+        )
     return commission
 
 
 async def edit(run: Run, plan: Plan, source: Commission | Manuscript) -> Manuscript:
     """Writes the commissioned article, or revises one that was sent back."""
-    return await retrying(_edit, plan.phases["edit"])(run, plan.phases["edit"], source)
+    return await phase_task(_edit, plan.phases["edit"])(run, plan.phases["edit"], source)
 
 
 async def verify(run: Run, plan: Plan, manuscript: Manuscript) -> Manuscript:
-    return await retrying(_verify, plan.phases["verify"])(run, plan.phases["verify"], manuscript)
+    return await phase_task(_verify, plan.phases["verify"])(run, plan.phases["verify"], manuscript)
 
 
 def may_revise(run: Run, manuscript: Manuscript) -> bool:
@@ -72,7 +74,6 @@ def may_revise(run: Run, manuscript: Manuscript) -> bool:
     return manuscript.round < max(run.settings.revisions + 1, run.conversation.round_of("edit"))
 
 
-@step("research")
 async def _research(
     run: Run, phase: PhasePlan, library: Library, session: str, round: int, clashes: Sequence[str]
 ) -> Commission:
@@ -94,7 +95,6 @@ async def _research(
     return replace(commission, clashes=tuple(comparison.clashes))
 
 
-@step("edit")
 async def _edit(run: Run, phase: PhasePlan, source: Commission | Manuscript) -> Manuscript:
     def read(outputs: list[Output]) -> dict[str, Output]:
         for output in outputs:
@@ -133,7 +133,6 @@ async def gate(run: Run, manuscript: Manuscript, library: Library) -> Manuscript
     return replace(manuscript, findings=tuple(map(str, faults)))
 
 
-@step("verify")
 async def _verify(run: Run, phase: PhasePlan, manuscript: Manuscript) -> Manuscript:
     def read(outputs: list[Output]) -> list[str]:
         return read_verdict(outputs[0].name, outputs[0].text).objections

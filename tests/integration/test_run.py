@@ -66,11 +66,11 @@ def test_prefect_shows_the_story_the_summary_and_the_site(project):
     def story():
         body = {"flow_runs": {"id": {"any_": [run["id"]]}}, "sort": "EXPECTED_START_TIME_ASC"}
         tasks = prefect_api("/task_runs/filter", body)
-        return tasks if len(tasks) == 12 else None
+        return tasks if len(tasks) == 10 else None
 
     assert [task["name"].partition(" · ")[0] for task in until(story)] == [
-        *("fetch base", "apply deltas", "guard", "choose topic", "create session", "research"),
-        *("edit", "gate", "verify", "save draft", "deliver", "record"),
+        *("fetch base", "apply deltas", "guard", "create session", "research"),
+        *("edit", "gate", "verify", "save draft", "record"),
     ]
 
 

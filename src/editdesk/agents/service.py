@@ -35,7 +35,7 @@ NO_KEY = (
 
 
 class Service:
-    def __init__(self, client: AsyncAnthropic, config: Config) -> None:
+    def __init__(self, client: AsyncAnthropic, streams: httpx2.AsyncClient, config: Config) -> None:
         self.listing_lag = config.service.listing_lag
         self.output_wait = config.service.output_wait
         self.betas = list(config.service.betas)
@@ -46,6 +46,10 @@ class Service:
         """For stopping a session, which does not queue behind other sites' requests."""
         self.unrepeated = client.with_options(max_retries=0, middleware=[self._heed]).beta
         """For the `act` of `once`."""
+        self.streaming = client.with_options(
+            max_retries=RETRIES, middleware=[self._pace, self._heed], http_client=streams
+        ).beta
+        """Has its own connections, since each request searches the whole of its pool for a free one."""
 
     async def once(
         self,
@@ -120,9 +124,9 @@ def new_client() -> AsyncAnthropic:
 
 @contextlib.asynccontextmanager
 async def connect(config: Config) -> AsyncIterator[Service]:
-    async with new_client() as client:
+    async with new_client() as client, anthropic.DefaultAsyncHttpxClient() as streams:
         with explained():
-            yield Service(client, config)
+            yield Service(client, streams, config)
 
 
 @contextlib.contextmanager

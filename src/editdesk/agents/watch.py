@@ -85,7 +85,7 @@ class Watch:
         while True:
             opened_at, cursor = time.monotonic(), self.transcript.cursor
             try:
-                async with await self._service.api.sessions.events.stream(self._session_id) as stream:
+                async with await self._service.streaming.sessions.events.stream(self._session_id) as stream:
                     # A stream has no replay, so what happened before it opened must be listed.
                     await self.catch_up()
                     async for event in stream:

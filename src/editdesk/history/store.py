@@ -6,7 +6,7 @@ Artifacts can be filtered only by key, so the key holds what is searched for:
 
 import hashlib
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, timedelta
 from typing import Any
@@ -60,6 +60,17 @@ class RecordStore:
 
     async def latest(self, site: str, count: int) -> list[RunRecord]:
         return self._located(await self._page(f"-s{_digest(site, 8)}-k", sort="KEY_DESC", limit=count))
+
+    async def latest_of_many(self, sites: Sequence[str]) -> dict[str, list[RunRecord]]:
+        """Reads back a few runs for each site. One whose last session lies further back is left out."""
+        found: dict[str, list[RunRecord]] = {site: [] for site in sites}
+        for offset in range(0, 3 * len(sites), _PAGE):
+            artifacts = await self._page("run-", sort="KEY_DESC", offset=offset)
+            for record in filter(None, map(self._parsed, artifacts)):
+                found.get(record.site, []).append(record)
+            if len(artifacts) < _PAGE:
+                return found
+        return {site: records for site, records in found.items() if any(r.session_id for r in records)}
 
     async def read(
         self, since: date | None = None, until: date | None = None, site: str | None = None

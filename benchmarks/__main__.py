@@ -1,0 +1,20 @@
+"""`python -m benchmarks [NAME...]` prints each measure beside its target. docs/performance.md has the method."""
+
+import sys
+import tempfile
+
+from tests.support.isolation import isolate
+
+with tempfile.TemporaryDirectory(prefix="editdesk-bench-") as home:
+    isolate(home)
+    from benchmarks import reading, runs
+
+    usual = [runs.one_site, runs.two_thousand, runs.rate_limit, runs.many_events, runs.start_up, runs.trigger]
+    usual += [runs.deploy, reading.report, reading.old_log, reading.check]
+    by_name = {benchmark.__name__: benchmark for benchmark in [runs.two_hundred, *usual]}
+    if unknown := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"There is no benchmark {min(unknown)}. Use: {', '.join(by_name)}.")
+    print("| Measure | Result | Target |\n|---|---|---|")
+    for benchmark in [by_name[name] for name in sys.argv[1:]] or usual:
+        for row in benchmark():
+            print(f"| {' | '.join(row)} |", flush=True)
