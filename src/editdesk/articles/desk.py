@@ -13,7 +13,7 @@ from editdesk.articles.clone import Clone, Publication
 from editdesk.articles.command import run_command
 from editdesk.articles.drafts import Draft, Drafts
 from editdesk.articles.front_matter import stamped
-from editdesk.articles.gate import Finding, errors, judge
+from editdesk.articles.gate import Finding, Judge, errors
 from editdesk.articles.layout import Layout
 from editdesk.articles.library import Library
 from editdesk.errors import GitError, UsageError
@@ -63,7 +63,7 @@ class Desk:
         self, articles: Sequence[Article], library: Library, *, allow_similar: bool
     ) -> list[Finding]:
         findings = await asyncio.to_thread(
-            lambda: list(judge(self.site, articles, library, allow_similar=allow_similar))
+            lambda: Judge(self.site, articles, library, allow_similar=allow_similar).findings()
         )
         # The command may be the site's build, which would run whatever the syntax rule has just found.
         if not any(finding.rule == "unsupported-syntax" for finding in errors(findings)):

@@ -1,7 +1,10 @@
 """The gate: runs the rules over articles and gives each fault the site's severity."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+import multiprocessing
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 from editdesk.articles.article import Article
@@ -12,6 +15,7 @@ from editdesk.redaction import one_line
 
 MOST_PER_RULE = 100
 """For one file. More of the same would tell nobody anything."""
+_WORTH_FORKING = 100
 _WARNINGS: tuple[Rule, ...] = ("boilerplate", "sources")
 
 
@@ -38,27 +42,53 @@ def errors(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == "error"]
 
 
-def judge(
-    site: Site, articles: Sequence[Article], library: Library, *, allow_similar: bool = False
-) -> Iterator[Finding]:
+class Judge:
     """Only `articles` are judged. The library is their background, so its faults block nothing."""
-    library = library.including(articles)
-    active = {rule: level for rule in RULES if (level := severity(site.gate, rule))}
-    if allow_similar and "same-topic" in active:
-        active["same-topic"] = "warning"
-    least = min(site.gate.warn_similarity, site.gate.block_similarity)
-    context = Context(site, library, library.neighbours(articles, least) if "same-topic" in active else {})
-    for article in articles:
+
+    def __init__(
+        self, site: Site, articles: Sequence[Article], library: Library, *, allow_similar: bool = False
+    ) -> None:
+        library = library.including(articles)
+        self._articles = articles
+        self._levels = {rule: level for rule in RULES if (level := severity(site.gate, rule))}
+        if allow_similar and "same-topic" in self._levels:
+            self._levels["same-topic"] = "warning"
+        least = min(site.gate.warn_similarity, site.gate.block_similarity)
+        neighbours = library.neighbours(articles, least) if "same-topic" in self._levels else {}
+        self._context = Context(site, library, neighbours)
+
+    def findings(self) -> list[Finding]:
+        return [finding for index in range(len(self._articles)) for finding in self._of(index)]
+
+    def findings_on_all_cores(self) -> list[Finding]:
+        """Forks, so that the library is shared and not copied. Not for a process that is running a flow."""
+        if len(self._articles) < _WORTH_FORKING:
+            return self.findings()
+        first = self._of(0)  # This builds the library's indexes, once for all.
+        with ProcessPoolExecutor(
+            min(os.cpu_count() or 1, 8), multiprocessing.get_context("fork"), _forked.append, (self,)
+        ) as pool:
+            rest = pool.map(_judge_in_fork, range(1, len(self._articles)), chunksize=20)
+            return [*first, *itertools.chain.from_iterable(rest)]
+
+    def _of(self, index: int) -> list[Finding]:
+        article = self._articles[index]
         if article.unreadable:
-            yield Finding("unreadable", "error", article.file, 1, "", article.unreadable)
-            continue
-        faults = [
-            (fault, rule, level)
-            for rule, level in active.items()
-            for fault in itertools.islice(RULES[rule](article, context), MOST_PER_RULE)
+            return [Finding("unreadable", "error", article.file, 1, "", article.unreadable)]
+        findings = [
+            _finding(article, fault, rule, level)
+            for rule, level in self._levels.items()
+            for fault in itertools.islice(RULES[rule](article, self._context), MOST_PER_RULE)
         ]
-        yield from sorted((_finding(article, *found) for found in faults), key=lambda finding: finding.line)
         article.release()
+        return sorted(findings, key=lambda finding: finding.line)
+
+
+_forked: list[Judge] = []
+
+
+def _judge_in_fork(index: int) -> list[Finding]:
+    return _forked[0]._of(index)
 
 
 def house_rules(site: Site) -> tuple[str, ...]:

@@ -14,9 +14,12 @@ from editdesk.redaction import one_line
 BOILERPLATE_LENGTH = 30
 _MOST_NEIGHBOURS = 3
 _TITLE_CHARACTERS = 12_000
-_SENTENCE_END = re.compile(r"(?<=[。！？])|(?<=[.!?])\s+|\n\s*\n|\n(?=\s*(?:[-*+>#|]|\d+\.))")
+# It starts with one set of characters, which lets the search skip all others.
+_SENTENCE_END = re.compile(
+    r"[。！？.!?\n](?:(?<=[。！？])|(?<=[.!?])(?=\s)|(?<=\n)(?=[ \t]*(?:[-*+>#|\n]|\d+\.)))"
+)
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\)")
-_MARKUP = re.compile(r"[\s*_`\[\]>#]+")
+_MARKUP = re.compile(r"[*_`\[\]>#]")
 
 
 @dataclass(frozen=True)
@@ -119,11 +122,11 @@ def long_sentences(text: str) -> Iterator[tuple[int, str]]:
     """Offset and text of each sentence that is long enough to be boilerplate."""
     start = 0
     for end in _SENTENCE_END.finditer(text + "\n\n"):
-        if end.start() - start >= BOILERPLATE_LENGTH:
-            sentence = text[start : end.start()]
+        if end.end() - start >= BOILERPLATE_LENGTH:
+            sentence = text[start : end.end()]
             yield start + len(sentence) - len(sentence.lstrip()), sentence.strip()
         start = end.end()
 
 
 def _fingerprint(sentence: str) -> int:
-    return hash(_MARKUP.sub("", _LINK_TARGET.sub("", sentence)).lstrip("-+0123456789."))
+    return hash(_MARKUP.sub("", _LINK_TARGET.sub("", "".join(sentence.split()))).lstrip("-+0123456789."))

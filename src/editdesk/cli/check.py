@@ -7,7 +7,7 @@ from pathlib import Path
 from editdesk.articles.article import Article
 from editdesk.articles.command import run_command
 from editdesk.articles.desk import Desk
-from editdesk.articles.gate import Finding, errors, judge
+from editdesk.articles.gate import Finding, Judge, errors
 from editdesk.articles.library import Library
 from editdesk.articles.local import read_file, read_tree, working_tree
 from editdesk.cli.output import show, show_json, show_table, tell, warn
@@ -36,7 +36,8 @@ async def check(site: str, /, *files: Path, json: bool = False) -> int:
         articles = published if desk.site.repo else drafts
     if not articles:
         warn(f"{site} has no articles to check. `path` is {desk.site.path!r}.")
-    findings = list(judge(desk.site, articles, Library([*published, *drafts] if files else published)))
+    library = Library([*published, *drafts] if files else published)
+    findings = Judge(desk.site, articles, library).findings_on_all_cores()
     findings += await run_command(
         desk.site, config.folder, articles, desk.clone if desk.clone and desk.clone.tip else None
     )

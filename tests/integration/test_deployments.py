@@ -1,0 +1,215 @@
+"""Deployments, lateness, the watchdog and notifications, on a real server but without a worker."""
+
+import http.server
+import json
+import os
+import threading
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
+
+import pytest
+from prefect.flow_engine import run_flow_async
+
+from editdesk.deployments.watchdog import RESUMES, Watchdog
+from editdesk.flows.site import site_flow
+from editdesk.policy.loading import load_config
+from tests.support.project import cli, prefect_api, with_prefect
+
+
+def deploy(project):
+    result = cli("deploy", "--pool", project.site)
+    assert result.status == 0, result
+    return result.out.splitlines()[-1]
+
+
+def deployments(project):
+    found = prefect_api("/deployments/filter", {"work_pools": {"name": {"any_": [project.site]}}})
+    return {deployment["name"]: deployment for deployment in found}
+
+
+def schedule(project, hours_ago=0, **parameters):
+    due = (datetime.now(UTC) - timedelta(hours=hours_ago)).isoformat()
+    body = {
+        "state": {"type": "SCHEDULED", "state_details": {"scheduled_time": due}},
+        "parameters": parameters,
+    }
+    return prefect_api(f"/deployments/{deployments(project)[project.site]['id']}/create_flow_run", body)["id"]
+
+
+def set_state(flow_run_id, *kinds):
+    for kind in kinds:
+        prefect_api(f"/flow_runs/{flow_run_id}/set_state", {"state": {"type": kind}, "force": True})
+
+
+def state(flow_run_id):
+    return prefect_api(f"/flow_runs/{flow_run_id}", method="GET")["state"]
+
+
+def execute(flow_run_id):
+    """What a worker's process does."""
+
+    async def executing(client):
+        flow_run = await client.read_flow_run(UUID(flow_run_id))
+        await run_flow_async(site_flow, flow_run, flow_run.parameters, return_type="state")
+
+    set_state(flow_run_id, "PENDING")
+    with_prefect(executing)
+    return state(flow_run_id)
+
+
+def tend(project):
+    async def tending(client):
+        watchdog = Watchdog(client, load_config(), project.site)
+        for flow_run in await watchdog.unsettled_runs():
+            await watchdog.tend(flow_run)
+
+    with_prefect(tending)
+
+
+@pytest.fixture
+def notifications(project):
+    received = []
+
+    class Hook(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        os.environ["HOOK"] = f"json://127.0.0.1:{server.server_port}/"
+        project.configure(notify={"url_env": "HOOK"})
+        yield received
+        server.shutdown()
+
+
+def test_applying_touches_only_what_changed_and_what_is_ours(project):
+    [leaving] = project.add_sites(1)
+    project.configure(timezone="Asia/Tokyo", sites={project.site: {"schedule": "40 7 * * *"}})
+    deploy(project)
+    before = deployments(project)
+    ours = before[project.site]
+    [cron] = ours["schedules"]
+    assert before.keys() == {project.site, leaving, "all-sites", "approve", "report"}
+    assert (cron["schedule"]["cron"], cron["schedule"]["timezone"]) == ("40 7 * * *", "Asia/Tokyo")
+    assert all(field["description"] for field in ours["parameter_openapi_schema"]["properties"].values())
+    assert deploy(project) == "Deployments: 5 unchanged."
+
+    theirs = {
+        "name": "theirs",
+        "flow_id": ours["flow_id"],
+        "work_pool_name": project.site,
+        "tags": ["editdesk"],
+    }
+    prefect_api("/deployments/", theirs)
+    prefect_api(f"/deployments/{ours['id']}/schedules/{cron['id']}", {"active": False}, method="PATCH")
+    prefect_api(f"/deployments/{ours['id']}/schedules", [{"schedule": {"cron": "0 0 1 1 *"}}])
+    project.configure(sites={leaving: None, project.site: {"schedule": "0 8 * * *"}})
+
+    assert deploy(project) == "Deployments: 1 updated, 3 unchanged, 1 removed."
+    after = deployments(project)
+    assert after.keys() == before.keys() - {leaving} | {"theirs"}
+    times = {(s["schedule"]["cron"], s["active"]) for s in after[project.site]["schedules"]}
+    assert times == {("0 8 * * *", False), ("0 0 1 1 *", True)}
+
+    project.configure_site(schedule=None)
+    deploy(project)
+    assert len(deployments(project)[project.site]["schedules"]) == 1
+
+
+def test_of_several_overdue_runs_one_is_paid_for(project):
+    deploy(project)
+    too_late, overdue, latest = (schedule(project, hours) for hours in (7, 2, 1))
+
+    states = [execute(flow_run) for flow_run in (latest, too_late, overdue)]
+
+    assert [state["name"] for state in states] == ["Completed", "Skipped", "Skipped"]
+    assert "limits.late" in states[1]["message"]
+    assert len(project.sessions) == 1
+
+
+def test_retry_of_an_old_run_is_not_late_and_keeps_its_session(project):
+    deploy(project)
+    project.mishap("refusal", "edit")
+    flow_run = schedule(project, hours_ago=1)
+    assert execute(flow_run)["type"] == "FAILED"
+    project.configure(limits={"late": "1s"})
+
+    set_state(flow_run, "SCHEDULED")
+
+    assert execute(flow_run)["type"] == "COMPLETED"
+    assert (len(project.sessions), project.phases) == (1, ["research", "edit", "edit", "verify"])
+
+
+@pytest.mark.parametrize("parameters", [{"add_tools": ["web_fetch"]}, {"model": "claude-opus-4-8"}])
+def test_parameters_pass_through_the_guard(project, parameters):
+    project.configure(allow={"models": ["claude-sonnet-5-5"]})
+    deploy(project)
+
+    ended = execute(schedule(project, **parameters))
+
+    assert (ended["type"], ended["name"]) == ("FAILED", "Refused")
+    assert "is not in allow." in ended["message"]
+    assert project.sessions == []
+
+
+def test_a_crashed_run_is_resumed_a_bounded_number_of_times_and_a_person_is_told(project, notifications):
+    deploy(project)
+    flow_run, names = schedule(project), []
+    for _ in range(RESUMES + 1):
+        set_state(flow_run, "PENDING", "RUNNING")
+        tend(project)
+        assert state(flow_run)["type"] == "RUNNING"  # It has not been silent for long.
+        set_state(flow_run, "CRASHED")
+        tend(project)
+        names.append(state(flow_run)["name"])
+    tend(project)
+
+    assert names == ["Resuming"] * RESUMES + ["Abandoned"]
+    assert len(notifications) == RESUMES + 1
+
+
+def test_a_run_on_another_machine_that_has_fallen_silent_is_resumed(project):
+    deploy(project)
+    flow_run = schedule(project)
+    set_state(flow_run, "PENDING", "RUNNING")
+
+    def beat(seconds_ago):
+        moment = (datetime.now(UTC) - timedelta(seconds=seconds_ago)).isoformat()
+        labels = {"editdesk.process": "1 elsewhere 4242 1.00", "editdesk.beat": moment}
+        prefect_api(f"/flow_runs/{flow_run}/labels", labels, method="PATCH")
+        tend(project)
+        return state(flow_run)["name"]
+
+    assert [beat(60), beat(100)] == ["Running", "Resuming"]
+
+
+def test_runs_that_need_a_person_notify_and_others_do_not(project, notifications):
+    project.configure_site(revisions=0)
+    project.mishap("budget", "research")
+    project.run(key="a")
+    project.mishap("reject", "verify")
+    project.run(key="b")
+    project.run("--topic", "Flaky tests", key="c")
+
+    assert [note["title"].split(": ")[2] for note in notifications] == [
+        "over budget, cost $3.00",
+        "held, cost $0.36",
+    ]
+    assert f"editdesk run {project.site} --key a" in notifications[0]["message"]
+
+
+def test_a_failing_notification_changes_no_outcome_and_its_url_is_never_shown(project):
+    os.environ["HOOK"] = "json://127.0.0.1:9/a-secret-path"
+    project.configure(notify={"url_env": "HOOK"}, defaults={"revisions": 0})
+    project.mishap("reject", "verify")
+
+    result = project.run()
+
+    assert result.record["outcome"] == "held"
+    assert "The notification failed" in result.err
+    assert "a-secret-path" not in result.out + result.err

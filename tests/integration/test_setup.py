@@ -1,0 +1,188 @@
+"""init, setup, plan and doctor."""
+
+import os
+import tomllib
+
+import pytest
+
+from tests.support.project import cli
+
+CREATES = ["agents.create", "environments.create", "skills.create"]
+
+
+def counts(project):
+    workspace = project.workspace
+    versions = sum(map(len, workspace.agents.values()))
+    return versions, len(workspace.environments), len(workspace.skill_versions)
+
+
+def test_from_a_key_to_a_draft_in_three_commands(workspace, folder, prefect_server):
+    assert cli("init", "blog").status == 0
+    os.chdir("blog")
+    # The shared server holds other tests' spending.
+    config = folder / "blog" / "sites.toml"
+    config.write_text(config.read_text().replace("usd_per_day = 10", "usd_per_day = 10000"))
+    assert cli("setup").status == 0
+    assert cli("doctor").status == 0
+
+    record = cli("run", "myblog", "--json").record
+
+    assert (record["outcome"], record["skills"]) == ("drafted", ["article-gate", "templating-gate"])
+
+
+def test_init_overwrites_nothing(folder):
+    (folder / ".gitignore").write_text("mine\n")
+
+    assert cli("init").status == 0
+    written = (folder / "sites.toml").read_text()
+    assert cli("init").status == 2
+
+    assert ((folder / ".gitignore").read_text(), (folder / "sites.toml").read_text()) == ("mine\n", written)
+
+
+def test_a_dry_run_and_a_second_call_change_nothing(bare_project):
+    bare_project.add_skill()
+    assert "create  skill style" in cli("setup", "--dry-run").out
+    assert counts(bare_project) == (0, 0, 0)
+
+    bare_project.setup()
+    lock = (bare_project.folder / "sites.lock").read_text()
+
+    assert "Nothing to change" in cli("setup").out
+    assert counts(bare_project) == (1, 1, 1)
+    assert (bare_project.folder / "sites.lock").read_text() == lock
+    assert tomllib.loads(lock)["agent"]["id"] == bare_project.agent_id
+
+
+def test_changes_are_shown_and_become_new_versions(bare_project):
+    skill = bare_project.add_skill()
+    bare_project.setup()
+    skill.write_text(skill.read_text() + "Be kind.\n")
+    bare_project.configure(base={"tools": ["text_editor", "bash"]})
+
+    shown = cli("setup").out
+
+    assert "tools: -web_search +bash" in shown
+    assert "~SKILL.md" in shown
+    assert counts(bare_project) == (2, 1, 2)
+
+
+@pytest.mark.parametrize("operation", CREATES)
+def test_a_lost_reply_and_then_a_lost_lock_make_no_duplicate(bare_project, operation):
+    bare_project.add_skill()
+    bare_project.conditions.listing_lag = 0.2
+    bare_project.fault(operation, "drop", after=True)
+    bare_project.setup()
+    (bare_project.folder / "sites.lock").unlink()
+
+    bare_project.setup()
+
+    assert counts(bare_project) == (1, 1, 1)
+
+
+@pytest.mark.parametrize("operation", CREATES)
+def test_a_call_that_ended_halfway_is_finished_without_a_duplicate(bare_project, operation):
+    bare_project.add_skill()
+    bare_project.conditions.listing_lag = 0.25
+    bare_project.fault(operation, status=403, after=True)
+    assert cli("setup").status == 1
+
+    bare_project.setup()
+
+    assert counts(bare_project) == (1, 1, 1)
+
+
+def test_setup_stops_if_somebody_else_changed_the_agent(bare_project):
+    bare_project.setup()
+    bare_project.sdk.agents.update(bare_project.agent_id, system="Theirs.")
+    bare_project.add_skill()
+
+    result = cli("setup")
+
+    assert result.status == 1
+    assert "Somebody else changed" in result.err
+    assert counts(bare_project) == (2, 1, 0)
+    assert cli("setup", "--overwrite").status == 0
+    assert counts(bare_project) == (3, 1, 1)
+
+
+def test_what_is_given_by_id_is_never_modified(bare_project):
+    agent = bare_project.sdk.agents.create(name="theirs", model="claude-opus-4-8")
+    environment = bare_project.sdk.environments.create(name="theirs")
+    bare_project.configure(base={"agent_id": agent.id, "environment_id": environment.id, "system": "Mine."})
+    bare_project.workspace.calls.clear()
+
+    assert cli("setup").status == 0
+    assert bare_project.workspace.calls == []
+
+
+def test_plan_shows_what_run_sends(project):
+    project.configure_site(tools={"add": ["bash"], "remove": ["web_search", "computer"]})
+
+    plan, text = cli("plan", "--json").record, cli("plan").out
+    record = project.run().record
+
+    assert plan["diffs"]["tools"] == ["-web_search", "+bash"]
+    assert plan["phases"] == {turn["name"]: turn["tools"] for turn in record["phases"]}
+    for field in ("model", "model_inherited", "tools", "mcp_servers", "skills", "diffs", "warnings"):
+        assert plan[field] == record[field]
+    assert "the base has no `computer`" in text
+    assert "withheld, as the site lacks it: web_search" in text
+
+
+def test_plan_shows_a_base_version_before_it_lands(bare_project):
+    shielded, stale = bare_project.add_sites(2)
+    sites = {shielded: {"tools": ["text_editor"], "model": "m"}, stale: {"tools": {"remove": ["web_search"]}}}
+    bare_project.configure(base={"version": 1}, sites=sites)
+    bare_project.setup()
+    configs = [{"name": name, "enabled": False} for name in ("web_search", "bash")]
+    toolset = {"type": "agent_toolset_20260401", "configs": configs}
+    bare_project.sdk.agents.update(bare_project.agent_id, model="claude-opus-4-8", tools=[toolset])
+    assert cli("plan").status == 0
+
+    result = cli("plan", "--base-version", 2, "--json")
+
+    inherits, own, removes = result.lines
+    assert result.status == 2
+    assert inherits["upgrade"]["changes"]["tools"] == ["-web_search", "+web_fetch"]
+    assert inherits["upgrade"]["changes"]["model"] == ["-claude-sonnet-5-5", "+claude-opus-4-8"]
+    assert "web_fetch" in inherits["violations"][0]
+    assert (own["upgrade"]["changes"], own["violations"]) == ({}, [])
+    assert removes["upgrade"]["stale_removals"] == ["web_search"]
+    assert f"would refuse: {bare_project.site}, {stale}." in cli("plan", "--base-version", 2).out
+
+    bare_project.configure(sites={shielded: {"base_version": 2}})
+    assert [line["base"]["version"] for line in cli("plan", "--json").lines] == [1, 2, 1]
+
+
+def test_doctor_names_each_problem_with_its_fix_and_creates_no_session(project):
+    project.add_server()
+    vault = project.sdk.vaults.create(display_name="empty")
+    project.configure(base={"allowed_hosts": []}, mcp_servers={"notes": {"vault_id": vault.id}})
+    project.setup()
+    project.configure(skills={"gone": {"id": "skill_gone"}}, notify={"url_env": "UNSET_VARIABLE"})
+    project.configure_site(repo="nowhere.git", tools={"add": ["web_fetch"]})
+    project.sdk.agents.archive(project.agent_id)
+
+    result = cli("doctor")
+
+    problems = "\n".join(line for line in result.out.splitlines() if line.startswith("problem"))
+    assert result.status == 1
+    for expected in (
+        *("is a placeholder", "is archived", "research finds nothing", "skills.gone.id", "no credential"),
+        *("not in allow.tools", "Check `repo`", "UNSET_VARIABLE"),
+    ):
+        assert expected in problems
+    assert project.sessions == []
+
+
+def test_doctor_warns_that_bash_has_the_open_web_and_reports_a_bad_key(project):
+    project.configure_site(tools={"add": ["bash"]})
+    assert "`bash` reaches the open web" in cli("doctor").out
+
+    project.fault("*", status=401, times=99)
+    os.environ["PREFECT_API_URL"] = "http://127.0.0.1:9/api"
+    out = cli("doctor").out
+
+    assert "problem  API key" in out
+    assert "problem  Prefect" in out
