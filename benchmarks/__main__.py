@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME...]` prints each measure beside its target. docs/performance.md has the method."""
+"""`python -m benchmarks [NAME...]` prints each measure beside its target; see docs/performance.md."""
 
 import sys
 import tempfile

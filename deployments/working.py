@@ -1,10 +1,12 @@
 """A process worker and its watchdog, and a way down that loses no run."""
 
+import abc
 import asyncio
 import contextlib
 import logging
 import os
 import signal
+import socket
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -27,7 +29,8 @@ _HANDBACK_SECONDS = 15
 log = logging.getLogger("editdesk")
 
 
-class _Worker(ProcessWorker):
+# Naming ABC keeps Prefect from registering it in place of its own process worker.
+class _Worker(ProcessWorker, abc.ABC):
     is_closing = False
 
     async def get_and_submit_flow_runs(self) -> list[FlowRun]:
@@ -51,7 +54,9 @@ async def work(
     async with get_client() as client:
         await ensure_pool(client, pool)
         # Room for an approval or a report beside the sessions.
-        worker = _Worker(pool, limit=config.limits.sessions + 2)
+        worker = _Worker(
+            pool, name=f"editdesk {socket.gethostname()} {os.getpid()}", limit=config.limits.sessions + 2
+        )
         watchdog = Watchdog(client, config, pool)
 
         async def follow_config() -> None:

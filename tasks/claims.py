@@ -138,7 +138,7 @@ class Claims:
         """By id and not by name, so that it cannot take away a successor's claim."""
         for tries_left in reversed(range(_DELETES)):
             try:
-                # SQLite refuses a delete that meets any other write, and the client would then sleep for seconds.
+                # SQLite refuses a delete that meets another write, and the client would sleep for seconds.
                 with self._without_retries.model_copy() if tries_left else contextlib.nullcontext():
                     await self._client.request("DELETE", "/variables/{id}", path_params={"id": variable_id})
                 return

@@ -28,7 +28,6 @@ _SAVE_SPACING = 0.1
 _TOOL_USES = ("agent.tool_use", "agent.mcp_tool_use", "agent.custom_tool_use")
 
 
-# Not a dataclass: Prefect would walk through every field of it for each task.
 class Run:
     def __init__(self, batch: Batch, site: str) -> None:
         self.batch, self.site, self.key = batch, site, batch.key

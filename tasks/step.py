@@ -1,4 +1,4 @@
-"""What all our Prefect tasks have in common. None is cached: a cache is wrong after kill -9 and absent elsewhere."""
+"""What our Prefect tasks have in common. None is cached: a cache is wrong after kill -9, and local."""
 
 import functools
 import logging
@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State, TaskRun
+from prefect.utilities.annotations import opaque
 
 from editdesk.agents.service import explained
 from editdesk.errors import EditdeskError, TurnFailed
@@ -19,13 +20,13 @@ T = TypeVar("T")
 Step = Callable[P, Coroutine[Any, Any, T]]
 
 only_phases_are_tasks = ContextVar("only_phases_are_tasks", default=False)
-"""For flow runs of many sites, whose graph nobody can read and in which each task costs more than its step."""
+"""For flow runs of many sites, whose graph nobody can read, and where a task costs more than its step."""
 
 
 def step(name: str, run_name: str = "") -> Callable[[Step[P, T]], Step[P, T]]:
     def decorate(function: Step[P, T]) -> Step[P, T]:
         plain = _explaining(function)
-        task = cast("Step[P, T]", _task(plain, name, run_name))
+        task = _task(plain, name, run_name)
 
         @functools.wraps(function)
         async def run_step(*arguments: P.args, **keywords: P.kwargs) -> T:
@@ -44,17 +45,23 @@ def phase_task(function: Step[P, T], phase: PhasePlan) -> Step[P, T]:
 
 
 @functools.cache
-def _retrying(function: Step[..., Any], name: str, retries: int, delay: float) -> Task[..., Any]:
+def _retrying(function: Step[..., Any], name: str, retries: int, delay: float) -> Step[..., Any]:
     return _task(
         _explaining(function), name, retries=retries, retry_delay_seconds=delay, retry_condition_fn=_may_retry
     )
 
 
-def _task(function: Step[..., Any], name: str, run_name: str = "", **options: Any) -> Task[..., Any]:
+def _task(function: Step[P, T], name: str, run_name: str = "", **options: Any) -> Step[P, T]:
     run_name = run_name or f"{name} · {{run.site}}"
-    return Task(
+    task: Any = Task(
         function, name, task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False, **options
     )
+
+    async def call(*arguments: P.args, **keywords: P.kwargs) -> T:
+        # Prefect would look inside each argument, and draw an edge for every part that it has seen before.
+        return cast("T", await task(*map(opaque, arguments), **keywords))
+
+    return call
 
 
 def _explaining(function: Step[P, T]) -> Step[P, T]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from editdesk.agents.messages import Briefing, instructions
@@ -49,14 +48,12 @@ class Manuscript:
 
 async def research(run: Run, plan: Plan, library: Library, session: str) -> Commission:
     """Asks again after a clash, twice at most."""
-    phase, clashes = plan.phases["research"], ()
-    round = max(1, run.conversation.round_of("research"))
-    commission = await phase_task(_research, phase)(run, phase, library, session, round, clashes)
+    phase = plan.phases["research"]
+    propose, round = phase_task(_research, phase), max(1, run.conversation.round_of("research"))
+    commission = await propose(run, phase, library, session, round, None)
     while commission.clashes and round < PROPOSALS:
         round += 1
-        commission = await phase_task(_research, phase)(
-            run, phase, library, session, round, commission.clashes
-        )
+        commission = await propose(run, phase, library, session, round, commission)
     return commission
 
 
@@ -75,13 +72,14 @@ def may_revise(run: Run, manuscript: Manuscript) -> bool:
 
 
 async def _research(
-    run: Run, phase: PhasePlan, library: Library, session: str, round: int, clashes: Sequence[str]
+    run: Run, phase: PhasePlan, library: Library, session: str, round: int, turned_down: Commission | None
 ) -> Commission:
     def read(outputs: list[Output]) -> Commission:
         return Commission(read_proposal(outputs[0].name, outputs[0].text, briefing.categories), outputs[0])
 
     briefing = replace(_briefing(run), titles=library.titles(run.settings.languages[0]))
-    assignment = Assignment(phase, round, instructions(phase, briefing, clashes), ("proposal.json",), read)
+    text = instructions(phase, briefing, turned_down.clashes if turned_down else ())
+    assignment = Assignment(phase, round, text, ("proposal.json",), read)
     commission = await run_phase(run.conversation, assignment)
     proposal = commission.proposal
     run.record.article = ArticleRecord(title=proposal.title, slug=proposal.slug, category=proposal.category)

@@ -4,8 +4,11 @@ Artifacts can be filtered only by key, so the key holds what is searched for:
 `run-<UTC date>-<time>-<site>-s<hash of site>-k<hash of run key>`.
 """
 
+import asyncio
+import contextlib
 import hashlib
 import re
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, timedelta
@@ -14,7 +17,7 @@ from uuid import UUID
 
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
-from prefect.exceptions import PrefectHTTPStatusError
+from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 from pydantic import ValidationError
 
 from editdesk.errors import UsageError
@@ -38,6 +41,7 @@ class RecordStore:
     def __init__(self, client: PrefectClient) -> None:
         self._client = client
         self._locations: dict[tuple[str, str], _Location] = {}
+        self._saving: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
         self.unreadable = 0
 
     async def find(self, site: str, key: str) -> RunRecord | None:
@@ -80,17 +84,18 @@ class RecordStore:
             first = await self._page("run-", limit=1)
             since = date.fromisoformat(first[0]["key"][4:14]) if first else until
         last = min(until or date.max, now().date() + timedelta(days=1))
-        seen: set[str] = set()
         for prefix in _prefixes(since, last) if since else [""]:
             like = f"run-{prefix}%-s{_digest(site, 8)}-k" if site else f"run-{prefix}"
-            offset, artifacts = 0, None
-            while artifacts is None or len(artifacts) == _PAGE:
-                artifacts = await self._page(like, offset=offset)
-                offset += _PAGE
-                for artifact in artifacts:
-                    if (run := artifact["key"][-27:]) not in seen and (record := self._parsed(artifact)):
-                        seen.add(run)
-                        yield record
+            offset, is_last = 0, False
+            held_back: list[Any] = []
+            while not is_last:
+                page = await self._page(like, offset=offset)
+                offset, is_last = offset + _PAGE, len(page) < _PAGE
+                artifacts = _each_once([*held_back, *page])
+                # The next page may begin with another copy of this one's last run.
+                held_back = [] if is_last else [artifacts.pop()]
+                for record in filter(None, map(self._parsed, artifacts)):
+                    yield record
 
     async def add_to(self, report: Report) -> None:
         async for record in self.read(*report.utc_range, site=report.site):
@@ -99,6 +104,10 @@ class RecordStore:
 
     async def save(self, record: RunRecord) -> None:
         """A run that is resumed under another flow run takes its record along to that run's page."""
+        async with self._saving[record.site, record.key]:
+            await self._save(record)
+
+    async def _save(self, record: RunRecord) -> None:
         record.updated_at = now()
         data, description = _redacted(record.model_dump(mode="json")), f"{record.site}: {record.outcome}"
         old, key = self._locations.get((record.site, record.key)), _key(record)
@@ -118,7 +127,10 @@ class RecordStore:
             )
         )
         self._locations[record.site, record.key] = _Location(created.id, key, record.flow_run_id)
-        return await self._client.delete_artifact(old.id) if old else None
+        if old:
+            with contextlib.suppress(ObjectNotFound):
+                await self._client.delete_artifact(old.id)
+        return None
 
     async def save_summary(self, record: RunRecord, texts: dict[str, str]) -> None:
         await self._client.create_artifact(
@@ -142,7 +154,7 @@ class RecordStore:
 
     def _located(self, artifacts: list[Any]) -> list[RunRecord]:
         records = []
-        for artifact in sorted(artifacts, key=lambda artifact: artifact["updated"]):
+        for artifact in _each_once(artifacts):
             if record := self._parsed(artifact):
                 location = _Location(UUID(artifact["id"]), artifact["key"], artifact["flow_run_id"])
                 self._locations[record.site, record.key] = location
@@ -155,6 +167,16 @@ class RecordStore:
         except ValidationError:
             self.unreadable += 1
             return None
+
+
+def _each_once(artifacts: list[Any]) -> list[Any]:
+    """Artifacts have no upsert, so a write whose reply was lost leaves two. The later one counts."""
+    newest: dict[str, Any] = {}
+    for artifact in artifacts:
+        newest[artifact["key"]] = max(
+            newest.get(artifact["key"], artifact), artifact, key=lambda copy: copy["updated"]
+        )
+    return list(newest.values())
 
 
 def _key(record: RunRecord) -> str:
