@@ -99,6 +99,15 @@ def test_a_date_range_reads_only_that_range(project):
     assert with_prefect(read) == ["02-01", "02-28", "03-02"]
 
 
+def test_a_record_that_was_written_twice_counts_once_as_it_last_was(project):
+    outcomes = ("running", "running", "drafted")
+    save(*(record(project, "k", "2026-03-01T12:00Z", outcome=outcome) for outcome in outcomes))
+
+    [row] = cli("report", "--site", project.site, "--format", "json").record["rows"]
+
+    assert (len(project.artifacts("run-record")), row["outcomes"]) == (3, "drafted:1")
+
+
 def test_one_run_is_shown_phase_by_phase(project):
     project.mishap("die", "edit")
     project.run(key=project.site)

@@ -1,5 +1,6 @@
 """A run from the command to its record, when nothing outside goes wrong."""
 
+import itertools
 import os
 from pathlib import Path
 
@@ -68,7 +69,10 @@ def test_prefect_shows_the_story_the_summary_and_the_site(project):
         tasks = prefect_api("/task_runs/filter", body)
         return tasks if len(tasks) == 10 else None
 
-    assert [task["name"].partition(" · ")[0] for task in until(story)] == [
+    tasks = until(story)
+    for earlier, later in itertools.pairwise(tasks[:-1]):
+        assert [edge["id"] for edges in later["task_inputs"].values() for edge in edges] == [earlier["id"]]
+    assert [task["name"].partition(" · ")[0] for task in tasks] == [
         *("fetch base", "apply deltas", "guard", "create session", "research"),
         *("edit", "gate", "verify", "save draft", "record"),
     ]

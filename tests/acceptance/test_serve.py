@@ -1,0 +1,84 @@
+"""`editdesk serve` as a real process, with its real server and worker."""
+
+import os
+import signal
+
+import httpx
+import psutil
+import pytest
+
+from tests.support.git import Remote
+from tests.support.isolation import start_editdesk
+from tests.support.project import CLEAN_RUN, cli, until
+
+
+def child(serve, marker):
+    return next(c for c in psutil.Process(serve.process.pid).children() if marker in " ".join(c.cmdline()))
+
+
+def test_listening_beyond_loopback_needs_a_password(bare_project):
+    result = cli("serve", "--host", "0.0.0.0")
+
+    assert result.status == 2
+    assert "PREFECT_SERVER_API_AUTH_STRING" in result.err
+
+
+@pytest.mark.slow
+def test_a_real_cron_schedule_fires_a_run_and_other_commands_use_the_same_server(serve):
+    project, remote = serve.project, Remote(serve.project.folder)
+    project.configure_site(repo="remote.git")
+    serve.start()
+
+    project.configure_site(schedule="* * * * *")
+
+    until(lambda: project.sessions and project.sessions[0]["archived_at"], 200)
+    project.configure_site(schedule=None)
+    done = {"flow_runs": {"state": {"type": {"any_": ["COMPLETED"]}}}}
+    assert until(lambda: serve.api("/flow_runs/filter", done), 90)[0]["auto_scheduled"]
+
+    key = min(project.records(serve.api_url))
+    serve.wait_for(serve.trigger("editdesk-review/approve", draft=f"{project.site}/{key}"), "Completed")
+    assert len(remote.subjects()) == 2
+    log = project.folder / "report.log"
+    assert start_editdesk("report", folder=project.folder, log=log, PREFECT_API_URL=None).wait() == 0
+    assert "published:1" in log.read_text()
+
+    asked = {"origin": "https://example.com", "access-control-request-method": "POST"}
+    assert (
+        "access-control-allow-origin" not in httpx.options(f"{serve.api_url}/flows/", headers=asked).headers
+    )
+    assert httpx.get(f"{serve.api_url}/health", headers={"host": "example.com"}).status_code == 400
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "event", ["SIGTERM", "Ctrl-C", "kill -9 of all", "kill -9 of the server", "kill -9 of the flow"]
+)
+def test_a_run_and_the_schedule_survive(serve, event):
+    project = serve.project
+    project.configure_site(schedule="0 0 1 1 *")
+    project.mishap("slow", "edit", amount=8)
+    flow_run_id = serve.start().trigger()
+    project.wait_for_turn("edit", 90)
+    children = psutil.Process(serve.process.pid).children(recursive=True)
+
+    if event == "kill -9 of the server":
+        child(serve, "server_process").kill()
+        until(lambda: "started again" in serve.log.read_text())
+    elif event == "kill -9 of the flow":
+        child(serve, "prefect.engine").kill()
+    else:
+        if event == "SIGTERM":
+            serve.process.terminate()
+        else:
+            os.killpg(serve.process.pid, signal.SIGINT if event == "Ctrl-C" else signal.SIGKILL)
+        assert serve.process.wait(60) == (-9 if event == "kill -9 of all" else 0)
+        until(lambda: not any(c.is_running() and c.status() != psutil.STATUS_ZOMBIE for c in children), 30)
+        serve.start()
+
+    serve.wait_for(flow_run_id, "Completed")
+    assert (len(project.sessions), project.phases) == (1, CLEAN_RUN)
+    assert [s["active"] for s in serve.api(f"/deployments/{serve.deployment()}/schedules", method="GET")] == [
+        True
+    ]
+    assert "Traceback" not in serve.log.read_text()

@@ -1,0 +1,98 @@
+"""A person at Prefect's real UI."""
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.project import CLEAN_RUN, until
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=60_000)
+MARKUP = '<img src="http://127.0.0.1:9/a.png"> ![b](http://127.0.0.1:9/b.png) <b>bold</b>'
+
+
+@pytest.fixture
+def page(program, serve):
+    chromium = program("chromium")
+    serve.start()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(base_url=serve.url, viewport={"width": 1400, "height": 1000})
+        page.set_default_timeout(60_000)
+        yield page
+        browser.close()
+
+
+def custom_run(page, serve, fill_in):
+    page.goto(f"/v2/deployments/deployment/{serve.deployment()}")
+    page.get_by_role("button", name="Run", exact=True).click()
+    page.get_by_role("menuitem", name="Custom run").click()
+    fill_in()
+    page.get_by_role("button", name="Submit").click()
+    return until(lambda: serve.api("/flow_runs/filter", {}), 90)[0]["id"]
+
+
+def choose_from_menu(page, flow_run_id, item):
+    page.goto(f"/v2/runs/flow-run/{flow_run_id}")
+    page.get_by_role("button", name="Open menu").first.click()
+    page.get_by_role("menuitem", name=item).click()
+
+
+def test_a_custom_run_with_a_topic_completes_and_its_markup_stays_text(page, serve):
+    project, requested = serve.project, []
+    project.mishap("flawed", "edit", text=f"```\n\n```\n{MARKUP}")
+    page.on("request", lambda request: requested.append(request.url))
+
+    flow_run_id = custom_run(
+        page, serve, lambda: page.get_by_role("textbox", name="topic").fill(f"Cron {MARKUP}")
+    )
+
+    serve.wait_for(flow_run_id, "Completed")
+    assert project.phases == CLEAN_RUN
+    page.goto(f"/v2/runs/flow-run/{flow_run_id}")
+    expect(page.get_by_text("the agent uses web_search")).to_be_visible()
+    page.get_by_role("tab", name="Details").click()
+    expect(page.get_by_text("drafted, cost $0.36").first).to_be_visible()
+    page.get_by_role("tab", name="Artifacts").click()
+    page.get_by_role("link", name="MARKDOWN").click()
+    expect(page.get_by_role("tabpanel", name="Artifact").get_by_role("code").last).to_contain_text(MARKUP)
+    expect(page.locator("main img, main b")).to_have_count(0)
+    assert not [url for url in requested if url.startswith("http") and not url.startswith(serve.url)]
+
+
+def test_a_run_that_failed_in_edit_completes_after_retry(page, serve):
+    project = serve.project
+    project.mishap("die", "edit", times=3)
+    flow_run_id = serve.trigger()
+    serve.wait_for(flow_run_id, "Failed")
+
+    choose_from_menu(page, flow_run_id, "Retry")
+    page.get_by_role("button", name="Retry").click()
+
+    serve.wait_for(flow_run_id, "Completed")
+    assert (len(project.sessions), project.phases) == (1, ["research", *["edit"] * 4, "verify"])
+
+
+def test_cancel_interrupts_the_remote_turn(page, serve):
+    project = serve.project
+    project.mishap("hang", "edit")
+    flow_run_id = serve.trigger()
+    project.wait_for_turn("edit", 90)
+
+    choose_from_menu(page, flow_run_id, "Cancel")
+    page.get_by_role("button", name="Cancel Flow Run").click()
+
+    serve.wait_for(flow_run_id, "Cancelled")
+    assert (project.sessions[0]["interrupts"], project.sessions[0]["working"]) == (1, False)
+    assert [record["outcome"] for record in project.records(serve.api_url).values()] == ["cancelled"]
+
+
+def test_a_widening_delta_from_the_form_is_refused(page, serve):
+    def add_a_tool():
+        expect(page.get_by_role("button", name="Add item").first).to_be_visible()
+        page.get_by_role("button", name="Add item").first.click()
+        page.get_by_role("tabpanel", name="Form").get_by_role("textbox").nth(3).fill("web_fetch")
+
+    flow_run = serve.wait_for(custom_run(page, serve, add_a_tool), "Refused")
+
+    assert "`web_fetch` is not in allow.tools" in flow_run["state"]["message"]
+    assert serve.project.sessions == []
