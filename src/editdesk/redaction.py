@@ -18,12 +18,12 @@ SECRET = re.compile(
     re.VERBOSE,
 )
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s:@\"]{1,200}:[^/\s@\"]{1,500}@")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROL = re.compile(r"\x1b\[[0-9;]{0,30}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def redact(text: str) -> str:
     """`text` without secrets, and without the control characters that would steer a terminal."""
-    return _CONTROL.sub("", _URL_PASSWORD.sub("[redacted]@", SECRET.sub("[redacted]", text)))
+    return _URL_PASSWORD.sub("[redacted]@", SECRET.sub("[redacted]", _CONTROL.sub("", text)))
 
 
 def one_line(text: str, limit: int = 200) -> str:

@@ -48,6 +48,7 @@ def findings(body, gate=None, others=(), **front):
     ("body", "gate", "expected"),
     [
         ("前の行です。\n設定は**「必須」**です。", {}, ("unrendered-bold", 6)),
+        ("簡単た\u3099。", {"polite": True}, ("polite-style", 5)),
         ("終わりましました。", {"forbid": ["ましました"]}, ("forbidden", 5)),
         ("短いです。\n\n```\n" + "長" * 99 + "\n```", {"min_chars": 20}, ("length", 1)),
         ("説明します。\n\n結果を示す。", {"polite": True}, ("polite-style", 7)),

@@ -92,6 +92,5 @@ def test_secrets_and_terminal_codes_are_taken_out():
     key = "sk-ant-" + "a1" * 20
 
     assert (
-        redact(f"\x1b[2J {key} https://me:hunter2@example.com")
-        == "[2J [redacted] https://[redacted]@example.com"
+        redact(f"\x1b[2J{key} https://me:hunter2@example.com") == "[redacted] https://[redacted]@example.com"
     )

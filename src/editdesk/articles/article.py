@@ -1,6 +1,7 @@
 """One article in one language."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,7 +41,9 @@ class Article:
 
     @cached_property
     def prose(self) -> Prose:
-        return read_prose(self.body, self.text.count("\n", 0, self.front.length) + 1, mdx=self.mdx)
+        # Some editors save が as か and a mark.
+        body = unicodedata.normalize("NFC", self.body)
+        return read_prose(body, self.text.count("\n", 0, self.front.length) + 1, mdx=self.mdx)
 
     @cached_property
     def lines(self) -> list[str]:

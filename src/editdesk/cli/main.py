@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import io
 import os
 import sys
 from pathlib import Path
@@ -77,6 +78,9 @@ def run_command(arguments: list[str]) -> int:
 def main() -> None:
     # Loading Prefect and the SDK makes a million objects, which the default threshold scans over and over.
     gc.set_threshold(50_000, 20, 100)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")  # Whatever locale cron or systemd gives.
     status = run_command(sys.argv[1:])
     with contextlib.suppress(OSError):
         sys.stdout.flush()

@@ -25,6 +25,8 @@ _ADVICE = {
     "model_type": "write a table",
     "dict_type": "write a table",
     "string_type": "write text in quotes",
+    "float_type": "write a number, without quotes",
+    "int_type": "write a whole number, without quotes",
     "too_short": "give at least one",
     "string_pattern_mismatch": "it must hold {slug}",
 }
