@@ -56,17 +56,14 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
 
         show("\n1. Setup creates the base agent, its environment and two skills.", "bold")
         asyncio.run(setup())
-        import editdesk.flows.site  # noqa: F401
-
-        server.wait_until_ready()
         show(
             "\n2. Four sites research, edit, verify and publish. The gate sends gemilab's article back once.",
             "bold",
         )
-        records = run_and_watch(list(config.sites), Request())
+        records = run_and_watch(server, list(config.sites), Request())
         show_records(config, records)
         show("\n3. A run asks for web_fetch, which is not on the allowlist. No session is created.", "bold")
-        widened = run_and_watch(["gemilab"], Request(add_tools=("web_fetch",)))
+        widened = run_and_watch(server, ["gemilab"], Request(add_tools=("web_fetch",)))
         show_records(config, widened)
 
         show("\nAll of that was simulated. To look around:", "bold")

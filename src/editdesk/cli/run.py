@@ -12,6 +12,7 @@ from cyclopts import Parameter
 from editdesk.cli.connection import prefect_server
 from editdesk.cli.output import OUTCOME_STYLES, show, show_field, show_json, tell, warn
 from editdesk.cli.progress import Progress
+from editdesk.deployments.server import Server
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.history.record import RunRecord
 from editdesk.history.summary import headline, next_step
@@ -52,27 +53,28 @@ def run(
     request = Request.of(
         key=key, topic=topic, model=model, draft_only=draft_only, allow_similar=allow_similar
     )
+    require_key_and_setup(config)
     with prefect_server(config.folder) as server:
-        from editdesk.agents.service import new_client
-
-        new_client()
-        project = Project.of(config)
-        _ = project.agent_id, project.environment_id
-        import editdesk.flows.site  # noqa: F401
-
-        server.wait_until_ready()
-        records = run_and_watch(chosen, request)
+        records = run_and_watch(server, chosen, request)
     show_records(config, records, json=json)
     unfinished = len(records) < len(chosen) or any(record.outcome == "running" for record in records)
     return max([int(unfinished), *(record.exit_status for record in records)])
 
 
-def run_and_watch(sites: Sequence[str], request: Request) -> list[RunRecord]:
+def require_key_and_setup(config: Config) -> None:
+    from editdesk.agents.service import new_client
+
+    new_client()
+    Project.of(config).require_setup()
+
+
+def run_and_watch(server: Server, sites: Sequence[str], request: Request) -> list[RunRecord]:
     from prefect.exceptions import Abort
 
     from editdesk.flows.site import all_sites_flow, site_flow
     from editdesk.tasks.run import observer
 
+    server.wait_until_ready()
     asked = request.model_dump(exclude_defaults=True)
     progress = Progress()
 
@@ -112,6 +114,8 @@ def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = F
             show_field("title", record.article.title)
         for reason in record.violations or record.findings[:10] or filter(None, [record.reason]):
             show_field("reason", reason)
+        if record.review:
+            show_field("review", record.review.decision)
         if record.commit:
             show_field("commit", f"{record.commit[:12]} on {record.branch}")
         for path in record.outputs:

@@ -12,11 +12,11 @@ from cronsim import CronSim
 
 from editdesk.cli.connection import prefect_server, prepare
 from editdesk.cli.output import show, show_table, tell, warn
+from editdesk.cli.run import require_key_and_setup
 from editdesk.deployments.server import OwnServer, lasting_server
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.policy.config import Config
 from editdesk.policy.loading import CONFIG_VARIABLE, load_config
-from editdesk.policy.lock import Project
 
 POOL = "editdesk"
 
@@ -96,12 +96,8 @@ def worker(*, pool: str) -> None:
 
 def _prepare_worker(config: Config) -> None:
     """Says now what would otherwise fail at the first scheduled run, in the night."""
-    from editdesk.agents.service import new_client
-
     try:
-        new_client()
-        project = Project.of(config)
-        _ = project.agent_id, project.environment_id
+        require_key_and_setup(config)
     except EditdeskError as error:
         warn(f"Runs will fail as things stand. {error}")
     os.environ[CONFIG_VARIABLE] = str(config.path)

@@ -93,6 +93,10 @@ class Project:
     def environment_id(self) -> str:
         return self.config.base.environment_id or self._locked(self.lock.environment, "environment")
 
+    def require_setup(self) -> None:
+        """Raises what reading a missing id would, but before any work has begun."""
+        _ = self.agent_id, self.environment_id
+
     def skill_name(self, skill: Skill) -> str:
         """A skill of the base that sites.toml does not declare goes by its id."""
         return self._skill_names.get(skill.id, skill.id)
