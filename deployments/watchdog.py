@@ -24,15 +24,13 @@ from editdesk.history.record import now
 from editdesk.history.store import RecordStore
 from editdesk.policy.config import Config
 from editdesk.policy.lock import Project
-from editdesk.tasks.attempt import life_of
+from editdesk.tasks.attempt import GRACE_SECONDS, life_of
 from editdesk.tasks.notifying import notify
 from editdesk.tasks.takeover import close_dead_run, recorded_sessions
 
 RESUMES = 3
 _ROUND_SECONDS = 5
 _START_SECONDS = 120
-_GRACE_SECONDS = 40
-"""After the server was away, live runs need this long to beat again."""
 
 log = logging.getLogger("editdesk")
 
@@ -49,9 +47,7 @@ class Watchdog:
                 async with asyncio.timeout(10):
                     runs = await self.unsettled_runs()
                 for flow_run in runs:
-                    await self.tend(
-                        flow_run, trust_silence=time.monotonic() - in_touch_since > _GRACE_SECONDS
-                    )
+                    await self.tend(flow_run, trust_silence=time.monotonic() - in_touch_since > GRACE_SECONDS)
             except (httpx.HTTPError, TimeoutError, ObjectNotFound):
                 in_touch_since = time.monotonic()
             await asyncio.sleep(_ROUND_SECONDS)

@@ -22,7 +22,8 @@ pytest.register_assert_rewrite("tests.support.project")
 @pytest.fixture(scope="session")
 def prefect_server():
     """One real server for all tests, which keep apart by the names of their sites."""
-    from editdesk.deployments.server import OwnServer, send_what_is_queued
+    from editdesk.deployments.connecting import send_what_is_queued
+    from editdesk.deployments.server import OwnServer
 
     server = OwnServer(HOME, port=urlsplit(os.environ["PREFECT_API_URL"]).port)
     server.wait_until_ready()

@@ -23,7 +23,7 @@ def isolate(prefect_home):
         GIT_CONFIG_GLOBAL=os.devnull,
         GIT_CONFIG_NOSYSTEM="1",
     )
-    from editdesk.deployments.server import prepare_prefect
+    from editdesk.deployments.connecting import prepare_prefect
 
     prepare_prefect(verbose=False)
 

@@ -15,7 +15,7 @@ from editdesk.cli.init import packaged, skill_files
 from editdesk.cli.output import show, tell
 from editdesk.cli.run import run_and_watch, show_records
 from editdesk.cli.serve import serve_on
-from editdesk.deployments.server import lasting_server, server_for
+from editdesk.deployments.connecting import lasting_server, server_for
 from editdesk.errors import UsageError
 from editdesk.files import write_atomically
 from editdesk.policy.config import Config

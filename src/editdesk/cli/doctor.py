@@ -19,7 +19,8 @@ from editdesk.articles.desk import Desk
 from editdesk.articles.topics import first_unused, read_topics
 from editdesk.cli.connection import prepare
 from editdesk.cli.output import show
-from editdesk.deployments.server import Server, address_of_serve
+from editdesk.deployments.connecting import address_of_serve
+from editdesk.deployments.server import Server
 from editdesk.errors import EditdeskError
 from editdesk.policy.config import Config
 from editdesk.policy.guard import obstacles, violations

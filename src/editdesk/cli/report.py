@@ -12,7 +12,7 @@ from cyclopts import Parameter
 
 from editdesk.cli.connection import prefect_server
 from editdesk.cli.output import show, show_field, show_json, show_table, tell
-from editdesk.deployments.server import has_records
+from editdesk.deployments.connecting import has_records
 from editdesk.errors import UsageError
 from editdesk.history import formats
 from editdesk.history.old_log import read_log

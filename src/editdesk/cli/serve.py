@@ -13,7 +13,8 @@ from cronsim import CronSim
 from editdesk.cli.connection import prefect_server, prepare
 from editdesk.cli.output import show, show_table, tell, warn
 from editdesk.cli.run import require_key_and_setup
-from editdesk.deployments.server import OwnServer, lasting_server
+from editdesk.deployments.connecting import lasting_server
+from editdesk.deployments.server import OwnServer
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.policy.config import Config
 from editdesk.policy.loading import CONFIG_VARIABLE, load_config
