@@ -26,6 +26,8 @@ from editdesk.history.record import now
 TAG = "editdesk"
 SILENCE_SECONDS = 90
 """How long a process on another machine may go without a beat before it counts as dead."""
+GRACE_SECONDS = 40
+"""After the server was away, live runs need this long to beat again."""
 _BEAT_SECONDS = 15
 _LOOK_SECONDS = 2
 _CANCELLED = (StateType.CANCELLING, StateType.CANCELLED)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import Service
@@ -34,8 +34,8 @@ class Batch:
         flow_run = attempt.flow_run
         self.project, self.config = project, project.config
         self.request, self.attempt, self.service, self.log = request, attempt, service, log
-        # Made from the flow run, so that Retry in the UI comes back to the same key.
-        created = (flow_run.expected_start_time or now()).astimezone(self.config.zone)
+        # Made from the flow run alone, so that Retry comes back to the same key whatever the config says.
+        created = (flow_run.expected_start_time or now()).astimezone(UTC)
         self.key = request.key or f"{created:%Y%m%d-%H%M}-{flow_run.id.hex[-8:]}"
         self.is_first_use_of_key = request.key is None and flow_run.run_count == 1
         self.roster = Roster(service, project.agent_id, self.key)

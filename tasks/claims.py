@@ -11,8 +11,9 @@ import functools
 import hashlib
 import itertools
 import random
+import time
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 import httpx
@@ -23,7 +24,7 @@ from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound, PrefectHTTPS
 from prefect.states import Crashed
 from pydantic import BaseModel
 
-from editdesk.tasks.attempt import TAG, Attempt, life_of
+from editdesk.tasks.attempt import GRACE_SECONDS, TAG, Attempt, life_of
 from editdesk.tasks.grouped import Grouped
 
 _PAGE = 200
@@ -42,12 +43,14 @@ class Claim:
     id: UUID
     contested: bool
     """Whether another attempt held it a moment ago, whose last call may still be on its way."""
+    displaced_key: str | None = None
 
 
 class Claims:
     def __init__(self, attempt: Attempt, sites_at_once: int) -> None:
         self._attempt, self._client = attempt, attempt.client
         self._slots_in_use: set[int] = set()
+        self._silent_since: dict[object, float] = {}
         self.is_held = Grouped(self._still_held, spacing=min(0.3, 0.002 * (sites_at_once - 1)))
 
     @contextlib.asynccontextmanager
@@ -89,24 +92,26 @@ class Claims:
         while True:
             await asyncio.sleep(random.uniform(0.5, 1) * pause)
             if claim := await self._take(name, key):
-                return Claim(claim.id, contested=True)
+                return replace(claim, contested=True)
             pause = min(pause * 2, longest_pause)
 
     async def _take(self, name: str, key: str | None = None) -> Claim | None:
         flow_run, name, contested = self._attempt.flow_run, f"editdesk-{name}", False
+        displaced_key = None
         me = Holder(flow_run_id=flow_run.id, run_count=flow_run.run_count, key=key)
         wanted = VariableCreate(name=name, value=me.model_dump(mode="json"), tags=[TAG])
         async with self._attempt.calls:
             while True:
                 with contextlib.suppress(ObjectAlreadyExists):
-                    return Claim((await self._client.create_variable(wanted)).id, contested)
+                    return Claim((await self._client.create_variable(wanted)).id, contested, displaced_key)
                 if variable := await self._client.read_variable_by_name(name):
                     # Our own, if the client repeated a write whose reply was lost.
                     if Holder.model_validate(variable.value) == me:
-                        return Claim(variable.id, contested)
+                        return Claim(variable.id, contested, displaced_key)
                     if not await self._may_displace(variable, key):
                         return None
                     await self._delete(variable.id)
+                    displaced_key = Holder.model_validate(variable.value).key
                 contested = True
 
     async def _may_displace(self, variable: Variable, key: str | None) -> bool:
@@ -117,7 +122,12 @@ class Claims:
             return True
         if flow_run.run_count != holder.run_count:
             return True
-        life = life_of(flow_run)
+        # A silence may be the server's own, so the holder gets time to beat again once it has been noticed.
+        beat = (variable.id, flow_run.labels.get("editdesk.beat"))
+        if life_of(flow_run) == "dead":
+            self._silent_since.setdefault(beat, time.monotonic())
+        waited = time.monotonic() - self._silent_since.get(beat, time.monotonic())
+        life = life_of(flow_run, trust_silence=waited > GRACE_SECONDS)
         # No worker watches over a run from the command line, so it would stay Running for ever.
         if life == "dead" and not flow_run.deployment_id and flow_run.state and flow_run.state.is_running():
             await self._client.set_flow_run_state(flow_run.id, Crashed(message="Its process died."))

@@ -17,7 +17,7 @@ from editdesk.tasks.lateness import reason_to_skip
 from editdesk.tasks.notifying import notify_of
 from editdesk.tasks.run import Run, observer
 from editdesk.tasks.step import step
-from editdesk.tasks.takeover import continue_record, take_over
+from editdesk.tasks.takeover import continue_record, stop_own_session, take_over
 
 Story = Callable[[Run], Awaitable[Ending]]
 
@@ -53,6 +53,8 @@ async def conduct(run: Run, story: Story, in_hand: set[asyncio.Task[Ending]]) ->
         except (Exception, asyncio.CancelledError) as error:
             if batch.attempt.stop in ("restarting", "outlived") or not await _fail(run, error):
                 return None
+            if run.claim is None:
+                return await _announce(run)
             ending = None
         try:
             return await record(run, ending)
@@ -82,11 +84,10 @@ async def _work(run: Run, story: Story, held: contextlib.AsyncExitStack) -> Endi
         continue_record(run, previous)
     # From here on the record is this attempt's to write.
     run.claim = claim
-    if reason := await reason_to_skip(batch):
-        run.record.cost_usd = 0.0
-        return Ending(outcome="skipped", reason=reason)
     with explained():
         await take_over(run, previous)
+        if reason := await reason_to_skip(batch):
+            return Ending(outcome="skipped", reason=reason)
         # With a place for every site, the sites' own claims are limit enough.
         if limit < len(batch.config.sites):
             waiting = functools.partial(run.say, f"waits for one of {limit} sessions to end")
@@ -95,7 +96,7 @@ async def _work(run: Run, story: Story, held: contextlib.AsyncExitStack) -> Endi
 
 
 async def _fail(run: Run, error: BaseException) -> bool:
-    """Stops the session and notes why. Returns whether the record is this attempt's to write."""
+    """Stops the session and notes why. Returns False if the run is another attempt's by now."""
     outcome = _OUTCOMES.get(type(error), "failed")
     if isinstance(error, asyncio.CancelledError):
         reason = "It was cancelled."
@@ -106,23 +107,21 @@ async def _fail(run: Run, error: BaseException) -> bool:
     else:
         run.batch.log.error("%s: unexpected error", run.site, exc_info=error)
         reason = f"Unexpected error: {one_line(repr(error), 400)}."
-    if run.claim and run.conversation.sessions:
+    if run.claim and (run.conversation.sessions or not run.has_taken_over):
         try:
             # If Prefect cannot say whose the session is, stopping it is the cheaper mistake.
             with contextlib.suppress(httpx.HTTPError, TimeoutError):
                 await asyncio.wait_for(run.confirm_claim(), 5)
             run.say("stopping")
             with explained():
-                await run.conversation.session.stop()
+                await stop_own_session(run)
         except Superseded:
             return False
         except EditdeskError as failure:
             run.warn(f"The session may still be working, up to its budget. {failure}")
     run.record.outcome, run.record.reason = outcome, reason
     run.record.violations = list(error.violations) if isinstance(error, Refused) else []
-    if run.claim is None:
-        observer.get()(run.record, "")
-    return run.claim is not None
+    return True
 
 
 @step("record")
@@ -144,10 +143,16 @@ async def record(run: Run, ending: Ending | None) -> RunRecord:
             await batch.store.save_summary(record, run.texts)
     except httpx.HTTPError as error:
         run.warn(f"The record was not saved ({one_line(repr(error))}). The same key writes it again.")
+    return await _announce(run)
+
+
+async def _announce(run: Run) -> RunRecord:
+    batch, record = run.batch, run.record
     if problem := await notify_of(batch.config, record):
         run.warn(problem)
-        with contextlib.suppress(httpx.HTTPError):
-            await batch.store.save(record)
+        if run.claim:
+            with contextlib.suppress(httpx.HTTPError):
+                await batch.store.save(record)
     batch.log.info("%s. %s", headline(record), record.reason or "")
     observer.get()(record, "")
     return record

@@ -37,6 +37,7 @@ class Run:
         self.conversation = Conversation(batch.service, batch.roster, batch.project, self)
         self.desk = Desk(batch.config, site)
         self.claim: Claim | None = None
+        self.has_taken_over = False
         self.earlier_ending: Ending | None = None
         """Set if an earlier attempt finished the work but not the record."""
         self.texts: dict[str, str] = {}

@@ -37,8 +37,20 @@ async def take_over(run: Run, previous: RunRecord | None) -> None:
         await _adopt(run, previous, contested)
     if not run.conversation.sessions:
         run.record.cost_usd = 0.0
+    run.has_taken_over = True
     run.record.request = run.request.model_dump(mode="json", exclude_defaults=True, exclude={"key"})
     await _stop_orphans(run, contested)
+
+
+async def stop_own_session(run: Run) -> None:
+    """Also for an attempt that ends before it has adopted what an earlier one left working."""
+    sessions, roster = run.conversation.sessions[-1:], run.batch.roster
+    if not (sessions or run.batch.is_first_use_of_key or run.has_taken_over):
+        sessions = await recorded_sessions(roster, run.record) or await roster.working(
+            run.site, time.monotonic()
+        )
+    for session in sessions:
+        await session.stop()
 
 
 async def close_dead_run(
@@ -105,19 +117,24 @@ async def _stop_orphans(run: Run, contested: bool) -> None:
     versions = (other.base.version for other in others if other.session_id)
     run.record.base.previous_version = run.record.base.previous_version or next(versions, None)
 
+    # A run that was resumed long after it began is not among the recent ones, but it left its claim.
+    displaced = run.claim.displaced_key if run.claim else None
+    if displaced and displaced != run.key and (record := await batch.store.find(run.site, displaced)):
+        others.append(record)
     orphans = {record.key: record for record in others if record.outcome == "running"}
     sessions = {key: await recorded_sessions(batch.roster, record) for key, record in orphans.items()}
     for session in await batch.roster.working(run.site, time.monotonic() if contested else 0):
         key = (run_of(session.metadata) or ("", ""))[1]
-        if key != run.key and session.id not in [known.id for known in sessions.setdefault(key, [])]:
-            sessions[key].append(session)
+        if key != run.key and session.id not in [known.id for known in sessions.get(key, [])]:
+            await session.refresh()  # The listing serves many sites, and may be old.
+            if session.running:
+                sessions.setdefault(key, []).append(session)
     for key, found in sessions.items():
         await run.confirm_claim()
         record = orphans.get(key) or await batch.store.find(run.site, key)
-        if record is None:
-            record = RunRecord(key=key, site=run.site, started_at=found[0].created_at)
-        was_finished = record.is_finished
+        record = record or RunRecord(key=key, site=run.site, started_at=found[0].created_at)
+        was_open = record.outcome == "running"
         await close_dead_run(record, found, "failed", f"Its process died, and the run {run.key} stopped it.")
-        if not was_finished:
+        if was_open:
             await batch.store.save(record)
-        run.warn(f"The run {key} had died unfinished. It was stopped, and its key can still resume it.")
+        run.warn(f"The run {key} was left unfinished, and has been stopped. Its key can still resume it.")

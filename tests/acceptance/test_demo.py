@@ -1,9 +1,12 @@
 from pathlib import Path
 
+import pytest
+
 from tests.support.git import git
 from tests.support.isolation import start_editdesk
 
 
+@pytest.mark.slow
 def test_the_demo_publishes_four_sites_refuses_one_widening_and_touches_nothing_else(bare_project):
     folder = bare_project.folder
     (folder / "tmp").mkdir()

@@ -73,6 +73,7 @@ def test_a_push_that_gets_in_first_is_never_overwritten(project, remote, path, o
 
 
 @pytest.mark.parametrize("hook", ["pre-receive", "post-receive"])
+@pytest.mark.slow
 def test_a_kill_on_either_side_of_the_push_publishes_once(project, remote, hook):
     reached = project.folder / "reached"
     remote.hook(hook, f'rm "$0"; echo $$ > {reached}.new; mv {reached}.new {reached}; exec sleep 60')

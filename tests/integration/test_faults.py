@@ -160,6 +160,28 @@ def test_raising_the_budget_continues_the_same_session(project):
     project.assert_paid_once(project.run())
 
 
+def test_lowering_the_budget_binds_the_session_that_is_resumed(project):
+    project.mishap("refusal", "edit")
+    project.run()
+    project.configure(limits={"usd_per_run": 1})
+
+    assert project.run().record["outcome"] == "drafted"
+    assert project.sessions[0]["budget"]["max_list_cost"]["amount"] == "100"
+
+
+def test_a_last_turn_that_crosses_the_cap_still_gives_its_article(project):
+    project.configure(limits={"usd_per_run": 0.3}, service={"output_wait": 30})
+    project.conditions.file_lag = 0.3
+
+    project.assert_paid_once(project.run(key=None))
+
+
+def test_a_swap_that_is_refused_although_the_status_says_idle_is_tried_again(project):
+    project.fault("sessions.update", status=400, times=3)
+
+    project.assert_paid_once(project.run(key=None))
+
+
 def test_a_turn_that_finishes_as_it_crosses_the_cap_is_not_bought_again(project):
     project.configure(limits={"usd_per_run": 0.2})
     assert project.run().record["outcome"] == "over_budget"

@@ -20,7 +20,7 @@ def working_run(project, phase="edit", key="k"):
     return process
 
 
-@pytest.mark.parametrize("disk", ["kept", "wiped"])
+@pytest.mark.parametrize("disk", [pytest.param("kept", marks=pytest.mark.slow), "wiped"])
 @pytest.mark.parametrize("phase", CLEAN_RUN)
 def test_after_kill_9_the_same_key_takes_over_the_same_turn(project, phase, disk):
     project.mishap("slow", phase, amount=1)
@@ -37,6 +37,7 @@ def test_after_kill_9_the_same_key_takes_over_the_same_turn(project, phase, disk
     assert len(project.artifacts("run-record")) == 1
 
 
+@pytest.mark.slow
 def test_a_session_that_is_not_listed_yet_is_not_created_again(project):
     project.configure(service={"listing_lag": 2})
     project.conditions.listing_lag = 1.5
@@ -120,6 +121,42 @@ def test_a_signal_stops_the_remote_turn_before_the_process_ends(project, number)
     project.assert_paid_once(project.run(), ["research", "edit", "edit", "verify"])
 
 
+def test_a_message_that_is_still_queued_is_stopped_too(project):
+    project.conditions.queue_lag = 1.5
+    project.mishap("hang", "research")
+    process = project.start()
+    until(lambda: project.turns)
+
+    process.send(signal.SIGINT)
+
+    assert process.result().record["outcome"] == "cancelled"
+    assert project.turns[0]["ended_at"]
+
+
+@pytest.mark.slow
+def test_a_takeover_that_fails_halfway_still_stops_the_session(project):
+    working_run(project).kill()
+    project.fault("sessions.retrieve", status=403)
+
+    assert project.run().record["outcome"] == "failed"
+    assert not project.sessions[0]["working"]
+
+
+@pytest.mark.slow
+def test_a_failure_that_a_person_has_resumed_from_does_not_fail_a_later_takeover(project):
+    project.add_server()
+    project.mishap("mcp_auth", "research")
+    assert project.run().record["outcome"] == "failed"
+    project.mishap("slow", "edit", amount=1.5)
+    process = project.start()
+    project.wait_for_turn("edit")
+    until(lambda: project.records().get("k", {}).get("outcome") == "running")
+    process.kill()
+
+    assert project.run().record["outcome"] == "drafted"
+    assert project.phases.count("edit") == 1
+
+
 def test_cancelling_the_flow_run_stops_the_remote_turn(project):
     process = working_run(project)
 
@@ -145,7 +182,7 @@ def test_an_outlived_attempt_stops_before_its_next_paid_step(project):
     assert state_of(project.records()["k"]) == "RUNNING"
 
 
-@pytest.mark.parametrize("disk", ["kept", "wiped"])
+@pytest.mark.parametrize("disk", [pytest.param("kept", marks=pytest.mark.slow), "wiped"])
 def test_the_next_run_stops_an_orphan_and_closes_its_record(project, disk):
     working_run(project, key="dead").kill()
     if disk == "wiped":
@@ -159,6 +196,7 @@ def test_the_next_run_stops_an_orphan_and_closes_its_record(project, disk):
     assert (closed["outcome"], closed["cost_usd"]) == ("failed", 0.24)
 
 
+@pytest.mark.slow
 def test_two_runs_of_one_site_take_turns(project):
     project.conditions.turn_seconds = 0.2
 
@@ -170,6 +208,7 @@ def test_two_runs_of_one_site_take_turns(project):
     assert first["interrupts"] == 0
 
 
+@pytest.mark.slow
 def test_the_session_limit_holds_across_processes(project):
     sites = [project.site, *project.add_sites(2)]
     project.configure(limits={"sessions": 2})
@@ -184,6 +223,7 @@ def test_the_session_limit_holds_across_processes(project):
     assert max(sum(start <= moment < end for start, end in spans) for moment, _ in spans) == 2
 
 
+@pytest.mark.slow
 def test_the_daily_limit_holds_when_runs_start_together(project):
     sites = [project.site, *project.add_sites(3)]
     for artifact in prefect_api("/artifacts/filter", {"artifacts": {"type": {"any_": ["run-record"]}}}):

@@ -81,6 +81,7 @@ def test_a_lost_reply_and_then_a_lost_lock_make_no_duplicate(bare_project, opera
 
 
 @pytest.mark.parametrize("operation", CREATES)
+@pytest.mark.slow
 def test_a_call_that_ended_halfway_is_finished_without_a_duplicate(bare_project, operation):
     bare_project.add_skill()
     bare_project.conditions.listing_lag = 0.25

@@ -126,7 +126,7 @@ def test_no_value_gets_past_as_a_traceback(keys, as_defaults):
 
 def test_the_reference_names_every_key():
     named = set(
-        re.findall(r"\w+", " ".join(re.findall(r"`[^`]+`", (ROOT / "docs/configuration.md").read_text())))
+        re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", (ROOT / "docs/configuration.md").read_text())))
     )
 
     assert {key for table in tables.Table.__subclasses__() for key in table.model_fields} - named == set()

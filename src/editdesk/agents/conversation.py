@@ -93,8 +93,10 @@ class Conversation:
             await asyncio.sleep(settled_at - time.monotonic())
             await self.session.refresh()
             await self.session.load()
+        await self.session.await_start()
         self.inherited = {label for label, (_, turn) in self.turns.items() if turn.stop or turn.interrupted}
-        self.reported = set(self.inherited) if seen_by_a_person else set()
+        # No attempt goes on past such a failure by itself, so a later turn shows that a person did.
+        self.reported = set(self.inherited if seen_by_a_person else list(self.turns)[:-1])
 
     async def open(self, plan: Plan) -> None:
         """Creates the session, or judges the live one by today's rules."""
@@ -119,9 +121,13 @@ class Conversation:
             await session.stop()
             self.inherited.add(last.mark.label)
             await self._equip(plan.phases[last.mark.phase])
-        if self._budget_left > max(session.cap or 0, session.cents or 0):
+        # Mid-turn the spend is not known, and a cap below it would be refused.
+        may_change = self._budget_left > (session.cap or 0) or (
+            self._budget_left != session.cap and not session.busy
+        )
+        if may_change and self._budget_left > (session.cents or 0):
             await self.owner.fence()
-            await session.raise_cap(self._budget_left)
+            await session.set_cap(self._budget_left)
             self.inherited -= {
                 turn.mark.label for turn in [session.transcript.open] if turn and not turn.interrupted
             }
@@ -238,7 +244,7 @@ class Conversation:
     async def _make_room(self, phase: PhasePlan) -> None:
         if self.session.busy:
             await self.session.stop()
-        if self.session.at_cap:
+        if self.session.at_cap or (self.session.cents or 0) >= self._budget_left:
             raise self.over_budget()
         await self._equip(phase)
 

@@ -47,6 +47,8 @@ async def run_phase(conversation: Conversation, assignment: Assignment[T]) -> T:
             turn = await _follow(conversation, session, label, phase.settings.timeout)
             return await _collect(conversation, session, turn, assignment)
         except TurnFailed as failure:
+            if session.transcript.open and session.transcript.open.mark.label == label:
+                continue  # It had paused at its budget, and has only now gone on.
             conversation.failures[label] = str(failure)
             if session.gone:
                 continue  # In a fresh session, of which there is at most one.
@@ -139,14 +141,14 @@ async def _collect(conversation: Conversation, session: Session, turn: Turn, ass
         if server:
             conversation.owner.warn(f"{label}: MCP server `{one_line(server)}` failed ({one_line(kind)}).")
 
-    wait = service.output_wait
-    if label in conversation.inherited and turn.ended_at:
-        wait -= max(0, (datetime.now(UTC) - turn.ended_at).total_seconds())
     # At the cap the files are there only if the turn had finished as it crossed it.
     paused = turn.stop == "budget_reached" and session.at_cap and not session.gone
+    wait, may_go_on = service.output_wait, turn.stop == "budget_reached" and not paused
+    if label in conversation.inherited and turn.ended_at and not may_go_on:
+        wait -= max(0, (datetime.now(UTC) - turn.ended_at).total_seconds())
     try:
         names = [f"{label}-{name}" for name in assignment.names]
-        return assignment.read(await fetch_outputs(service, session.id, names, 0 if paused else wait))
+        return assignment.read(await fetch_outputs(service, session.id, names, wait))
     except TurnFailed:
         if paused:
             raise conversation.over_budget() from None

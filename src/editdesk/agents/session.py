@@ -20,6 +20,8 @@ from editdesk.policy.agent import Agent
 SANDBOX_LIFE = timedelta(days=30)
 STOP_SECONDS = 120
 _STATUS_LAG_SECONDS = 30
+_START_SECONDS = 60
+"""How long a sandbox may take to start, during which a message stays queued."""
 _REFUSALS = (anthropic.BadRequestError, anthropic.ConflictError, anthropic.NotFoundError)
 _NOBODY_THERE = "This run is unattended, so the call cannot be made. Carry on without it."
 
@@ -58,6 +60,11 @@ class Session:
         return not self.gone and bool(transcript.working or transcript.open or transcript.queued)
 
     @property
+    def running(self) -> bool:
+        """By the status alone, which can lag in both directions."""
+        return not self.gone and self._status != "idle"
+
+    @property
     def cents(self) -> int | None:
         """The cost so far, or None if the service has not told."""
         last = self.transcript.last
@@ -85,11 +92,22 @@ class Session:
         if self.gone:
             await self.load()
 
+    async def await_start(self) -> None:
+        """If a turn is about to begin or go on, returns once the events show it."""
+
+        async def is_settled() -> Literal[True] | None:
+            await self.watch.catch_up()
+            await self.refresh()
+            return True if self.transcript.open or not (self.busy or self.running) else None
+
+        if not self.transcript.open and (self.busy or self.running):
+            await poll(is_settled, _START_SECONDS)
+
     async def swap_tools(self, agent: Agent) -> None:
         update = self._service.api.sessions.update
         await self._when_idle(lambda: update(self.id, agent=wire.tools_and_servers(agent), betas=self._betas))
 
-    async def raise_cap(self, cents: int) -> None:
+    async def set_cap(self, cents: int) -> None:
         paused = self.transcript.at_cap
         self._note(as_json(await self._service.api.sessions.update(self.id, budget=wire.budget(cents))))
 
@@ -102,6 +120,8 @@ class Session:
         if paused:
             # Work resumes with no message, unless the turn had finished just as it crossed the cap.
             await poll(resumed, self._service.listing_lag)
+            await self.refresh()
+            await self.await_start()
 
     async def send(self, mark: Mark, text: str, fence: Fence) -> None:
         async def act() -> Literal[True]:
@@ -163,26 +183,26 @@ class Session:
 
     async def stop(self) -> None:
         """Returns once the session has stopped working. It needs no stream, so it works during shutdown."""
-        deadline = time.monotonic() + STOP_SECONDS
-        interrupted_at = None
-        if self.busy or self._status in ("running", "rescheduling"):
+        begun_at, interrupted_at = time.monotonic(), None
+        if self.busy or self.running:
             interrupted_at = await self._interrupt()
         while True:
             await self.watch.catch_up()
             await self.refresh()
-            transcript = self.transcript
-            working = transcript.working or self._status != "idle"
-            if self.gone or not (
-                working or self._may_start() or (transcript.open and interrupted_at is None)
-            ):
+            transcript, waited = self.transcript, time.monotonic() - begun_at
+            # A message that has stayed queued this long waits for the next one, and starts nothing by itself.
+            if waited > _START_SECONDS:
+                transcript.queued.clear()
+            may_start = transcript.queued or self._may_start() or (transcript.open and interrupted_at is None)
+            if self.gone or not (transcript.working or self.running or may_start):
                 break
-            if time.monotonic() > deadline:
+            if waited > STOP_SECONDS:
                 raise ServiceError(f"Session {self.id} did not stop. Interrupt it in the Claude Console.")
             # An interrupt overtakes a queued message, whose turn then needs one of its own.
             unheeded = transcript.open and not transcript.open.interrupted and transcript.working
             if self.busy and (interrupted_at is None or (unheeded and time.monotonic() - interrupted_at > 2)):
                 interrupted_at = await self._interrupt()
-            await asyncio.sleep(0.25 if deadline - time.monotonic() > STOP_SECONDS - 3 else 1.5)
+            await asyncio.sleep(0.25 if waited < 3 else 1.5)
         if transcript.open:
             transcript.open.interrupted = True
             transcript.end_turn("end_turn", datetime.now(UTC))
@@ -219,17 +239,20 @@ class Session:
     async def _when_idle(self, change: Callable[[], Awaitable[anthropic.BaseModel]]) -> None:
         """The status can trail the idle event, and meanwhile changes are refused with a plain 400."""
 
-        async def is_idle() -> Literal[True] | None:
-            await self.refresh()
-            return True if self.gone or self._status == "idle" else None
-
-        try:
-            self._note(as_json(await change()))
-        except _REFUSALS as error:
-            await poll(is_idle, _STATUS_LAG_SECONDS)
-            if self.gone:
-                raise SessionGone from error
-            self._note(as_json(await change()))
+        deadline, pause = time.monotonic() + _STATUS_LAG_SECONDS, 0.1
+        refusals_while_idle = 0
+        while True:
+            try:
+                return self._note(as_json(await change()))
+            except _REFUSALS as error:
+                await self.refresh()
+                if self.gone:
+                    raise SessionGone from error
+                refusals_while_idle += not (self.running or "running" in str(error.api_message))
+                if refusals_while_idle > 5 or time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, 2)
 
     def _note(self, resource: Json) -> None:
         self.agent = wire.read_agent(resource["agent"])
