@@ -147,11 +147,11 @@ def test_a_failure_that_a_person_has_resumed_from_does_not_fail_a_later_takeover
     project.add_server()
     project.mishap("mcp_auth", "research")
     assert project.run().record["outcome"] == "failed"
-    project.mishap("slow", "edit", amount=1.5)
-    process = project.start()
-    project.wait_for_turn("edit")
-    until(lambda: project.records().get("k", {}).get("outcome") == "running")
-    process.kill()
+    with project.holding("edit"):
+        process = project.start()
+        project.wait_for_turn("edit")
+        until(lambda: project.records().get("k", {}).get("outcome") == "running")
+        process.kill()
 
     assert project.run().record["outcome"] == "drafted"
     assert project.phases.count("edit") == 1
@@ -169,12 +169,12 @@ def test_cancelling_the_flow_run_stops_the_remote_turn(project):
 
 
 def test_an_outlived_attempt_stops_before_its_next_paid_step(project):
-    project.mishap("slow", "research", amount=0.8)
-    process = project.start()
-    project.wait_for_turn("research")
-    flow_run_id = until(project.records)["k"]["flow_run_id"]
-    for kind in ("CRASHED", "SCHEDULED", "PENDING", "RUNNING"):
-        prefect_api(f"/flow_runs/{flow_run_id}/set_state", {"state": {"type": kind}, "force": True})
+    with project.holding("research"):
+        process = project.start()
+        project.wait_for_turn("research")
+        flow_run_id = until(project.records)["k"]["flow_run_id"]
+        for kind in ("CRASHED", "SCHEDULED", "PENDING", "RUNNING"):
+            prefect_api(f"/flow_runs/{flow_run_id}/set_state", {"state": {"type": kind}, "force": True})
 
     assert process.result().status == 1
     assert project.phases == ["research"]
@@ -212,11 +212,13 @@ def test_two_runs_of_one_site_take_turns(project):
 def test_the_session_limit_holds_across_processes(project):
     sites = [project.site, *project.add_sites(2)]
     project.configure(limits={"sessions": 2})
-    project.conditions.turn_seconds = 0.5
 
-    results = [process.result() for process in [project.start(site=site) for site in sites]]
+    with project.holding("research", times=3):
+        processes = [project.start(site=site) for site in sites]
+        until(lambda: len(project.turns) >= 2)
+        until(lambda: any(process.has_said("waits for one of 2 sessions") for process in processes))
 
-    assert [result.status for result in results] == [0, 0, 0]
+    assert [process.result().status for process in processes] == [0, 0, 0]
     spans = [
         (session["turns"][0]["sent_at"], session["turns"][-1]["ended_at"]) for session in project.sessions
     ]

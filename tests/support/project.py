@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import io
 import json
+import math
 import multiprocessing
 import os
 import secrets
@@ -87,6 +88,10 @@ class Process:
     @property
     def is_alive(self):
         return self._process.is_alive()
+
+    def has_said(self, words):
+        errors = self._stem.with_suffix(".err")
+        return errors.exists() and words in errors.read_text()
 
     def send(self, number):
         os.kill(self._process.pid, number)
@@ -177,6 +182,14 @@ class Project:
 
     def mishap(self, kind, phase, **fields):
         self.workspace.script.mishaps.append(Mishap(kind=kind, phase=phase, **fields))
+
+    @contextlib.contextmanager
+    def holding(self, phase, times=1):
+        """Turns of this phase do not end before the block does."""
+        slow = Mishap(kind="slow", phase=phase, times=times, amount=math.inf)
+        self.workspace.script.mishaps.append(slow)
+        yield
+        slow.amount = 0
 
     def setup(self):
         result = cli("setup")

@@ -194,7 +194,10 @@ class Session:
             case "hang":
                 await asyncio.Event().wait()
             case "slow":
-                await asyncio.sleep(mishap.amount)
+                began = time.monotonic()
+                # Read afresh, so that a test can hold a turn and let it go from another thread.
+                while (left := began + mishap.amount - time.monotonic()) > 0:  # noqa: ASYNC110
+                    await asyncio.sleep(min(left, 0.05))
             case "mcp_auth":
                 server = self.resource["agent"]["mcp_servers"][0]["name"]
                 self._error("mcp_authentication_failed_error", "exhausted", mcp_server_name=server)
