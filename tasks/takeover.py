@@ -70,7 +70,7 @@ async def recorded_sessions(roster: Roster, record: RunRecord) -> list[Session]:
 async def _adopt(run: Run, previous: RunRecord | None, contested: bool) -> None:
     roster, died = run.batch.roster, previous is not None and previous.outcome == "running"
     # An attempt that left no trace here, as after the loss of the database, ended before this process began.
-    ended_ago = 0 if contested or died else time.time() - psutil.Process().create_time()
+    ended_ago = 0 if contested or died else _least_age_of_process()
     settled_at = time.monotonic() - ended_ago + run.batch.service.listing_lag
 
     sessions = await recorded_sessions(roster, previous) if previous else []
@@ -101,6 +101,11 @@ async def _adopt(run: Run, previous: RunRecord | None, contested: bool) -> None:
         run.earlier_ending = Ending(outcome="published", commit=publication.commit, branch=publication.branch)
     else:
         run.earlier_ending = run.conversation.ending
+
+
+def _least_age_of_process() -> float:
+    """Linux dates a process from a boot time that is cut to whole seconds, so up to a second too early."""
+    return max(0, time.time() - psutil.Process().create_time() - 1)
 
 
 def _continue_request(run: Run, earlier: Request, *, topic_is_fixed: bool) -> None:

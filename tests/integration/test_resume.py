@@ -40,7 +40,7 @@ def test_after_kill_9_the_same_key_takes_over_the_same_turn(project, phase, disk
 @pytest.mark.slow
 def test_a_session_that_is_not_listed_yet_is_not_created_again(project):
     project.configure(service={"listing_lag": 2})
-    project.conditions.listing_lag = 1.5
+    project.conditions.listing_lag = 2
     project.fault("sessions.create", "hang", after=True)
     process = project.start()
     until(lambda: project.sessions)
