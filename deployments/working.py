@@ -60,12 +60,13 @@ async def work(
         watchdog = Watchdog(client, config, pool)
 
         async def follow_config() -> None:
-            seen = _stamp(config.path)
+            seen: int | None = -1  # The file may have changed since `config` was read.
             while True:
                 await asyncio.sleep(1)
                 try:
-                    if seen != (seen := _stamp(config.path)):
-                        watchdog.config = load_config(config.path)
+                    is_touched = seen != (seen := _stamp(config.path))
+                    if is_touched and (current := load_config(config.path)) != watchdog.config:
+                        watchdog.config = current
                 except EditdeskError as error:
                     log.warning("Runs will fail until this is mended: %s", error)
                     await notify(watchdog.config, "sites.toml cannot be read", str(error))

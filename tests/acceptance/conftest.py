@@ -18,12 +18,15 @@ class Serve:
         self.log = project.folder / "serve.log"
         self.process = None
 
-    def start(self):
+    def launch(self):
         self.log.write_text("")
         folder = self.project.folder
         self.process = start_editdesk(
             "serve", "--port", self.port, folder=folder, log=self.log, PREFECT_API_URL=None
         )
+
+    def start(self):
+        self.launch()
         until(lambda: "Ctrl-C" in self.log.read_text() or self.process.poll() is not None, 180)
         assert self.process.poll() is None, self.log.read_text()
         return self

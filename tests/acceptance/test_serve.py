@@ -51,6 +51,16 @@ def test_a_real_cron_schedule_fires_a_run_and_other_commands_use_the_same_server
 
 
 @pytest.mark.slow
+def test_an_edit_made_while_serve_starts_is_applied(serve):
+    serve.launch()
+    until((serve.project.folder / ".editdesk/prefect/server.log").exists)
+
+    serve.project.configure_site(schedule="0 0 1 1 *")
+
+    until(lambda: "-01-01 00:00 UTC" in serve.log.read_text(), 180)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "event", ["SIGTERM", "Ctrl-C", "kill -9 of all", "kill -9 of the server", "kill -9 of the flow"]
 )
@@ -82,3 +92,4 @@ def test_a_run_and_the_schedule_survive(serve, event):
         True
     ]
     assert "Traceback" not in serve.log.read_text()
+    assert serve.log.read_text().count("Deployments:") == 1
