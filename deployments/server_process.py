@@ -13,6 +13,8 @@ import uvicorn
 from filelock import FileLock
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
+from editdesk.deployments.write_lock import WriteLockFirst
+
 
 async def serve(listener: socket.socket, *, lasting: bool) -> None:
     gc.disable()  # Loading makes many objects and little garbage.
@@ -22,6 +24,7 @@ async def serve(listener: socket.socket, *, lasting: bool) -> None:
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     gc.enable()
+    app.add_middleware(WriteLockFirst)
     host = listener.getsockname()[0]
     if ipaddress.ip_address(host).is_loopback and not os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
         # Without it, a web page whose name is made to resolve to loopback would count as the UI.

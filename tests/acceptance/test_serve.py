@@ -2,6 +2,7 @@
 
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import psutil
@@ -93,3 +94,19 @@ def test_a_run_and_the_schedule_survive(serve, event):
     ]
     assert "Traceback" not in serve.log.read_text()
     assert serve.log.read_text().count("Deployments:") == 1
+
+
+@pytest.mark.slow
+def test_a_click_on_run_starts_one_run_although_the_database_is_busy(serve):
+    address = f"{serve.start().api_url}/deployments/{serve.deployment()}/create_flow_run"
+    far_off = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2100-01-01T00:00:00Z"}}
+
+    def click(name):
+        return httpx.post(address, json={"name": name, "state": far_off}, timeout=60).status_code
+
+    names = [f"click-{number:02}" for number in range(40)]
+    with ThreadPoolExecutor(8) as people:
+        statuses = set(people.map(click, names))
+
+    assert statuses == {201}
+    assert sorted(flow_run["name"] for flow_run in serve.api("/flow_runs/filter", {})) == names
