@@ -1,6 +1,6 @@
 """Settings as nested dicts, and as the text of a sites.toml."""
 
-import json
+import tomlkit
 
 
 def merged(below, above):
@@ -13,10 +13,4 @@ def merged(below, above):
 
 
 def to_toml(settings):
-    return "".join(f"{json.dumps(key)} = {_inline(value)}\n" for key, value in settings.items())
-
-
-def _inline(value):
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(key)} = {_inline(item)}" for key, item in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False)
+    return tomlkit.dumps(settings)

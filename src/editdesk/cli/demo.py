@@ -7,8 +7,10 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-import tomllib
 from pathlib import Path
+from typing import Any
+
+import tomlkit
 
 from editdesk.cli.connection import prepare
 from editdesk.cli.init import packaged, skill_files
@@ -79,14 +81,14 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
 
 def _write_project(folder: Path) -> Config:
     """The example, with a local repository for each site to publish to."""
-    text = packaged("example.toml")
-    for site in tomllib.loads(text)["sites"]:
-        remote = f"remotes/{site}.git"
+    document: Any = tomlkit.parse(packaged("example.toml"))
+    for name, site in document["sites"].items():
+        remote = f"remotes/{name}.git"
         subprocess.run(
             ["git", "init", "--quiet", "--bare", "--initial-branch=main", str(folder / remote)], check=True
         )
-        text = text.replace(f"[sites.{site}]\n", f'[sites.{site}]\nrepo = "{remote}"\npublish = "push"\n')
-    for name, content in {**skill_files(), "sites.toml": text}.items():
+        site.update(repo=remote, publish="push")
+    for name, content in {**skill_files(), "sites.toml": document.as_string()}.items():
         write_atomically(folder / name, content)
     os.environ[CONFIG_VARIABLE] = str(folder / "sites.toml")
     return load_config()

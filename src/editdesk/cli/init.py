@@ -1,11 +1,13 @@
 """`editdesk init`."""
 
-import json
 import re
 import secrets
 import shlex
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
+
+import tomlkit
 
 from editdesk.cli.output import show
 from editdesk.errors import UsageError
@@ -25,7 +27,8 @@ def init(folder: Path = Path(), /) -> None:
         )
     # The name is how `setup` finds the agent again, so two projects in one workspace must differ in it.
     stem = re.sub(r"[^A-Za-z0-9]+", "-", folder.resolve().name).strip("-")[:40] or "editdesk"
-    name = json.dumps(f"{stem}-{secrets.token_hex(2)}")
+    document: Any = tomlkit.parse(packaged("starter.toml"))
+    document["base"]["name"] = f"{stem}-{secrets.token_hex(2)}"
     prompts = {
         f"prompts/{file.name}": file.read_text("utf-8")
         for file in (files("editdesk.agents") / "prompts").iterdir()
@@ -37,7 +40,7 @@ def init(folder: Path = Path(), /) -> None:
             **dict(sorted(prompts.items())),
             "prompts/myblog.md": packaged("myblog.md"),
             ".gitignore": ".editdesk/\n",
-            "sites.toml": packaged("starter.toml").replace('"NAME"', name),
+            "sites.toml": document.as_string(),
         },
     )
     enter = "" if folder.resolve() == Path.cwd() else f"  cd {shlex.quote(str(folder))}\n"

@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
+import tomlkit
 from pydantic import BaseModel, ValidationError
 
 from editdesk.errors import UsageError
@@ -49,16 +50,10 @@ def read_lock(config: Config) -> Lock:
 
 
 def write_lock(config: Config, lock: Lock) -> None:
-    tables = {"agent": lock.agent, "environment": lock.environment}
-    tables |= {f"skills.{json.dumps(name, ensure_ascii=False)}": entry for name, entry in lock.skills.items()}
-    lines = ["# Written by `editdesk setup`. Commit it; do not edit it.", f"format = {lock.format}"]
-    for header, entry in tables.items():
-        if entry:
-            lines += ["", f"[{header}]"]
-            lines += [
-                f"{key} = {json.dumps(value)}" for key, value in entry.model_dump(exclude_none=True).items()
-            ]
-    write_atomically(lock_path(config), "\n".join(lines) + "\n")
+    document = tomlkit.document()
+    document.add(tomlkit.comment("Written by `editdesk setup`. Commit it; do not edit it."))
+    document.update({name: value for name, value in lock.model_dump(exclude_none=True).items() if value})
+    write_atomically(lock_path(config), document.as_string())
 
 
 class Project:
