@@ -15,12 +15,12 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from editdesk.simulator import resource_routes, session_routes
+from editdesk.simulator import file_routes, resource_routes, session_routes
 from editdesk.simulator.basics import Json, Refusal
 from editdesk.simulator.script import Fault, Script
 from editdesk.simulator.workspace import Workspace
 
-_ROUTERS = (session_routes.router, resource_routes.router)
+_ROUTERS = (session_routes.router, file_routes.router, resource_routes.router)
 _ROUTES = [route for router in _ROUTERS for route in router.routes if isinstance(route, APIRoute)]
 
 

@@ -60,6 +60,7 @@ class Mishap(_Strict):
         "denied_tool",
         "terminate",
         "flawed",
+        "front_matter",
         "reject",
         "flood",
     ]
@@ -69,7 +70,7 @@ class Mishap(_Strict):
     amount: float = 1
     """Seconds for `slow`, events for `flood`."""
     text: str = "設定は**「必須」**です。"
-    """What `flawed` appends to the article."""
+    """What `flawed` appends to the article, or `front_matter` to its front matter."""
 
 
 class Script(_Strict):

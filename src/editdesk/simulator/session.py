@@ -22,6 +22,7 @@ class Session:
         """Listing entry, content, and when it becomes visible."""
         self.listeners: set[asyncio.Queue[Json]] = set()
         self.ledger: Json = {"request": request, "turns": [], "swaps": 0, "interrupts": 0, "answers": 0}
+        self.ledger["mounted"] = {}
         self.working = False
         self._idle_at = float("-inf")
         self._cents = 0
@@ -167,6 +168,8 @@ class Session:
         await asyncio.sleep(self.script.conditions.turn_seconds)
         for name in names if kind != "no_files" else ():
             text = writer.write(name, message, reject=kind == "reject")
+            if mishap and kind == "front_matter":
+                text = text.replace("\n---\n", f"\n{mishap.text}\n---\n", 1)
             if mishap and kind == "flawed":
                 text += f"\n{mishap.text}\n"
             self._save(name, {"bad_files": "{", "huge_file": " " * 5_000_001}.get(str(kind), text).encode())

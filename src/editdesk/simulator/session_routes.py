@@ -1,8 +1,7 @@
-"""Sessions, their events and their output files."""
+"""Sessions and their events."""
 
 import asyncio
 import json
-import time
 from collections.abc import AsyncIterator
 
 from fastapi import APIRouter, Request, Response
@@ -11,6 +10,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from editdesk.simulator import shapes
 from editdesk.simulator.basics import Json, Refusal, new_id, now, page, within
 from editdesk.simulator.configuration import changed, check_networking, patched
+from editdesk.simulator.file_routes import mount
 from editdesk.simulator.resource_routes import check_skills, new_resource, workspace_of
 from editdesk.simulator.session import Session
 from editdesk.simulator.workspace import Workspace, lookup
@@ -42,6 +42,7 @@ async def create_session(request: Request, body: shapes.SessionCreate) -> Json:
         "agent": {key: value for key, value in agent.items() if key not in only_on_agents},
     }
     session = Session(resource, body.model_dump(exclude_unset=True), workspace.script)
+    mount(workspace, session, body.resources)
     workspace.sessions[resource["id"]] = session
     return session.view()
 
@@ -125,23 +126,6 @@ async def stream_events(request: Request, session_id: str) -> Response:
     # Start listening before the headers go out, or an event could fall between the two.
     await anext(frames)
     return StreamingResponse(frames, media_type="text/event-stream")
-
-
-@router.get("/files", name="files.list")
-async def list_files(request: Request, scope_id: str) -> Json:
-    workspace = workspace_of(request)
-    visible = [file for file in lookup(workspace.sessions, scope_id).files if file[2] <= time.monotonic()]
-    workspace.listed_files |= {entry["id"]: content for entry, content, _ in visible}
-    return page(
-        [file[0] for file in visible], request.query_params, 1000, workspace.script.conditions.page_size
-    )
-
-
-@router.get("/files/{file_id}/content", name="files.download")
-async def download_file(request: Request, file_id: str) -> Response:
-    return Response(
-        lookup(workspace_of(request).listed_files, file_id), media_type="application/octet-stream"
-    )
 
 
 async def _frames(workspace: Workspace, session: Session) -> AsyncIterator[str]:

@@ -140,12 +140,19 @@ class Budget(Shape):
     max_list_cost: Money
 
 
+class FileResource(Shape):
+    type: Literal["file"]
+    file_id: str
+    mount_path: Annotated[str, Field(pattern=r"^/mnt/session/uploads/[\w.-]+$")] | None = None
+
+
 class SessionCreate(Shape):
     agent: str | AgentWithOverrides | AgentReference
     environment_id: str
     title: str | None = None
     metadata: Metadata = {}
     vault_ids: list[str] = []
+    resources: Annotated[list[FileResource], Field(max_length=500)] = []
     budget: Budget | None = None
 
 

@@ -21,6 +21,7 @@ class Workspace:
         self.vaults: dict[str, Json] = {}
         self.credentials: list[Json] = []
         self.sessions: dict[str, Session] = {}
+        self.uploads: dict[str, tuple[Json, bytes]] = {}
         self.listed_files: dict[str, bytes] = {}
         self.calls: list[Json] = []
         self.events_served = 0
@@ -48,6 +49,7 @@ class Workspace:
         return {
             "calls": self.calls,
             "events_served": self.events_served,
+            "uploads": [entry for entry, _ in self.uploads.values()],
             "sessions": [
                 session.view() | session.ledger | {"working": session.working, "events": len(session.history)}
                 for session in self.sessions.values()

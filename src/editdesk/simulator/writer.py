@@ -7,6 +7,7 @@ import re
 from itertools import product
 
 _OUTPUT = re.compile(r"^/mnt/session/outputs/((research|edit|verify)-\d+-[\w.-]+)$", re.MULTILINE)
+_KEY = re.compile(r"^- ([\w-]+): (text|a list|true or false|a (?:whole )?number)(;.*|)$", re.MULTILINE)
 
 _SUBJECTS = (
     ("prompt-cache", "プロンプトキャッシュの寿命"),
@@ -62,11 +63,12 @@ def _proposal(message: str) -> dict[str, object]:
         random.Random(message).shuffle(choices)
         subject, angle = min(choices, key=lambda choice: message.count(choice[0][1]))
         slug, title = f"{subject[0]}-{angle[0]}", subject[1] + angle[1]
+    listed = re.search(r"^- category: one of ([^,\n]+)", message, re.MULTILINE)
     return {
         "title": title,
         "description": f"{title}（模擬）",
         "slug": slug,
-        "category": "guides",
+        "category": listed[1] if listed else "guides",
         "sources": [f"https://example.com/{slug}", f"https://example.org/{slug}"],
     }
 
@@ -80,12 +82,14 @@ def _article(language: str, message: str) -> str:
     japanese = language == "ja"
     title = field("title", "模擬記事") if japanese else slug.replace("-", " ").capitalize()
     subject = re.sub(r"[^\w ]", "", title)[:40]
-    front = {
+    known = {
         "title": title,
         "description": field("description", title) if japanese else f"{title} (mock)",
         "slug": slug,
         "category": field("category", "guides"),
     }
+    asked = {key: known.get(key, _made_up(kind, about)) for key, kind, about in _KEY.findall(message)}
+    front = asked or known
     lines = [
         "---",
         *(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in front.items()),
@@ -102,6 +106,12 @@ def _article(language: str, message: str) -> str:
         "",
     ]
     return "\n".join(lines)
+
+
+def _made_up(kind: str, about: str) -> object:
+    example = re.search(r"(?:one of:|such as) ([^,]+)", about)
+    text = example[1] if example else "📝" if "emoji" in about else "simulated"
+    return {"text": text, "a list": [text], "true or false": False}.get(kind, 1)
 
 
 def _japanese(subject: str, step: str) -> str:

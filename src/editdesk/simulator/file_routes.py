@@ -1,0 +1,73 @@
+"""Uploaded files, and the files of a session."""
+
+import time
+
+from fastapi import APIRouter, Request, Response
+from starlette.datastructures import UploadFile
+
+from editdesk.simulator import shapes
+from editdesk.simulator.basics import Json, Refusal, age, new_id, now, page
+from editdesk.simulator.resource_routes import workspace_of
+from editdesk.simulator.session import Session
+from editdesk.simulator.workspace import Workspace, lookup
+
+router = APIRouter(prefix="/v1")
+
+
+@router.post("/files", name="files.upload")
+async def upload_file(request: Request) -> Json:
+    form = await request.form()
+    file, life = form.get("file"), str(form.get("expires_in_seconds", "3600"))
+    if not isinstance(file, UploadFile) or not (content := await file.read()):
+        raise Refusal("file: a file that is not empty is required")
+    if not (life.isdigit() and 3600 <= int(life) <= 7_776_000):
+        raise Refusal("expires_in_seconds: must be between 3600 and 7776000")
+    entry: Json = {"id": new_id("file"), "type": "file", "filename": file.filename, "created_at": now()}
+    entry |= {"mime_type": file.content_type, "size_bytes": len(content), "downloadable": False}
+    workspace_of(request).uploads[entry["id"]] = entry, content
+    return entry
+
+
+@router.get("/files", name="files.list")
+async def list_files(request: Request, scope_id: str | None = None) -> Json:
+    workspace = workspace_of(request)
+    conditions = workspace.script.conditions
+    if scope_id is None:
+        uploads = (entry for entry, _ in reversed(workspace.uploads.values()))
+        entries = [entry for entry in uploads if age(entry["created_at"]) >= conditions.listing_lag]
+    else:
+        visible = [file for file in lookup(workspace.sessions, scope_id).files if file[2] <= time.monotonic()]
+        workspace.listed_files |= {
+            entry["id"]: content for entry, content, _ in visible if entry["downloadable"]
+        }
+        entries = [entry for entry, _, _ in visible]
+    return page(entries, request.query_params, 1000, conditions.page_size)
+
+
+@router.get("/files/{file_id}/content", name="files.download")
+async def download_file(request: Request, file_id: str) -> Response:
+    return Response(
+        lookup(workspace_of(request).listed_files, file_id), media_type="application/octet-stream"
+    )
+
+
+@router.delete("/files/{file_id}", name="files.delete")
+async def delete_file(request: Request, file_id: str) -> Json:
+    uploads = workspace_of(request).uploads
+    lookup(uploads, file_id)
+    del uploads[file_id]
+    return {"id": file_id, "type": "file_deleted"}
+
+
+def mount(workspace: Workspace, session: Session, files: list[shapes.FileResource]) -> None:
+    """Gives the session its own copy of each file, which is listed with its outputs."""
+    for file in files:
+        entry, content = lookup(workspace.uploads, file.file_id)
+        path = file.mount_path or f"/mnt/session/uploads/{file.file_id}"
+        if path in session.ledger["mounted"]:
+            raise Refusal(f"resources: {path} is used twice")
+        copy = entry | {"id": new_id("file"), "scope": {"type": "session", "id": session.resource["id"]}}
+        resource = {"id": new_id("sesrsc"), "type": "file", "file_id": copy["id"], "mount_path": path}
+        session.resource["resources"].append(resource | {"created_at": now(), "updated_at": now()})
+        session.files.append((copy, content, 0))
+        session.ledger["mounted"][path] = content.decode(errors="replace")
