@@ -1,4 +1,4 @@
-"""`report` and `check`, on generated records, logs and articles."""
+"""`report`, `check` and `add`, on generated records, logs and articles."""
 
 import json
 import random
@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from benchmarks.bench import bench, measure
 from editdesk.history.record import RunRecord, TurnRecord
 from editdesk.history.store import RecordStore
+from tests.support.git import git
 from tests.support.project import CLEAN_RUN, with_prefect
 
 MERE_LISTING = """
@@ -86,6 +87,15 @@ def check():
             seconds.append(at.editdesk("check", "site-0").seconds)
     yield "check, 800 pairs of 10 kB", f"{seconds[0]:.1f} s", "10 s"
     yield "check, ten times as many", f"{seconds[1] / seconds[0]:.1f} x", "15 x"
+
+
+def add():
+    with bench(prefect=False) as at:
+        write_articles(at.folder / "blog", 800)
+        for command in (["init"], ["add", "--all"], ["commit", "--message", "Articles"]):
+            git(at.folder / "blog", *command)
+        added = at.editdesk("add", "tea", "--repo", f"file://{at.folder}/blog")
+    yield "add, 800 pairs of 10 kB", f"{added.seconds:.1f} s, {added.megabytes:.0f} MB", "15 s"
 
 
 def write_articles(folder, pairs):

@@ -9,7 +9,14 @@ from pydantic import Field
 from editdesk.agents.marks import Ending
 from editdesk.flows.running import run_sites
 from editdesk.tasks.delivering import deliver, recover, save_draft, skip
-from editdesk.tasks.preparing import apply_deltas, choose_topic, create_session, fetch_base, guard
+from editdesk.tasks.preparing import (
+    apply_deltas,
+    check_readiness,
+    choose_topic,
+    create_session,
+    fetch_base,
+    guard,
+)
 from editdesk.tasks.run import Run
 from editdesk.tasks.writing import Commission, Manuscript, edit, gate, may_revise, research, verify
 
@@ -22,6 +29,7 @@ async def write_article(run: Run) -> Ending:
         return await recover(run, plan, run.earlier_ending)
     plan = await guard(run, plan)
     library = await choose_topic(run)
+    await check_readiness(run)
     session = await create_session(run, plan)
 
     commission = await research(run, plan, library, session)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import Service
+from editdesk.agents.uploads import Uploads
 from editdesk.history.record import RunRecord, now
 from editdesk.history.spending import Spending
 from editdesk.history.store import RecordStore
@@ -39,6 +40,7 @@ class Batch:
         self.key = request.key or f"{created:%Y%m%d-%H%M}-{flow_run.id.hex[-8:]}"
         self.is_first_use_of_key = request.key is None and flow_run.run_count == 1
         self.roster = Roster(service, project.agent_id, self.key)
+        self.uploads = Uploads(service, self.key, is_first_attempt=self.is_first_use_of_key)
         self.store = RecordStore(attempt.client)
         self.sites_at_once = min(len(sites), self.config.limits.sessions)
         self.claims = Claims(attempt, self.sites_at_once)

@@ -6,7 +6,6 @@ from typing import Literal
 from editdesk.agents.marks import Ending
 from editdesk.agents.outputs import Output, fetch_outputs
 from editdesk.articles.drafts import Draft, Manifest
-from editdesk.articles.handback import read_proposal
 from editdesk.errors import TurnFailed
 from editdesk.history.record import ArticleRecord
 from editdesk.policy.config import Phase
@@ -14,18 +13,18 @@ from editdesk.policy.plan import Plan
 from editdesk.redaction import redact
 from editdesk.tasks.run import Run
 from editdesk.tasks.step import step
-from editdesk.tasks.writing import Commission, Manuscript
+from editdesk.tasks.writing import Commission, Manuscript, commission_in, in_site_form
 
 
 @step("save draft")
 async def save_draft(run: Run, manuscript: Manuscript) -> Draft:
-    return _save(run, manuscript, "held" if manuscript.findings else "drafted")
+    return await _save(run, manuscript, "held" if manuscript.findings else "drafted")
 
 
 async def deliver(run: Run, draft: Draft) -> Ending:
     if draft.manifest.status == "held":
         return _held(run, draft, draft.manifest.findings)
-    if run.settings.publish == "draft" or run.request.draft_only or draft.manifest.status == "rejected":
+    if not run.will_push or draft.manifest.status == "rejected":
         return Ending(outcome="drafted")
     return await _publish(run, draft)
 
@@ -33,6 +32,8 @@ async def deliver(run: Run, draft: Draft) -> Ending:
 @step("deliver")
 async def _publish(run: Run, draft: Draft) -> Ending:
     delivery = await run.desk.deliver(draft, run.confirm_claim)
+    for warning in delivery.warnings:
+        run.warn(warning)
     if delivery.publication is None:
         return _held(run, draft, delivery.objections)
     draft.updated(status="published")
@@ -58,7 +59,7 @@ async def recover(run: Run, plan: Plan, ending: Ending) -> Ending:
         run.warn(f"The draft cannot be fetched again. {error}")
         return ending
     findings = (ending.reason,) if ending.outcome == "held" else ()
-    draft = _save(run, Manuscript(manuscript.commission, 0, manuscript.files, findings), ending.outcome)
+    draft = await _save(run, Manuscript(manuscript.commission, 0, manuscript.files, findings), ending.outcome)
     run.record.findings = list(draft.manifest.findings)
     if ending.outcome == "published":
         draft.updated(status="published")
@@ -78,13 +79,16 @@ async def _last_manuscript(run: Run) -> Manuscript:
     [file] = await last_files("research", ["proposal.json"])
     articles = await last_files("edit", [f"{language}.md" for language in run.settings.languages])
     files = dict(zip(run.settings.languages, articles, strict=True))
-    return Manuscript(Commission(read_proposal(file.name, file.text, ()), file), 0, files)
+    return Manuscript(commission_in(file, await run.desk.blog()), 0, files)
 
 
-def _save(run: Run, manuscript: Manuscript, status: Literal["drafted", "held", "published"]) -> Draft:
+async def _save(run: Run, manuscript: Manuscript, status: Literal["drafted", "held", "published"]) -> Draft:
     proposal = manuscript.commission.proposal
     described = proposal.model_dump(include={"title", "slug", "category"})
     files = {language: output.id for language, output in manuscript.files.items()}
+    formed = await in_site_form(run, manuscript)
+    for warning in formed.warnings:
+        run.warn(warning)
     manifest = Manifest(
         site=run.site,
         key=run.key,
@@ -93,9 +97,10 @@ def _save(run: Run, manuscript: Manuscript, status: Literal["drafted", "held", "
         findings=manuscript.findings,
         allow_similar=run.request.allow_similar,
         files=files,
+        stamps=formed.stamps,
         **described | {"title": redact(proposal.title)},
     )
-    run.texts = {language: run.desk.dated(output.text) for language, output in manuscript.files.items()}
+    run.texts = formed.texts
     draft = run.desk.drafts.save(manifest, run.texts)
     run.record.article = ArticleRecord(**described, files=files)
     run.record.outputs = [str(path) for path in draft.paths.values()]

@@ -5,8 +5,9 @@ import asyncio
 from editdesk.agents.base import fetch_agent
 from editdesk.agents.messages import template_problems
 from editdesk.articles.library import Library
+from editdesk.articles.readiness import delivery_obstacles, writing_obstacles
 from editdesk.articles.topics import first_unused, read_topics
-from editdesk.errors import Refused
+from editdesk.errors import GitError, Refused
 from editdesk.history.record import topics_used
 from editdesk.policy.agent import Agent
 from editdesk.policy.guard import obstacles, violations
@@ -67,6 +68,18 @@ async def choose_topic(run: Run) -> Library:
     for problem in run.desk.drafts.problems:
         run.warn(problem)
     return library
+
+
+async def check_readiness(run: Run) -> None:
+    """Once a session is paid for, the run goes on to a draft, which is better than nothing."""
+    is_new = not run.conversation.sessions
+    if is_new and (found := await writing_obstacles(run.desk)):
+        raise Refused(found)
+    found = [str(run.fetch_error)] if run.fetch_error else await delivery_obstacles(run.desk)
+    if found and is_new and run.will_push:
+        raise GitError(f"{' '.join(found)} Nothing was paid for. With --draft-only the run needs no push.")
+    for obstacle in () if run.fetch_error else found:
+        run.warn(f"The article cannot be pushed as things stand. {obstacle}")
 
 
 @step("create session")

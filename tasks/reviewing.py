@@ -2,13 +2,15 @@
 
 from editdesk.agents.outputs import download
 from editdesk.agents.service import connect
-from editdesk.articles.desk import Desk
-from editdesk.articles.drafts import Draft, Drafts, Manifest, find_draft
+from editdesk.articles.desk import Desk, as_delivered
+from editdesk.articles.drafts import Draft, Manifest, find_draft
 from editdesk.articles.gate import errors
+from editdesk.articles.layout import Place
 from editdesk.errors import UsageError
 from editdesk.history.record import ArticleRecord, Review, RunRecord
 from editdesk.history.store import RecordStore
 from editdesk.policy.config import Config
+from editdesk.tasks.run import observer
 from editdesk.tasks.step import step
 
 
@@ -44,8 +46,12 @@ async def approve(config: Config, store: RecordStore, draft: Draft, allow_simila
     if desk.clone:
         delivery = await desk.deliver(draft)
         publication, objections = delivery.publication, list(delivery.objections)
+        for warning in (warning for warning in delivery.warnings if warning not in record.warnings):
+            record.warnings.append(warning)
+            observer.get()(record, warning)
     else:
-        articles, library = desk.articles_of(draft), await desk.library(record.key)
+        library = await desk.library(record.key)
+        articles, _ = as_delivered(draft, library.blog)
         findings = await desk.gate(articles, library, allow_similar=draft.manifest.allow_similar)
         objections = [str(finding) for finding in errors(findings)]
     record.findings, record.reason = objections, next(iter(objections), None)
@@ -92,6 +98,10 @@ async def _fetch_again(config: Config, record: RunRecord, article: ArticleRecord
             language: (await download(service, file, language)).text
             for language, file in article.files.items()
         }
+    desk = Desk(config, record.site)
+    if desk.clone:
+        await desk.clone.fetch()
+    formed = await desk.formed(texts, Place(article.slug, category=article.category), record.started_at)
     was_rejected = record.review and record.review.decision == "rejected"
     manifest = Manifest(
         site=record.site,
@@ -99,7 +109,8 @@ async def _fetch_again(config: Config, record: RunRecord, article: ArticleRecord
         status="rejected" if was_rejected else "published" if record.outcome == "published" else "held",
         topic=record.topic,
         findings=tuple(record.findings),
+        stamps=formed.stamps,
         allow_similar=bool(record.request.get("allow_similar")),
         **article.model_dump(include={"title", "slug", "category", "files"}),
     )
-    return Drafts(config, record.site).save(manifest, texts)
+    return desk.drafts.save(manifest, formed.texts)

@@ -11,6 +11,7 @@ from editdesk.agents.conversation import Conversation
 from editdesk.agents.marks import Ending, Mark, run_metadata
 from editdesk.agents.transcript import Event, text_of, tool_of
 from editdesk.articles.desk import Desk
+from editdesk.articles.guide import material
 from editdesk.errors import GitError, OverBudget, Superseded
 from editdesk.history.record import RunRecord
 from editdesk.redaction import one_line
@@ -34,7 +35,7 @@ class Run:
         self.request = batch.request
         self.settings = batch.config.site(site)
         self.record = RunRecord(key=self.key, site=site, flow_run_id=str(batch.attempt.flow_run.id))
-        self.conversation = Conversation(batch.service, batch.roster, batch.project, self)
+        self.conversation = Conversation(batch.service, batch.roster, batch.uploads, batch.project, self)
         self.desk = Desk(batch.config, site)
         self.claim: Claim | None = None
         self.has_taken_over = False
@@ -42,6 +43,7 @@ class Run:
         """Set if an earlier attempt finished the work but not the record."""
         self.texts: dict[str, str] = {}
         """The latest version of the article, by language."""
+        self.fetch_error: GitError | None = None
         self._is_reserved = self._is_fetched = False
         self._lines_left = _MOST_LINES_PER_TURN
         self._saving: asyncio.Task[None] | None = None
@@ -50,6 +52,16 @@ class Run:
 
     def metadata(self) -> dict[str, str]:
         return run_metadata(self.site, self.key, self.request)
+
+    async def material(self) -> dict[str, str]:
+        """The files to mount in a new session."""
+        if not (self.desk.clone or self.settings.notes or self.desk.drafts.all()):
+            return {}
+        return await asyncio.to_thread(material, await self.desk.library(self.key))
+
+    @property
+    def will_push(self) -> bool:
+        return self.settings.publish != "draft" and not self.request.draft_only
 
     async def fence(self) -> None:
         """Stands before every call that costs money."""
@@ -75,6 +87,7 @@ class Run:
             if not clone.exists:
                 raise
             await clone.open()
+            self.fetch_error = error
             self.warn(f"The repository is read as it was last fetched. {error}")
         self._is_fetched = True
 

@@ -2,24 +2,31 @@
 
 import asyncio
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
-from editdesk.agents.messages import Briefing, instructions
+from editdesk.agents.messages import Briefing, fitting, instructions
 from editdesk.agents.outputs import Output
 from editdesk.agents.phase import Assignment, run_phase
 from editdesk.articles.article import Article
+from editdesk.articles.blog import Blog
+from editdesk.articles.form import Formed
 from editdesk.articles.gate import errors, house_rules
-from editdesk.articles.handback import Proposal, read_proposal, read_verdict
-from editdesk.articles.layout import Place
+from editdesk.articles.guide import categories, key_lines, newest_titles, tags
+from editdesk.articles.handback import Proposal, is_category, read_proposal, read_verdict
 from editdesk.articles.library import Library
 from editdesk.articles.topics import PROPOSALS, compare
 from editdesk.errors import TurnFailed
 from editdesk.history.record import ArticleRecord
 from editdesk.policy.plan import PhasePlan, Plan
+from editdesk.redaction import one_line
 from editdesk.tasks.run import Run
 from editdesk.tasks.step import phase_task, step
 
-_MOST_PROPOSAL_CHARACTERS = 60_000
+# How many characters of a prompt each part may take. The rest is in files, so a prompt stays under 6,000.
+_ROOM = {"proposal": 1800, "titles": 1500, "categories": 1500, "keys": 1000, "tags": 200}
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,23 @@ class Commission:
 
     @property
     def text(self) -> str:
-        whole = json.dumps(json.loads(self.file.text), ensure_ascii=False, indent=1)
-        return whole if len(whole) <= _MOST_PROPOSAL_CHARACTERS else self.proposal.model_dump_json(indent=1)
+        """A long one is cut down to its head, and the agent is sent to the file for the rest."""
+        if not self.needs:
+            return self._whole
+        head = self.proposal.model_dump(exclude={"sources"})
+        short = json.dumps(
+            {key: one_line(text, 400) for key, text in head.items()}, ensure_ascii=False, indent=1
+        )
+        return f"{short}\n\nIts sources, outline and notes are in the outputs folder, as {self.file.name}."
+
+    @property
+    def needs(self) -> list[Output]:
+        return [self.file] if len(self._whole) > _ROOM["proposal"] else []
+
+    @property
+    def _whole(self) -> str:
+        settled = json.loads(self.file.text) | {"slug": self.proposal.slug}
+        return json.dumps(settled, ensure_ascii=False, indent=1)
 
 
 @dataclass(frozen=True)
@@ -44,6 +66,21 @@ class Manuscript:
     round: int
     files: dict[str, Output]
     findings: tuple[str, ...] = ()
+    line_note: str = ""
+    """Tells the agent how the findings' line numbers differ from those of its own files."""
+
+    @property
+    def needs(self) -> list[Output]:
+        return [*self.commission.needs, *self.files.values()]
+
+    @property
+    def texts(self) -> dict[str, str]:
+        return {language: output.text for language, output in self.files.items()}
+
+
+def commission_in(file: Output, blog: Blog, categories: Sequence[str] = ()) -> Commission:
+    proposal = read_proposal(file.name, file.text, categories)
+    return Commission(proposal.model_copy(update={"slug": blog.generator.slug(proposal.slug)}), file)
 
 
 async def research(run: Run, plan: Plan, library: Library, session: str) -> Commission:
@@ -75,9 +112,9 @@ async def _research(
     run: Run, phase: PhasePlan, library: Library, session: str, round: int, turned_down: Commission | None
 ) -> Commission:
     def read(outputs: list[Output]) -> Commission:
-        return Commission(read_proposal(outputs[0].name, outputs[0].text, briefing.categories), outputs[0])
+        return commission_in(outputs[0], library.blog, run.settings.gate.values.get("category", ()))
 
-    briefing = replace(_briefing(run), titles=library.titles(run.settings.languages[0]))
+    briefing = replace(_briefing(run, library.blog), titles=fitting(newest_titles(library), _ROOM["titles"]))
     text = instructions(phase, briefing, turned_down.clashes if turned_down else ())
     assignment = Assignment(phase, round, text, ("proposal.json",), read)
     commission = await run_phase(run.conversation, assignment)
@@ -85,9 +122,9 @@ async def _research(
     run.record.article = ArticleRecord(title=proposal.title, slug=proposal.slug, category=proposal.category)
     if run.conversation.round_of("edit"):
         return commission  # The writing is paid for; the gate will judge the topic again.
-    comparison = await asyncio.to_thread(
-        compare, proposal, library, run.settings.gate, allow_similar=run.request.allow_similar
-    )
+    comparison = await asyncio.to_thread(compare, proposal, library, allow_similar=run.request.allow_similar)
+    if not comparison.clashes and (branch := run.desk.branch_named(proposal.slug)):
+        comparison.clashes.append(f"The slug {proposal.slug!r} is taken by {branch}. Choose another.")
     for warning in comparison.warnings:
         run.warn(warning)
     return replace(commission, clashes=tuple(comparison.clashes))
@@ -101,24 +138,25 @@ async def _edit(run: Run, phase: PhasePlan, source: Commission | Manuscript) -> 
         return dict(zip(run.settings.languages, outputs, strict=True))
 
     last = source if isinstance(source, Manuscript) else Manuscript(source, 0, {})
-    text = instructions(phase, _briefing(run, last), last.findings)
+    text = instructions(phase, _briefing(run, await run.desk.blog(), last), last.findings) + last.line_note
     names = tuple(f"{language}.md" for language in run.settings.languages)
     files = await run_phase(
-        run.conversation, Assignment(phase, last.round + 1, text, names, read, [*last.files.values()])
+        run.conversation, Assignment(phase, last.round + 1, text, names, read, last.needs)
     )
     run.texts = {language: output.text for language, output in files.items()}
     return Manuscript(last.commission, last.round + 1, files)
 
 
+async def in_site_form(run: Run, manuscript: Manuscript) -> Formed:
+    # Dated by the session, so that every attempt makes the same draft.
+    begun_at = run.conversation.session.created_at
+    return await run.desk.formed(manuscript.texts, manuscript.commission.proposal.place, begun_at)
+
+
 @step("gate")
 async def gate(run: Run, manuscript: Manuscript, library: Library) -> Manuscript:
-    proposal, is_mdx = manuscript.commission.proposal, run.settings.path.endswith(".mdx")
-    articles = [
-        Article(
-            f"{language}.md", output.text, language, Place(proposal.slug, language, proposal.category), is_mdx
-        )
-        for language, output in manuscript.files.items()
-    ]
+    formed = await in_site_form(run, manuscript)
+    articles = library.blog.new_articles(formed)
     findings = await run.desk.gate(articles, library, allow_similar=run.request.allow_similar)
     if faults := errors(findings):
         run.say(
@@ -128,7 +166,13 @@ async def gate(run: Run, manuscript: Manuscript, library: Library) -> Manuscript
     else:
         for warning in findings[:20]:
             run.warn(str(warning))
-    return replace(manuscript, findings=tuple(map(str, faults)))
+    shifts = [
+        f"{language}.md ({shift:+})"
+        for language, text in manuscript.texts.items()
+        if (shift := text.count("\n") - formed.texts[language].count("\n"))
+    ]
+    note = f"\nThose line numbers count the blog's own front matter. For yours, add: {', '.join(shifts)}."
+    return replace(manuscript, findings=tuple(map(str, faults)), line_note=note if faults and shifts else "")
 
 
 async def _verify(run: Run, phase: PhasePlan, manuscript: Manuscript) -> Manuscript:
@@ -138,22 +182,29 @@ async def _verify(run: Run, phase: PhasePlan, manuscript: Manuscript) -> Manuscr
     conversation, round = run.conversation, manuscript.round
     if conversation.round_of("edit") > round and not conversation.latest("verify", round):
         return replace(manuscript, findings=("The gate sent this version back in an earlier attempt.",))
-    text = instructions(phase, _briefing(run, manuscript))
-    needs = [*manuscript.files.values()]
-    objections = await run_phase(conversation, Assignment(phase, round, text, ("verdict.json",), read, needs))
+    text = instructions(phase, _briefing(run, await run.desk.blog(), manuscript))
+    assignment = Assignment(phase, round, text, ("verdict.json",), read, manuscript.needs)
+    objections = await run_phase(conversation, assignment)
     if objections:
         run.say(f"verify sends the article back: {objections[0]}")
     return replace(manuscript, findings=tuple(objections))
 
 
-def _briefing(run: Run, manuscript: Manuscript | None = None) -> Briefing:
+def _briefing(run: Run, blog: Blog, manuscript: Manuscript | None = None) -> Briefing:
     site = run.settings
+    known = site.gate.values.get("category") or [
+        c for c, _ in categories(blog).most_common() if is_category(c)
+    ]
     return Briefing(
         site=run.site,
         languages=site.languages,
         topic=run.request.topic,
-        categories=site.gate.values.get("category", ()),
-        rules=house_rules(site),
+        categories=fitting(known, _ROOM["categories"]),
+        rules=house_rules(blog),
         proposal=manuscript.commission.text if manuscript else "",
         files=tuple(output.name for output in manuscript.files.values()) if manuscript else (),
+        today=f"{datetime.now(ZoneInfo(site.timezone)):%Y-%m-%d} ({site.timezone})",
+        keys=fitting((one_line(line) for line in key_lines(blog)), _ROOM["keys"]),
+        tags=fitting((one_line(tag, 40) for tag, _ in tags(blog).most_common(20)), _ROOM["tags"]),
+        mounted=run.conversation.mounted,
     )

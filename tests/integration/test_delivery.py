@@ -1,6 +1,7 @@
 """Topics, delivery to real bare repositories, and review."""
 
 import os
+import re
 import signal
 from datetime import datetime
 from pathlib import Path
@@ -38,7 +39,7 @@ def test_push_makes_one_commit_with_every_language_the_date_and_the_key(project,
     assert result.record["commit"] == git(remote.path, "rev-parse", "trunk")
     assert git(remote.path, "show", "--format=", "--name-only", "trunk").split() == PATHS
     assert git(remote.path, "log", "-1", "--format=%(trailers:key=Editdesk-Key,valueonly)") == "k"
-    assert any(f"\ndate: {date}\n" in remote.show(PATHS[0]) for date in dates)
+    assert any(re.search(rf"\ndate: {date}T[\d:]+\+14:00\n", remote.show(PATHS[0])) for date in dates)
     assert "古い記事" in project.turns[0]["text"]
     assert not any("remote.git" in turn["text"] for turn in project.turns)
 

@@ -12,21 +12,30 @@ def git(folder, *arguments):
 
 
 class Remote:
-    def __init__(self, folder):
+    def __init__(self, folder, files=None):
+        folder.mkdir(exist_ok=True)
         self.path, self.copy = folder / "remote.git", folder / "copy"
         git(folder, "init", "--bare", "--initial-branch=trunk", self.path)
         git(folder, "init", "--initial-branch=trunk", self.copy)
-        self.push({"README.md": "A blog.\n"})
+        self.push(files or {"README.md": "A blog.\n"})
 
     def push(self, files):
         if self.branches:
-            git(self.copy, "pull", "--ff-only", self.path, "trunk")
+            self.pull()
         for name, text in files.items():
             (self.copy / name).parent.mkdir(parents=True, exist_ok=True)
             (self.copy / name).write_text(text, encoding="utf-8")
         git(self.copy, "add", "--all")
         git(self.copy, "commit", "--message", "By hand")
         git(self.copy, "push", self.path, "trunk")
+
+    def pull(self):
+        git(self.copy, "pull", "--ff-only", self.path, "trunk")
+        return self.copy
+
+    def add_submodule(self, url, path):
+        git(self.copy, "-c", "protocol.file.allow=always", "submodule", "add", "-b", "trunk", url, path)
+        self.push({})
 
     @property
     def branches(self):

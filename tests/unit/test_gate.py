@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from editdesk.articles.article import Article
-from editdesk.articles.front_matter import read_front_matter, stamped
+from editdesk.articles.blog import Blog
 from editdesk.articles.gate import Judge
 from editdesk.articles.handback import read_proposal
 from editdesk.articles.layout import Layout, Place
@@ -40,7 +40,7 @@ def findings(body, gate=None, others=(), **front):
     ]
     return [
         (f.rule, f.line) if f.severity == "error" else (f.rule, "warning")
-        for f in Judge(site, [article], Library(library)).findings()
+        for f in Judge([article], Library(Blog(site, library))).findings()
     ]
 
 
@@ -184,7 +184,7 @@ def test_many_articles_give_the_same_findings_on_all_cores():
     articles = [
         Article(f"{n}.md", text_of("本" * (n % 5), f"題{n}"), "ja", Place(str(n), "ja")) for n in range(120)
     ]
-    judge = Judge(site, articles, Library())
+    judge = Judge(articles, Library(Blog(site)))
 
     assert judge.findings_on_all_cores() == judge.findings() != []
 
@@ -230,13 +230,10 @@ def test_no_slug_or_category_can_leave_the_content_folder(slug, category):
         max_size=40,
     )
 )
-def test_any_text_gets_findings_on_lines_that_exist_and_keeps_its_body_when_dated(pieces):
+def test_any_text_gets_findings_on_lines_that_exist(pieces):
     body = "".join(pieces)
-    text = text_of(body, date="2099-01-01")
+    text = text_of(body)
 
     lines = [line for _, line in findings(body, {"polite": True, "tables": False}) if line != "warning"]
 
     assert all(1 <= line <= text.count("\n") for line in lines)
-    dated = stamped(text, "date", "2026-01-01")
-    assert dated.endswith(f"---\n{body}\n")
-    assert read_front_matter(dated).values == {"title": "題", "description": "題", "date": "2026-01-01"}

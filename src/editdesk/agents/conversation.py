@@ -6,19 +6,21 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import anthropic
 from anthropic import omit
 
 from editdesk.agents import wire
-from editdesk.agents.marks import Ending, Mark, ending_of
+from editdesk.agents.marks import Ending, Mark, ending_of, uploads_metadata, uploads_of
 from editdesk.agents.messages import compose
 from editdesk.agents.outputs import Output
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import Service, as_json
 from editdesk.agents.session import Session, SessionGone
 from editdesk.agents.transcript import Event, Turn
+from editdesk.agents.uploads import FOLDER as UPLOADS_FOLDER
+from editdesk.agents.uploads import Uploads
 from editdesk.errors import OverBudget, PhaseFailed, Refused, ServiceError
 from editdesk.policy import guard
 from editdesk.policy.agent import Agent
@@ -36,6 +38,7 @@ class Owner(Protocol):
     key: str
 
     def metadata(self) -> dict[str, str]: ...
+    async def material(self) -> dict[str, str]: ...
     async def fence(self) -> None: ...
     def turn_begun(self, mark: Mark) -> None: ...
     def heard(self, event: Event) -> None: ...
@@ -43,7 +46,9 @@ class Owner(Protocol):
 
 
 class Conversation:
-    def __init__(self, service: Service, roster: Roster, project: Project, owner: Owner) -> None:
+    def __init__(
+        self, service: Service, roster: Roster, uploads: Uploads, project: Project, owner: Owner
+    ) -> None:
         self.service = service
         self.owner = owner
         self.sessions: list[Session] = []
@@ -55,6 +60,7 @@ class Conversation:
         self.reported: set[str] = set()
         """Those of them whose failure a person has seen, and has chosen to resume from."""
         self._roster = roster
+        self._uploads = uploads
         self._project = project
         self._plan: Plan
         self._budget = round(project.config.budget(owner.site) * 100)
@@ -70,6 +76,11 @@ class Conversation:
     @property
     def ending(self) -> Ending | None:
         return ending_of(self.session.metadata) if self.sessions else None
+
+    @property
+    def mounted(self) -> tuple[str, ...]:
+        """The names of the files that the session was created with."""
+        return tuple(uploads_of(self.session.metadata))
 
     def round_of(self, phase: Phase) -> int:
         """The round that the phase has reached: 0 if it has not begun."""
@@ -190,6 +201,10 @@ class Conversation:
                     await session.archive()
         except (anthropic.APIError, ServiceError):
             self.owner.warn(f"Session {self.session.id} could not be archived. It is idle and costs nothing.")
+        try:
+            await self._uploads.delete({i for s in self.sessions for i in uploads_of(s.metadata).values()})
+        except (anthropic.APIError, ServiceError):
+            self.owner.warn("The run's uploaded files could not be deleted. They expire within 31 days.")
 
     async def close(self) -> None:
         for session in self.sessions:
@@ -205,13 +220,19 @@ class Conversation:
         cents = self._budget - sum(session.cents or 0 for session in self.sessions)
         if cents <= 0:
             raise self.over_budget()
+        ids = await self._uploads.ensure(self.owner.site, await self.owner.material(), self.owner.fence)
+        mounts: Any = [
+            {"type": "file", "file_id": file_id, "mount_path": f"{UPLOADS_FOLDER}/{name}"}
+            for name, file_id in ids.items()
+        ]
 
         async def act() -> Session:
             created = await service.unrepeated.sessions.create(
                 agent=wire.overrides(plan),
                 environment_id=self._project.environment_id,
                 title=f"{plan.site} {self.owner.key}",
-                metadata=self.owner.metadata(),
+                metadata=self.owner.metadata() | uploads_metadata(ids),
+                resources=mounts or omit,
                 vault_ids=list(plan.vault_ids) or omit,
                 budget=wire.budget(cents),
                 betas=service.betas or omit,

@@ -22,10 +22,13 @@ _PLACEHOLDERS = (
 )
 
 
+Level = Literal["ok", "warning", "problem"]
+
+
 @dataclass(frozen=True)
 class Check:
     subject: str
-    level: Literal["ok", "warning", "problem"]
+    level: Level
     detail: str
 
 

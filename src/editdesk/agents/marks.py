@@ -69,6 +69,16 @@ def run_metadata(site: str, key: str, request: Request) -> dict[str, str]:
     }
 
 
+def uploads_metadata(ids: Mapping[str, str]) -> dict[str, str]:
+    return {"editdesk_uploads": json.dumps(ids)} if ids else {}
+
+
+def uploads_of(metadata: Mapping[str, str]) -> dict[str, str]:
+    """The id of each file that is mounted in the session, by its name there."""
+    ids: dict[str, str] = json.loads(metadata.get("editdesk_uploads", "{}"))
+    return ids
+
+
 def ending_metadata(ending: Ending) -> dict[str, str | None]:
     fields = ending.model_dump(exclude_defaults=True)
     return {f"editdesk_{field}": value[:512] for field, value in fields.items()}

@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from importlib.resources import files
 
@@ -11,12 +11,18 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from editdesk.agents.marks import Mark
 from editdesk.agents.outputs import FOLDER, Output
+from editdesk.agents.uploads import FOLDER as UPLOADS_FOLDER
 from editdesk.policy.config import Phase
 from editdesk.policy.plan import PhasePlan, Plan
 from editdesk.policy.tools import collapse
 from editdesk.redaction import SECRET, one_line, redact
 
 _MOST_FINDINGS = 40
+_MOUNTED = {
+    "guide.md": "the blog's keys, categories and tags, and recent articles as models of voice and form",
+    "articles.tsv": "every title with its address; search it to avoid a repeat and to link to the blog",
+    "notes.md": "the owner's own notes",
+}
 _TEMPLATES = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 
@@ -32,6 +38,11 @@ class Briefing:
     rules: tuple[str, ...] = ()
     proposal: str = ""
     files: tuple[str, ...] = ()
+    today: str = ""
+    keys: tuple[str, ...] = ()
+    """One line for each front-matter key that the agent writes."""
+    tags: tuple[str, ...] = ()
+    mounted: tuple[str, ...] = ()
 
 
 def default_template(phase: Phase) -> str:
@@ -41,13 +52,37 @@ def default_template(phase: Phase) -> str:
 def instructions(phase: PhasePlan, briefing: Briefing, findings: Sequence[str] = ()) -> str:
     template = _compiled(phase.name, phase.settings.prompt)
     text = template.render(asdict(briefing), tools=collapse(phase.agent.tools)).strip()
+    # What follows is outside the template, so that no replacement can lose it.
+    text = "\n\n".join([text, *_background(phase, briefing)])
     if not findings:
         return text
-    # Outside the template, so that no replacement can lose the reason for the message.
     listed = [f"- {one_line(finding, 600)}" for finding in findings[:_MOST_FINDINGS]]
     if len(findings) > _MOST_FINDINGS:
         listed.append(f"- ...and {len(findings) - _MOST_FINDINGS} more of the same kinds.")
     return "\n".join([text, "", "Your last version was sent back. Put each of these right:", *listed])
+
+
+def fitting(texts: Iterable[str], room: int) -> tuple[str, ...]:
+    """As many of the first texts as a prompt has room for, in characters."""
+    kept = []
+    for text in texts:
+        if (room := room - len(text) - 3) < 0:
+            break
+        kept.append(text)
+    return tuple(kept)
+
+
+def _background(phase: PhasePlan, briefing: Briefing) -> Iterator[str]:
+    if briefing.today:
+        yield f"Today is {briefing.today}."
+    if phase.name == "edit" and briefing.keys:
+        lines = [f"- {line}" for line in briefing.keys]
+        yield "\n".join(["The front matter of each file has these keys. editdesk adds the others.", *lines])
+    if phase.name != "verify" and briefing.tags:
+        yield f"The blog's commonest tags are: {', '.join(briefing.tags)}."
+    if briefing.mounted and {"read", "bash"} & set(phase.agent.tools):
+        lines = [f"- {UPLOADS_FOLDER}/{name}: {_MOUNTED.get(name, 'material')}" for name in briefing.mounted]
+        yield "\n".join(["These files describe the blog. Consult them as you work.", *lines])
 
 
 def compose(

@@ -22,14 +22,21 @@ class Article:
     mdx: bool = False
     published: bool = False
     unreadable: str | None = None
+    on_branch: bool = False
+    """Whether it is on a branch that waits to be merged."""
 
     @classmethod
-    def from_bytes(cls, file: str, content: bytes, place: Place, *, published: bool) -> "Article":
+    def from_bytes(
+        cls, file: str, content: bytes | OSError, place: Place | None, *, published: bool
+    ) -> "Article":
         try:
+            if isinstance(content, OSError):
+                raise UsageError(f"The file cannot be read: {content.strerror}.")
             text, unreadable = decode(content, "The file"), None
         except UsageError as error:
             text, unreadable = "", str(error)
-        return cls(file, text, place.language or "", place, file.endswith(".mdx"), published, unreadable)
+        language = place.language if place else None
+        return cls(file, text, language or "", place, file.endswith(".mdx"), published, unreadable)
 
     @cached_property
     def front(self) -> FrontMatter:
@@ -64,7 +71,7 @@ class Article:
         return f"{self.title} {self.front.text('description')}".strip()
 
     def line_of(self, key: str) -> int:
-        found = re.search(rf"^[\"']?{re.escape(key)}[\"']?\s*:", self.text[: self.front.length], re.MULTILINE)
+        found = re.search(rf"(?mi)^[\"']?{re.escape(key)}[\"']?\s*[:=]", self.text[: self.front.length])
         return self.text.count("\n", 0, found.start()) + 1 if found else 1
 
     def release(self) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from editdesk.articles.article import Article
+from editdesk.articles.checkout import check_out
 from editdesk.articles.clone import Clone
 from editdesk.articles.gate import Finding, severity
 from editdesk.articles.layout import Layout
@@ -29,8 +30,8 @@ async def run_command(
         home, tree = Path(temporary, "home"), Path(temporary, "site").resolve()
         home.mkdir()
         tree.mkdir()
-        if clone:
-            await clone.check_out(tree)
+        if clone and clone.tip:
+            await check_out(clone, clone.tip, tree)
         paths = [_put(article, site, tree) for article in articles if not article.unreadable]
         arguments = [
             part
@@ -60,9 +61,10 @@ async def run_command(
 
 
 def _put(article: Article, site: Site, tree: Path) -> str:
-    relative = (
-        Layout(site.path, site.languages).path(article.place) if article.place else Path(article.file).name
-    )
+    layout = Layout(site.path, site.languages)
+    relative = layout.path(article.place) if article.place else Path(article.file).name
+    if article.published and layout.place(article.file):
+        relative = article.file  # Its name may write a date in a way that the pattern would not.
     target = tree / relative
     if not target.resolve().is_relative_to(tree):
         raise UsageError(f"{relative} leads out of the repository through a symbolic link. Remove the link.")

@@ -4,17 +4,17 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import PurePosixPath
-from zoneinfo import ZoneInfo
 
 from editdesk.articles.article import Article
+from editdesk.articles.blog import Blog, read_blog
 from editdesk.articles.clone import Clone, Publication
 from editdesk.articles.command import run_command
 from editdesk.articles.drafts import Draft, Drafts
-from editdesk.articles.front_matter import stamped
+from editdesk.articles.form import Formed
 from editdesk.articles.gate import Finding, Judge, errors
-from editdesk.articles.layout import Layout
+from editdesk.articles.layout import Layout, Place
 from editdesk.articles.library import Library
 from editdesk.errors import GitError, UsageError
 from editdesk.policy.config import Config
@@ -27,26 +27,39 @@ class Delivery:
     publication: Publication | None = None
     objections: Sequence[str] = ()
     """Why the article is held instead."""
+    warnings: Sequence[str] = ()
 
 
 class Desk:
     def __init__(self, config: Config, name: str) -> None:
         self.name, self.site = name, config.site(name)
         self.drafts = Drafts(config, name)
-        self.clone = Clone(config, name) if self.site.repo else None
+        self.clone = Clone(config.folder, name, self.site.repo, self.site.branch) if self.site.repo else None
         self.layout = Layout(self.site.path, self.site.languages)
-        self._project = config.folder
+        self.project = config.folder
+        self._blog: tuple[dict[str, str], Blog] | None = None
+
+    async def blog(self) -> Blog:
+        """The repository as last fetched."""
+        heads = self.clone.heads if self.clone else {}
+        if self._blog is None or self._blog[0] != heads:
+            self._blog = (
+                heads,
+                await read_blog(self.site, self.clone) if self.clone and heads else Blog(self.site),
+            )
+        return self._blog[1]
 
     async def library(self, without_key: str | None = None) -> Library:
         """The repository as last fetched, and the drafts of other runs."""
-        articles = await self.clone.articles() if self.clone else []
+        blog = await self.blog()
+        articles = list(blog.articles)
         in_repository = {article.slug for article in articles}
         for draft in self.drafts.all():
             manifest = draft.manifest
             is_kept = draft.is_open or manifest.status == "approved"
             if is_kept and manifest.key != without_key and manifest.slug.lower() not in in_repository:
                 articles += draft.articles(self.site)
-        return Library(articles)
+        return Library(blog, articles)
 
     async def publication(self, key: str) -> Publication | None:
         publications = await self.clone.publications() if self.clone else []
@@ -63,43 +76,42 @@ class Desk:
         self, articles: Sequence[Article], library: Library, *, allow_similar: bool
     ) -> list[Finding]:
         findings = await asyncio.to_thread(
-            lambda: Judge(self.site, articles, library, allow_similar=allow_similar).findings()
+            lambda: Judge(articles, library, allow_similar=allow_similar).findings()
         )
         # The command may be the site's build, which would run whatever the syntax rule has just found.
         if not any(finding.rule == "unsupported-syntax" for finding in errors(findings)):
-            findings += await run_command(self.site, self._project, articles, self.clone)
+            findings += await run_command(self.site, self.project, articles, self.clone)
         return findings
 
-    def dated(self, text: str) -> str:
-        return stamped(
-            text, self.site.date_key, datetime.now(ZoneInfo(self.site.timezone)).date().isoformat()
-        )
+    async def formed(self, texts: dict[str, str], place: Place, moment: datetime) -> Formed:
+        """The agent's files in the site's form, with a date that delivery will replace."""
+        return (await self.blog()).form.write(texts, place, moment)
 
-    def articles_of(self, draft: Draft) -> list[Article]:
-        """As they would be delivered today."""
-        articles = [replace(article, text=self.dated(article.text)) for article in draft.articles(self.site)]
-        if not articles:
-            raise UsageError(f"{draft.folder} holds no article. Put the files back, or reject the draft.")
-        return articles
+    def branch_named(self, slug: str) -> str | None:
+        """In words, the branch that would keep this slug's from being created."""
+        ours = f"{self.clone.article_branch(slug)}/".lower() if self.clone else ""
+        heads = self.clone.heads if self.clone else {}
+        return next((f"the branch {head}" for head in heads if f"{head}/".lower().startswith(ours)), None)
 
     async def deliver(self, draft: Draft, fence: Callable[[], Awaitable[None]] | None = None) -> Delivery:
         """Safe to repeat: a commit that carries the run's key is looked for first. Never forces."""
         clone, manifest = self.clone, draft.manifest
         if clone is None:
             raise UsageError(f"sites.{self.name}: there is nowhere to publish. Set `repo`.")
-        articles = self.articles_of(draft)
-        files = {self.layout.path(article.place): article.text for article in articles if article.place}
         rejection: GitError | None = None
         heads: dict[str, str] | None = None
+        warnings: list[str] = []
         for pushes in range(PUSHES + 1):
             await clone.fetch()
             if publication := await self.publication(manifest.key):
-                return Delivery(publication)
+                return Delivery(publication, warnings=warnings)
             if clone.heads == heads or pushes == PUSHES:
                 break  # Nobody got in first, so trying again would change nothing.
             heads = clone.heads
             library = await self.library(manifest.key)
-            objections = await self._taken(clone, library, manifest.slug, list(files))
+            articles, warnings = as_delivered(draft, library.blog)
+            files = {self.layout.path(article.place): article.text for article in articles if article.place}
+            objections = await self._taken(clone, library, articles[0].place or manifest.place, list(files))
             objections = objections or [
                 *map(str, errors(await self.gate(articles, library, allow_similar=manifest.allow_similar)))
             ]
@@ -122,7 +134,7 @@ class Desk:
             f"{self.name}: the push was accepted, but the commit is not on the remote."
         )
 
-    async def _taken(self, clone: Clone, library: Library, slug: str, paths: list[str]) -> list[str]:
+    async def _taken(self, clone: Clone, library: Library, place: Place, paths: list[str]) -> list[str]:
         # Folded, because the site may be built on a file system that ignores case.
         tree = {path.lower() for path in await clone.tree()}
         folders = {str(folder) for path in tree for folder in PurePosixPath(path).parents}
@@ -135,12 +147,23 @@ class Desk:
             str(folder) for path in paths for folder in PurePosixPath(path.lower()).parents
         } & tree:
             objections.append(f"{folder} is a link, a file or a submodule, so nothing is written below it.")
-        published = [article for article in library.languages_of(slug) if article.published]
-        if not objections and (published or clone.article_branch(slug) in clone.heads):
-            objections.append(
-                f"The slug {slug!r} is taken by {published[0].file if published else 'a branch'}."
-            )
+        if not objections and (owner := library.owner_of(place) or self.branch_named(place.slug)):
+            objections.append(f"The slug {place.slug!r} is taken by {owner}.")
         return [
             f"{objection} To publish, change `slug` in draft.json and the front matter."
             for objection in objections
         ]
+
+
+def as_delivered(draft: Draft, blog: Blog) -> tuple[list[Article], list[str]]:
+    """A draft's articles as they would be committed now, and warnings about their form."""
+    articles, manifest, now = draft.articles(blog.site), draft.manifest, datetime.now(UTC)
+    if not articles:
+        raise UsageError(f"{draft.folder} holds no article. Put the files back, or reject the draft.")
+    texts = {article.language: article.text for article in articles}
+    if manifest.stamps is None:
+        formed = blog.form.upgrade(texts, manifest.place, now)
+    else:
+        formed = blog.form.restamp(texts, manifest.place, manifest.stamps, now)
+    pairs = zip(articles, blog.new_articles(formed), strict=True)
+    return [replace(new, file=old.file, unreadable=old.unreadable) for old, new in pairs], formed.warnings

@@ -33,6 +33,12 @@ class Manifest(BaseModel):
     allow_similar: bool = False
     files: dict[Language, str]
     """By language, the id of the session's output that the file began as."""
+    stamps: dict[str, dict[str, str]] | None = None
+    """By language and key, what editdesk stamped. Without it the files are still as the agent wrote them."""
+
+    @property
+    def place(self) -> Place:
+        return Place(self.slug, category=self.category)
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class Draft:
                 article = Article.from_bytes(
                     f"drafts/{self.name}/{path.name}", content, place, published=False
                 )
-                articles.append(replace(article, mdx=site.path.endswith(".mdx")))
+                articles.append(replace(article, mdx=site.writes_mdx))
         return articles
 
     def updated(self, **changes: Any) -> "Draft":

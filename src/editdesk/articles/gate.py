@@ -8,9 +8,10 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 from editdesk.articles.article import Article
+from editdesk.articles.blog import Blog
 from editdesk.articles.library import Library
 from editdesk.articles.rules import RULES, Context, Fault, Severity
-from editdesk.policy.config import Gate, Rule, Site
+from editdesk.policy.config import Gate, Rule
 from editdesk.redaction import one_line
 
 MOST_PER_RULE = 100
@@ -45,10 +46,8 @@ def errors(findings: Iterable[Finding]) -> list[Finding]:
 class Judge:
     """Only `articles` are judged. The library is their background, so its faults block nothing."""
 
-    def __init__(
-        self, site: Site, articles: Sequence[Article], library: Library, *, allow_similar: bool = False
-    ) -> None:
-        library = library.including(articles)
+    def __init__(self, articles: Sequence[Article], library: Library, *, allow_similar: bool = False) -> None:
+        site, library = library.blog.site, library.including(articles)
         self._articles = articles
         self._levels = {rule: level for rule in RULES if (level := severity(site.gate, rule))}
         if allow_similar and "same-topic" in self._levels:
@@ -91,19 +90,15 @@ def _judge_in_fork(index: int) -> list[Finding]:
     return _forked[0]._of(index)
 
 
-def house_rules(site: Site) -> tuple[str, ...]:
+def house_rules(blog: Blog) -> tuple[str, ...]:
     """The gate in words, for the edit prompt: a rule that the agent is told costs less than a revision."""
-    gate = site.gate
+    site, gate, asked = blog.site, blog.site.gate, blog.form.keys.open
     japanese = any(language.startswith("ja") for language in site.languages)
-    keys = ", ".join(key for key in gate.required if key != site.date_key)
+    keys = ", ".join(key for key in blog.form.keys.required if key.lower() in asked)
+    shared = ", ".join(key for key in gate.shared if key.lower() in asked and key != "category")
     words: list[tuple[Rule, object, str]] = [
         ("front-matter", keys, f"The front matter has: {keys}."),
-        *(("front-matter", True, f"{key} is one of: {', '.join(v)}.") for key, v in gate.values.items()),
-        (
-            "language-pair",
-            gate.shared,
-            f"These keys are the same in every language: {', '.join(gate.shared)}.",
-        ),
+        ("language-pair", shared, f"These keys are the same in every language: {shared}."),
         (
             "length",
             japanese,
@@ -133,7 +128,7 @@ def house_rules(site: Site) -> tuple[str, ...]:
         (
             "unsupported-syntax",
             gate.components,
-            f"Only these components exist: {', '.join(gate.components)}.",
+            f"Only these components exist: {one_line(', '.join(gate.components), 300)}.",
         ),
         ("unsupported-syntax", not gate.tables, "No tables."),
         ("dead-link", True, "Link to an article of this site only if you know its exact address."),

@@ -1,10 +1,12 @@
 """The JSON that the agent hands back. A slug and a category become paths, so their form is strict."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, ValidationError
 
+from editdesk.articles.layout import Place
 from editdesk.errors import TurnFailed
 from editdesk.policy.values import matching
 from editdesk.redaction import one_line
@@ -14,7 +16,8 @@ M = TypeVar("M", bound=BaseModel)
 Slug = Annotated[
     str, matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", "use up to 100 ASCII letters, digits and hyphens")
 ]
-Category = Annotated[str, matching(r"\w(?:[\w +&-]{0,58}[\w+])?", "use up to 60 letters, digits and hyphens")]
+_CATEGORY = r"\w(?:[\w +&-]{0,58}[\w+])?"
+Category = Annotated[str, matching(_CATEGORY, "use up to 60 letters, digits and hyphens")]
 _Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
 
 
@@ -31,6 +34,10 @@ class Proposal(BaseModel):
     def subject(self) -> str:
         return f"{self.title} {self.description}"
 
+    @property
+    def place(self) -> Place:
+        return Place(self.slug, category=self.category)
+
 
 class Verdict(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -44,10 +51,16 @@ class Verdict(BaseModel):
         return [] if self.ok else reasons or ["The verdict was not ok, and gave no reason."]
 
 
+def is_category(name: str) -> bool:
+    return re.fullmatch(_CATEGORY, name) is not None
+
+
 def read_proposal(name: str, text: str, categories: Sequence[str]) -> Proposal:
     proposal = _read(Proposal, name, text)
     if categories and proposal.category not in categories:
-        raise TurnFailed(f"{name}: category is {proposal.category!r}; use one of {', '.join(categories)}.")
+        raise TurnFailed(
+            f"{name}: category is {proposal.category!r}; use one of {one_line(', '.join(categories), 800)}."
+        )
     return proposal
 
 

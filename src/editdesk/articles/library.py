@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from editdesk.articles.article import Article
+from editdesk.articles.blog import Blog
 from editdesk.articles.layout import Place
 from editdesk.articles.similarity import nearest
 from editdesk.redaction import one_line
 
 BOILERPLATE_LENGTH = 30
 _MOST_NEIGHBOURS = 3
-_TITLE_CHARACTERS = 12_000
 # It starts with one set of characters, which lets the search skip all others.
 _SENTENCE_END = re.compile(
     r"[。！？.!?\n](?:(?<=[。！？])|(?<=[.!?])(?=\s)|(?<=\n)(?=[ \t]*(?:[-*+>#|\n]|\d+\.)))"
 )
+_DATED_NAME = re.compile(r"\d{4}-\d\d-\d\d")
 _LINK_TARGET = re.compile(r"\]\([^()\s]*\)")
 _MARKUP = re.compile(r"[*_`\[\]>#]")
 
@@ -32,16 +33,17 @@ class Neighbour:
 
 
 class Library:
-    def __init__(self, articles: Iterable[Article] = ()) -> None:
-        self.articles = list(articles)
+    def __init__(self, blog: Blog, articles: Iterable[Article] | None = None) -> None:
+        """By default the articles are the blog's own."""
+        self.blog = blog
+        self.articles = list(blog.articles if articles is None else articles)
 
     def including(self, articles: Sequence[Article]) -> "Library":
         """With `articles` in place of the files that they are newer copies of."""
         places = {article.place for article in articles if article.place}
         files = {article.file for article in articles}
-        return Library(
-            [*articles, *(a for a in self.articles if a.place not in places and a.file not in files)]
-        )
+        kept = (a for a in self.articles if a.place not in places and a.file not in files)
+        return Library(self.blog, [*articles, *kept])
 
     def languages_of(self, slug: str) -> list[Article]:
         return self._by_slug.get(slug.lower(), [])
@@ -56,18 +58,21 @@ class Library:
             for article in self.languages_of(place.slug)
         )
 
-    def titles(self, language: str) -> tuple[str, ...]:
-        """One title for each article, newest first, as many as a prompt should carry."""
-        groups = ([a for a in group if a.title] for group in self._by_slug.values())
-        chosen = [min(group, key=lambda article: article.language != language) for group in groups if group]
-        chosen.sort(key=lambda article: article.front.text("date"), reverse=True)
-        titles, room = [], _TITLE_CHARACTERS
-        for article in chosen:
-            title = one_line(article.title, 150)
-            if (room := room - len(title) - 3) < 0:
-                break
-            titles.append(title)
-        return tuple(titles)
+    def owner_of(self, place: Place) -> str | None:
+        """What keeps a new article from having this slug, in words."""
+        for article in self.languages_of(place.slug):
+            if article.published or article.on_branch:
+                return article.file + ", on a branch that waits to be merged" * article.on_branch
+        return self.blog.owner_of(place)
+
+    @cached_property
+    def newest_first(self) -> list[Article]:
+        """All that have a title: drafts, then articles, then the dated pages that do not fit `path`."""
+        habits = self.blog.habits
+        ranks = {article: rank for rank, article in enumerate(habits.articles)}
+        articles = sorted(self.articles, key=lambda a: ranks.get(a, len(ranks) if a.published else -1))
+        pages = (page for page in self.blog.pages if habits.moment(page) or _DATED_NAME.search(page.file))
+        return [article for article in [*articles, *pages] if article.title]
 
     def neighbours(self, articles: Sequence[Article], least: float) -> dict[Article, list[Neighbour]]:
         """For members of this library: the closest other articles in the same language."""
@@ -82,14 +87,16 @@ class Library:
                     found[peers[query]] = [Neighbour(peers[index], score) for index, score in close]
         return found
 
-    def neighbours_of(self, subject: str, least: float) -> list[Neighbour]:
+    def neighbours_of(self, title: str, subject: str, least: float) -> list[Neighbour]:
         """For a proposal, whose language is not known for sure."""
         best: dict[str, Neighbour] = {}
-        for language in sorted({article.language for article in self.articles}):
-            peers = [article for article in self.articles if article.language == language and article.subject]
-            for index, score in next(
+        for language in sorted({article.language for article in self.newest_first}):
+            peers = [article for article in self.newest_first if article.language == language]
+            close = next(
                 nearest([*(a.subject for a in peers), subject], [len(peers)], least, _MOST_NEIGHBOURS)
-            ):
+            )
+            same_title = [(n, 1.0) for n, a in enumerate(peers) if a.title.casefold() == title.casefold()]
+            for index, score in [*close, *same_title]:
                 neighbour = Neighbour(peers[index], score)
                 best[peers[index].slug] = max(
                     neighbour, best.get(peers[index].slug, neighbour), key=lambda n: n.score

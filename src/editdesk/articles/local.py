@@ -1,11 +1,13 @@
 """Articles read straight from disk, for `editdesk check`."""
 
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from editdesk.articles.article import Article
-from editdesk.articles.layout import Layout, Place
+from editdesk.articles.layout import Layout
 from editdesk.files import MAX_BYTES
 from editdesk.policy.config import Site
 
@@ -17,28 +19,35 @@ def working_tree(site: Site) -> Path | None:
     return folder if folder.is_absolute() and folder.is_dir() and not is_bare else None
 
 
-def read_tree(root: Path, layout: Layout) -> list[Article]:
-    paths = (
-        (path, path.relative_to(root).as_posix())
-        for path in sorted(root.glob(re.sub(r"(\{\w+\})+", "*", _escaped(layout))))
-    )
-    return [
-        _read(path, name, place)
-        for path, name in paths
-        if (place := layout.place(name)) and not path.is_dir()
-    ]
+class Folder:
+    """The files of a working tree, as they are on disk."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    async def paths(self) -> list[str]:
+        found = []
+        for parent, folders, names in os.walk(self._root):
+            folders[:] = [name for name in folders if name not in (".git", "node_modules")]
+            found += [Path(parent, name).relative_to(self._root).as_posix() for name in names]
+        return sorted(found)
+
+    async def read(self, paths: Sequence[str]) -> dict[str, bytes | OSError]:
+        return {path: _content(self._root / path) for path in paths}
+
+    async def recently_added(self) -> list[str]:
+        return []
+
+    async def unmerged(self, layout: Layout) -> dict[str, bytes]:
+        return {}
 
 
 def read_file(path: Path, site: Site) -> Article:
     if place := Layout(site.path, site.languages).place(path.absolute().as_posix(), anywhere=True):
-        return _read(path, str(path), place)
-    article = _read(path, str(path), Place(path.stem))
-    mdx = article.mdx or site.path.endswith(".mdx")
-    return replace(article, place=None, published=False, mdx=mdx, language=_language(path, article, site))
-
-
-def _escaped(layout: Layout) -> str:
-    return re.sub(r"[\[*?]", r"[\g<0>]", layout.pattern)
+        return Article.from_bytes(str(path), _content(path), place, published=True)
+    article = Article.from_bytes(str(path), _content(path), None, published=False)
+    mdx = article.mdx or site.writes_mdx
+    return replace(article, mdx=mdx, language=_language(path, article, site))
 
 
 def _language(path: Path, article: Article, site: Site) -> str:
@@ -51,11 +60,9 @@ def _language(path: Path, article: Article, site: Site) -> str:
     )
 
 
-def _read(path: Path, name: str, place: Place) -> Article:
+def _content(path: Path) -> bytes | OSError:
     try:
         with path.open("rb") as file:
-            return Article.from_bytes(name, file.read(MAX_BYTES + 1), place, published=True)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
-        return Article(
-            name, "", place.language or "", place, unreadable=f"The file cannot be read: {error.strerror}."
-        )
+        return error

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal
 from urllib.parse import unquote
 
+from editdesk.articles.addresses import local_part, origin_of
 from editdesk.articles.article import Article
+from editdesk.articles.blog import Blog
 from editdesk.articles.layout import Layout
 from editdesk.articles.library import BOILERPLATE_LENGTH, Library, Neighbour, long_sentences
 from editdesk.articles.polite import endings
@@ -49,40 +52,61 @@ class Context:
         """The site's URL pattern for each language, or for all under the key ''."""
         url = self.site.gate.url
         patterns = {"": url} if isinstance(url, str) else url
-        return {key: Layout(_local(pattern), self.site.languages) for key, pattern in patterns.items()}
+        return {key: Layout(local_part(pattern), self.site.languages) for key, pattern in patterns.items()}
 
     @cached_property
     def origins(self) -> set[str]:
         url = self.site.gate.url
-        return {_origin(pattern) for pattern in ([url] if isinstance(url, str) else url.values())} | {""}
+        return {origin_of(pattern) for pattern in ([url] if isinstance(url, str) else url.values())} | {""}
 
 
 def front_matter(article: Article, context: Context) -> Iterator[Fault]:
-    front, gate = article.front, context.site.gate
+    front, gate, blog = article.front, context.site.gate, context.library.blog
+    keys, generator, date_key = blog.form.keys, blog.generator, blog.form.dating.key
     if front.problem:
         yield Fault(1, front.problem)
         return
-    for key in gate.required:
+    for key in gate.required if article.published else keys.required:
+        is_miswritten = key not in front.entries and not generator.ignores_key_case
         # The date is stamped on delivery.
-        if not front.values.get(key) and (article.published or key != context.site.date_key):
+        if (is_miswritten or not front.items(key)) and (article.published or key != date_key):
             other = next(
-                (written for written in front.values if written != key and written.lower() == key.lower()),
-                None,
+                (name for name in front.entries if name != key and name.lower() == key.lower()), None
             )
             fix = f"Write `{other}` as `{key}`." if other else "Add it."
-            yield Fault(article.line_of(other or key), f"`{key}` is missing or empty. {fix}")
+            yield Fault(article.line_of(key), f"`{key}` is missing or empty. {fix}")
     for key, allowed in gate.values.items():
-        value = front.values.get(key, ())
-        for item in [value] if isinstance(value, str) else value:
+        for item in front.items(key) if key != "category" or keys.follows_path(key) else ():
             if item not in allowed:
                 yield Fault(article.line_of(key), f"`{key}` is {item!r}. Use one of: {', '.join(allowed)}.")
-    for key in ("slug", "category"):
+    for key in filter(
+        keys.follows_path,
+        ["category"] if article.published and generator.reads_slug else ["slug", "category"],
+    ):
         by_path = getattr(article.place, key, None)
-        if by_path and key in front.values and front.text(key) != by_path:
+        if by_path and key in front.entries and front.text(key) != by_path:
             yield Fault(
                 article.line_of(key),
                 f"`{key}` is {front.text(key)!r}, but the path has {by_path!r}. Use that.",
             )
+    for key, message in generator.faults(front):
+        yield Fault(article.line_of(key), message)
+    if article.place and not article.published:
+        yield from _keeps_page_from_being_built(article, blog)
+
+
+def _keeps_page_from_being_built(article: Article, blog: Blog) -> Iterator[Fault]:
+    """Only a person's edit can do these."""
+    front, dating = article.front, blog.form.dating
+    if (key := blog.generator.hiding_key(front)) and key not in map(str.lower, blog.site.front_matter):
+        message = f"With `{key}` set to {front.text(key)}, no page is built. Change it in the draft."
+        yield Fault(article.line_of(key), message)
+    if (written := front.text(dating.key)) and not dating.is_readable(written):
+        example = dating.in_format(datetime.now(UTC), dating.format).text
+        message = (
+            f"`{dating.key}` is {written!r}, which the blog cannot read as a date. Write it like {example}."
+        )
+        yield Fault(article.line_of(dating.key), message)
 
 
 def length(article: Article, context: Context) -> Iterator[Fault]:
@@ -176,16 +200,15 @@ def unsupported_syntax(article: Article, context: Context) -> Iterator[Fault]:
 
 def dead_link(article: Article, context: Context) -> Iterator[Fault]:
     for line, target in article.prose.links if context.urls else ():
-        if _origin(target) not in context.origins:
+        if origin_of(target) not in context.origins:
             continue
         places = [
             place if place.language or not language else replace(place, language=language)
             for language, layout in context.urls.items()
-            if (place := layout.place(unquote(_local(target))))
+            if (place := layout.place(unquote(local_part(target))))
         ]
-        if places and not any(
-            context.library.is_published(p) or p.slug.lower() == article.slug for p in places
-        ):
+        is_known = any(context.library.is_published(p) or p.slug.lower() == article.slug for p in places)
+        if places and not (is_known or context.library.blog.page_at(target)):
             yield Fault(
                 line,
                 f"No published article is at {target}. Link to one that exists, or drop the link.",
@@ -210,6 +233,8 @@ def language_pair(article: Article, context: Context) -> Iterator[Fault]:
     ):
         return
     for key in context.site.gate.shared:
+        if key in ("slug", "category") and not context.library.blog.form.keys.follows_path(key):
+            continue
         mine, theirs = (_shared_value(one, key) for one in (article, present[0]))
         if mine != theirs:
             yield Fault(
@@ -242,7 +267,7 @@ def sources(article: Article, context: Context) -> Iterator[Fault]:
     outside = {
         target.partition("#")[0]
         for _, target in article.prose.links
-        if _origin(target) not in context.origins
+        if origin_of(target) not in context.origins
     }
     if len(outside) < 2:
         yield Fault(1, f"The article links to {len(outside)} outside sources. Link at least two.", "")
@@ -286,12 +311,3 @@ def _lines_with(pattern: re.Pattern[str], block: Block, text: str) -> Iterator[i
 def _shared_value(article: Article, key: str) -> str:
     by_path = getattr(article.place, key, None) if key in ("slug", "category") else None
     return article.front.text(key) or by_path or ""
-
-
-def _origin(url: str) -> str:
-    found = re.match(r"(?:https?:)?//([^/?#]*)", url, re.IGNORECASE)
-    return found[1].lower() if found else ""
-
-
-def _local(url: str) -> str:
-    return re.sub(r"(?i)^(?:https?:)?//[^/?#]*|[?#].*$", "", url).rstrip("/")

@@ -11,7 +11,6 @@ from editdesk.articles.handback import Proposal
 from editdesk.articles.library import Library
 from editdesk.errors import UsageError
 from editdesk.files import read_text
-from editdesk.policy.config import Gate
 from editdesk.policy.request import MAX_TOPIC
 from editdesk.redaction import SECRET, one_line
 
@@ -51,17 +50,17 @@ def first_unused(topics: Iterable[str], used: Iterable[str]) -> str | None:
     return next((topic for topic in topics if _plain(topic) not in taken), None)
 
 
-def compare(proposal: Proposal, library: Library, gate: Gate, *, allow_similar: bool) -> Comparison:
-    comparison = Comparison([], [])
+def compare(proposal: Proposal, library: Library, *, allow_similar: bool) -> Comparison:
+    comparison, gate = Comparison([], []), library.blog.site.gate
     level = severity(gate, "same-topic")
     least = min(gate.warn_similarity, gate.block_similarity)
-    for neighbour in library.neighbours_of(proposal.subject, least) if level else ():
+    for neighbour in library.neighbours_of(proposal.title, proposal.subject, least) if level else ():
         if neighbour.score >= gate.block_similarity and level == "error" and not allow_similar:
             comparison.clashes.append(f"The proposal repeats {neighbour}. Propose a different subject.")
         else:
             comparison.warnings.append(f"The topic is close to {neighbour}.")
-    if taken := [article for article in library.languages_of(proposal.slug) if article.published]:
-        comparison.clashes.append(f"The slug {proposal.slug!r} is taken by {taken[0].file}. Choose another.")
+    if owner := library.owner_of(proposal.place):
+        comparison.clashes.append(f"The slug {proposal.slug!r} is taken by {owner}. Choose another.")
     return comparison
 
 

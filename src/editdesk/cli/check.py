@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
-from editdesk.articles.article import Article
+from editdesk.articles.blog import Blog, read_blog
 from editdesk.articles.command import run_command
-from editdesk.articles.desk import Desk
+from editdesk.articles.desk import Desk, as_delivered
 from editdesk.articles.gate import Finding, Judge, errors
 from editdesk.articles.library import Library
-from editdesk.articles.local import read_file, read_tree, working_tree
+from editdesk.articles.local import Folder, read_file, working_tree
 from editdesk.cli.output import show, show_json, show_table, tell, warn
 from editdesk.errors import GitError, UsageError
 from editdesk.policy.loading import load_config
@@ -25,9 +25,13 @@ async def check(site: str, /, *files: Path, json: bool = False) -> int:
     """
     config = load_config()
     desk = Desk(config, site)
-    published = await _published(desk, is_needed=not files)
+    blog = await _blog(desk, is_needed=not files)
+    published = list(blog.articles)
     drafts = [
-        article for draft in desk.drafts.all() if draft.is_open for article in draft.articles(desk.site)
+        article
+        for draft in desk.drafts.all()
+        if draft.is_open and draft.articles(desk.site)
+        for article in as_delivered(draft, blog)[0]
     ]
     if files:
         by_path = {(config.folder / article.file).resolve(): article for article in drafts}
@@ -36,11 +40,9 @@ async def check(site: str, /, *files: Path, json: bool = False) -> int:
         articles = published if desk.site.repo else drafts
     if not articles:
         warn(f"{site} has no articles to check. `path` is {desk.site.path!r}.")
-    library = Library([*published, *drafts] if files else published)
-    findings = Judge(desk.site, articles, library).findings_on_all_cores()
-    findings += await run_command(
-        desk.site, config.folder, articles, desk.clone if desk.clone and desk.clone.tip else None
-    )
+    library = Library(blog, [*published, *drafts] if files else published)
+    findings = Judge(articles, library).findings_on_all_cores()
+    findings += await run_command(desk.site, config.folder, articles, desk.clone)
     if json:
         for finding in findings:
             show_json(asdict(finding))
@@ -51,23 +53,19 @@ async def check(site: str, /, *files: Path, json: bool = False) -> int:
     return int(wrong > 0)
 
 
-async def _published(desk: Desk, *, is_needed: bool) -> list[Article]:
+async def _blog(desk: Desk, *, is_needed: bool) -> Blog:
     """A local working tree is read as it is on disk, so that a fix shows before it is committed."""
-    if desk.clone is None:
-        return []
     root = working_tree(desk.site)
-    if root and not (desk.site.gate.command and (root / ".git").exists()):
-        return read_tree(root, desk.layout)
-    try:
-        await desk.clone.fetch()
-    except GitError as error:
-        if is_needed and not desk.clone.exists:
-            raise
-        warn(f"Links and topics are judged without the latest articles. {error}")
-        if not desk.clone.exists:
-            return []
-        await desk.clone.open()
-    return read_tree(root, desk.layout) if root else await desk.clone.articles()
+    if desk.clone and (root is None or (desk.site.gate.command and (root / ".git").exists())):
+        try:
+            await desk.clone.fetch()
+        except GitError as error:
+            if is_needed and not desk.clone.exists:
+                raise
+            warn(f"Links and topics are judged without the latest articles. {error}")
+            if desk.clone.exists:
+                await desk.clone.open()
+    return await (read_blog(desk.site, Folder(root)) if root else desk.blog())
 
 
 def _markdown_in(paths: tuple[Path, ...]) -> list[Path]:

@@ -1,12 +1,12 @@
 """`editdesk doctor`."""
 
 import os
-import shutil
 from collections.abc import AsyncIterator, Iterator
 
 from editdesk.agents.base import fetch_agent
 from editdesk.agents.health import (
     Check,
+    Level,
     check_addresses,
     check_environment,
     check_key,
@@ -16,6 +16,8 @@ from editdesk.agents.health import (
 from editdesk.agents.messages import template_problems
 from editdesk.agents.service import Service, connect, explained
 from editdesk.articles.desk import Desk
+from editdesk.articles.guide import read_notes
+from editdesk.articles.readiness import delivery_obstacles, writing_obstacles
 from editdesk.articles.topics import first_unused, read_topics
 from editdesk.cli.connection import prepare
 from editdesk.cli.output import show
@@ -105,18 +107,25 @@ def _of_plan(project: Project, plan: Plan) -> Iterator[Check]:
 
 async def _on_the_desk(desk: Desk) -> AsyncIterator[Check]:
     site, used = desk.site, []
-    if desk.clone:
-        subject = f"repository of {desk.name}"
-        try:
+    subject = f"repository of {desk.name}"
+    try:
+        if desk.clone:
             await desk.clone.fetch()
-            used = await desk.used_topics()
-            yield Check(
-                subject, "ok", f"{len(await desk.clone.articles())} files match `path` on {desk.clone.branch}"
-            )
-            if site.publish != "draft":
-                await desk.clone.try_push()
-        except EditdeskError as error:
-            yield Check(subject, "problem", str(error))
+            blog, used = await desk.blog(), await desk.used_topics()
+            fitting = f"{len(blog.articles)} files match `path` on {desk.clone.branch}"
+            yield Check(subject, "ok", f"{fitting}; the generator is {blog.generator.name}")
+        # A run that only writes a draft is not stopped by these, but `review approve` would be.
+        for obstacle in await delivery_obstacles(desk):
+            level: Level = "warning" if site.publish == "draft" else "problem"
+            yield Check(subject, level, obstacle.removeprefix(f"{desk.name}: "))
+        for obstacle in await writing_obstacles(desk):
+            yield Check(f"gate of {desk.name}", "problem", obstacle.removeprefix(f"{desk.name}: "))
+    except EditdeskError as error:
+        yield Check(subject, "problem", str(error))
+    try:
+        read_notes(site.notes)
+    except EditdeskError as error:
+        yield Check(f"notes of {desk.name}", "problem", str(error).removeprefix("notes: "))
     if site.topics:
         subject = f"topics of {desk.name}"
         try:
@@ -130,13 +139,6 @@ async def _on_the_desk(desk: Desk) -> AsyncIterator[Check]:
             )
         except EditdeskError as error:
             yield Check(subject, "problem", str(error))
-    program = next(iter(site.gate.command), "")
-    if program and "/" not in program and not shutil.which(program):
-        yield Check(
-            f"gate of {desk.name}",
-            "problem",
-            f"`{program}` is not on PATH. Install it, or correct gate.command.",
-        )
 
 
 def _around_prefect(config: Config) -> Iterator[Check]:

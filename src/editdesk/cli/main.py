@@ -22,7 +22,8 @@ app = App(
 for position, (name, summary) in enumerate(
     {
         "demo": "Run the four example sites on the simulator. Needs no key.",
-        "init": "Write a starter project.",
+        "add": "Study a blog's repository and add it as a site. Needs no key.",
+        "init": "Write a starter project with no repository.",
         "setup": "Create or update the base agent, the environment and the skills.",
         "doctor": "Check everything that a run needs, without paying for a session.",
         "plan": "Show each site's final configuration and the guard's verdict.",

@@ -94,7 +94,7 @@ def approve(
             await approve_flow(_joined(draft, name), allow_similar)
 
         server.wait_until_ready()
-        observer.set(lambda record, _: records.append(record))
+        observer.set(lambda record, warning: warn(warning) if warning else records.append(record))
         asyncio.run(run_flow())
     show_records(config, [records[0].model_copy(update={"warnings": []})], json=json)
     return records[0].exit_status

@@ -26,6 +26,8 @@ from editdesk.policy.values import Dollars, Duration, FileText, Identifier, Mode
 Phase = Literal["research", "edit", "verify"]
 PHASES: tuple[Phase, ...] = get_args(Phase)
 Publish = Literal["draft", "branch", "push"]
+FrontMatterFormat = Literal["yaml", "toml"]
+Kind = Literal["string", "boolean", "integer", "number", "date", "list", "table"]
 Rule = Literal[
     "front-matter",
     "length",
@@ -85,6 +87,13 @@ Selection = Annotated[
 ]
 ToolSelection = Annotated[
     Annotated[ToolDelta, Tag("<delta>")] | Annotated[tuple[ToolName, ...], Tag("<final>")], _BY_FORM
+]
+
+
+Paths = Annotated[
+    Annotated[values.ArticlePath, Tag("<one>")]
+    | Annotated[dict[values.Language, values.ArticlePath], Tag("<each>")],
+    Discriminator(lambda value: "<each>" if isinstance(value, dict) else "<one>"),
 ]
 
 
@@ -222,12 +231,25 @@ class Site(Table):
     topics: values.ProjectPath | None = None
     repo: values.RepositoryAddress | None = None
     branch: values.Branch | None = None
-    path: values.ArticlePath = "content/{lang}/{slug}.md"
+    generator: values.GeneratorName | None = None
+    path: Paths = "content/{lang}/{slug}.md"
     publish: Annotated[Publish, BeforeValidator(folded)] = "draft"
     date_key: Name = "date"
+    date_format: values.DateFormat | None = None
+    quote_date: bool | None = None
+    updated_key: Name | None = None
+    front_matter: dict[Name, Any] = {}
+    front_matter_types: dict[Name, Annotated[Kind, BeforeValidator(folded)]] = {}
+    front_matter_format: Annotated[FrontMatterFormat, BeforeValidator(folded)] | None = None
+    notes: Annotated[tuple[values.ProjectPath, ...], Field(max_length=100)] = ()
     gate: Gate = Field(default_factory=Gate)
 
     _one_form = field_validator("system_file", "system_append_file")(_only_one_form)
+
+    @property
+    def writes_mdx(self) -> bool:
+        patterns = [self.path] if isinstance(self.path, str) else self.path.values()
+        return self.generator == "mdx" or any(pattern.endswith(".mdx") for pattern in patterns)
 
     @field_validator("languages")
     @classmethod
@@ -236,10 +258,24 @@ class Site(Table):
 
     @field_validator("path")
     @classmethod
-    def _one_file_per_language(cls, path: str, info: ValidationInfo) -> str:
-        if "{lang}" not in path and len(info.data.get("languages", ())) > 1:
-            raise ValueError("the site has several languages, so the path needs {lang}")
-        return path
+    def _one_file_per_language(cls, path: str | dict[str, str], info: ValidationInfo) -> str | dict[str, str]:
+        languages = info.data.get("languages", ())
+        if isinstance(path, str):
+            if "{lang}" not in path and len(languages) > 1:
+                raise ValueError("the site has several languages, so the path needs {lang}")
+            return path
+        if missing := [language for language in languages if language not in path]:
+            raise ValueError(f"there is no pattern for {', '.join(missing)}; add one, or change `languages`")
+        if len({path[language].replace("{lang}", language) for language in languages}) < len(languages):
+            raise ValueError("two languages have the same pattern; give each its own")
+        return {language: path[language] for language in languages}
+
+    @field_validator("front_matter")
+    @classmethod
+    def _date_is_stamped(cls, front_matter: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        if (key := info.data.get("date_key")) in front_matter:
+            raise ValueError(f"`{key}` is stamped on delivery; take it out, and set date_format if need be")
+        return front_matter
 
     @field_validator("publish")
     @classmethod

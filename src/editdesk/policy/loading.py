@@ -39,7 +39,9 @@ def config_path(given: Path | None = None) -> Path:
 def load_config(given: Path | None = None) -> Config:
     path = config_path(given)
     if not path.exists():
-        raise UsageError(f"{path} does not exist. Run `editdesk init`, or name a file with --config.")
+        raise UsageError(
+            f"{path} does not exist. Run `editdesk add` or `editdesk init`, or name a file with --config."
+        )
     return parse_config(read_text(path), path)
 
 

@@ -1,5 +1,6 @@
 """The kinds of value that sites.toml holds, each with the fix in its error message."""
 
+import pkgutil
 import re
 from datetime import UTC, datetime
 from pathlib import Path
@@ -113,10 +114,41 @@ def _repository(value: str, info: ValidationInfo) -> str:
 
 def _article_path(value: str) -> str:
     fields = re.findall(r"\{(.*?)\}", value)
-    if "slug" not in fields or not set(fields) <= {"lang", "category", "slug"}:
-        raise ValueError("it needs {slug}, and may hold {lang} and {category}, but no other placeholder")
+    if "slug" not in fields or not set(fields) <= {
+        "slug",
+        "lang",
+        "category",
+        "date",
+        "year",
+        "month",
+        "day",
+    }:
+        raise ValueError(
+            "it needs {slug}, and may hold {lang}, {category}, {date}, {year}, {month} and {day}, "
+            "but no other placeholder"
+        )
     if "\\" in value or any(part.lower() in ("", ".", "..", ".git") for part in value.split("/")):
         raise ValueError('write a path inside the repository, as in "content/{lang}/{slug}.md"')
+    return value
+
+
+def generator_names() -> list[str]:
+    """The folder is the list of generators, so that a new one is one new file."""
+    folder = Path(__file__).parents[1] / "articles" / "generators"
+    return [module.name for module in pkgutil.iter_modules([str(folder)])]
+
+
+def _generator(value: str) -> str:
+    if value not in generator_names():
+        raise ValueError(f"use one of: {', '.join(generator_names())}")
+    return value
+
+
+def _date_format(value: str) -> str:
+    is_known = re.fullmatch(r"(?:%(?:[YymdHMSbBaAzfeFTIp]|:z|-[dmHI])|[^%\x00-\x1f]){1,60}", value)
+    has_day = "%F" in value or all(re.search(part, value) for part in ("%[Yy]", "%-?[mbB]", "%-?[de]"))
+    if not (is_known and has_day):
+        raise ValueError('write a strftime format with year, month and day, as in "%Y-%m-%dT%H:%M:%S%:z"')
     return value
 
 
@@ -143,3 +175,5 @@ FileText = Annotated[str, BeforeValidator(_file_text)]
 """A path in sites.toml, and the text of that file once loaded."""
 RepositoryAddress = Annotated[str, AfterValidator(_repository)]
 ArticlePath = Annotated[str, AfterValidator(_article_path)]
+GeneratorName = Annotated[str, BeforeValidator(folded), AfterValidator(_generator)]
+DateFormat = Annotated[str, AfterValidator(_date_format)]

@@ -1,0 +1,88 @@
+"""Files that are mounted into a run's session. A file's name says whose it is and what it holds, so any
+attempt can tell from the service what has been uploaded.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+import time
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+
+import anthropic
+
+from editdesk.agents.service import Fence, Service
+
+FOLDER = "/mnt/session/uploads"
+_PREFIX = "editdesk-"
+_LIFE = timedelta(days=31)
+"""A day longer than a sandbox lasts. It clears away the files of a run that is never resumed."""
+_BETAS = ["managed-agents-2026-04-01"]
+
+
+class Uploads:
+    """One listing serves all the sites of a flow run."""
+
+    def __init__(self, service: Service, key: str, *, is_first_attempt: bool) -> None:
+        self._service, self._key, self._is_first_attempt = service, key, is_first_attempt
+        self._names: dict[str, str] = {}
+        self._listed_at = float("-inf")
+        self._lock = asyncio.Lock()
+        self._sites: set[str] = set()
+
+    async def ensure(self, site: str, texts: Mapping[str, str], fence: Fence) -> dict[str, str]:
+        """The id of each file. An earlier attempt's upload is used again, or deleted if it is outdated."""
+        if not texts:
+            return {}
+        prefix = f"{_PREFIX}{_digest(f'{site} {self._key}')}-"
+        may_exist = site in self._sites or not self._is_first_attempt
+        earlier = (
+            await self._listed(prefix, time.monotonic() if site in self._sites else 0) if may_exist else {}
+        )
+        self._sites.add(site)
+        ids = {}
+        for name, text in texts.items():
+            filename = f"{prefix}{_digest(text)}-{name}"
+            ids[name] = _id_of(filename, earlier) or await self._upload(filename, text, fence)
+        await self.delete(earlier.keys() - ids.values())
+        return ids
+
+    async def delete(self, ids: Iterable[str]) -> None:
+        for file_id in ids:
+            with contextlib.suppress(anthropic.NotFoundError):
+                await self._service.api.files.delete(file_id, betas=_BETAS)
+
+    async def _upload(self, filename: str, text: str, fence: Fence) -> str:
+        async def act() -> str:
+            uploaded = await self._service.unrepeated.files.upload(
+                file=(filename, text.encode(), "text/plain"),
+                expires_in_seconds=int(_LIFE.total_seconds()),
+                betas=_BETAS,
+            )
+            return uploaded.id
+
+        async def find() -> str | None:
+            return _id_of(filename, await self._listed(filename, time.monotonic()))
+
+        return await self._service.once(act, find, fence)
+
+    async def _listed(self, prefix: str, not_before: float) -> dict[str, str]:
+        """File names by id. A session's own copy of a mounted file has a scope, and is not ours to delete."""
+        async with self._lock:
+            if self._listed_at < not_before:
+                begun_at, names = time.monotonic(), {}
+                # If files can only be listed by session, the price is one more upload, which expires.
+                with contextlib.suppress(anthropic.BadRequestError):
+                    async for file in self._service.api.files.list(limit=1000, betas=_BETAS):
+                        if file.filename.startswith(_PREFIX) and file.scope is None:
+                            names[file.id] = file.filename
+                self._listed_at, self._names = begun_at, names
+        return {file_id: name for file_id, name in self._names.items() if name.startswith(prefix)}
+
+
+def _id_of(filename: str, listed: Mapping[str, str]) -> str | None:
+    return next((file_id for file_id, name in listed.items() if name == filename), None)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -1,0 +1,217 @@
+"""A blog as its repository shows it: the generator, the articles, their form and their addresses."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Protocol
+from urllib.parse import unquote
+
+from editdesk.articles.addresses import AddressPatterns, learn_addresses, local_part
+from editdesk.articles.article import Article
+from editdesk.articles.form import Form, Formed
+from editdesk.articles.front_matter import Entry, FrontMatter
+from editdesk.articles.generators import (
+    MARKDOWN_SUFFIXES,
+    Clues,
+    Generator,
+    choose_generator,
+    is_settings_file,
+)
+from editdesk.articles.habits import Habits
+from editdesk.articles.layout import Layout, Place, filled, generalised
+from editdesk.policy.config import Site
+
+_PROBE_TIME = datetime(2031, 11, 23, 12)
+_PROBE = Place("probeslug", None, "probecategory", _PROBE_TIME.date())
+"""A made-up article, whose address shows the pattern of all addresses."""
+
+
+class Files(Protocol):
+    """A repository's files: a branch of our clone, or a folder on disk."""
+
+    async def paths(self) -> list[str]: ...
+    async def read(self, paths: Sequence[str]) -> Mapping[str, bytes | OSError]: ...
+    async def recently_added(self) -> list[str]: ...
+    async def unmerged(self, layout: Layout) -> dict[str, bytes]: ...
+
+
+class Blog:
+    def __init__(
+        self,
+        site: Site,
+        articles: Sequence[Article] = (),
+        generator: Generator | None = None,
+        pages: Sequence[Article] = (),
+        recently_added: Sequence[str] = (),
+    ) -> None:
+        self.site, self.layout = site, Layout(site.path, site.languages)
+        self.articles = articles
+        """The files that fit `path`, on the site's branch or on one that waits to be merged."""
+        self.pages = pages
+        """The other pages, without their text. They are not checked, but their titles and addresses count."""
+        self.generator = generator or choose_generator(
+            site.generator, Clues(self.layout.path(_PROBE), articles)
+        )
+        self._recently_added = recently_added
+
+    @cached_property
+    def habits(self) -> Habits:
+        published = [article for article in self.articles if article.published]
+        return Habits(self.site, self.generator, published, self._recently_added)
+
+    @cached_property
+    def form(self) -> Form:
+        return Form(self.site, self.generator, self.habits)
+
+    @property
+    def writes_mdx(self) -> bool:
+        return self.site.writes_mdx or self.generator.compiles_mdx
+
+    def new_articles(self, formed: Formed) -> list[Article]:
+        return [
+            Article(
+                f"{language}.md",
+                text,
+                language,
+                replace(formed.place, language=language),
+                self.writes_mdx,
+            )
+            for language, text in formed.texts.items()
+        ]
+
+    def address(self, article: Article) -> str | None:
+        """None if it is not known, or if the page is not built."""
+        if self.generator.hiding_key(article.front):
+            return None
+        pattern = self._address_patterns.get(article.language) if article.place else None
+        if self._generator_knows_addresses or not pattern:
+            is_new = article.place and not (article.published or article.on_branch)
+            path = self.layout.path(article.place) if is_new and article.place else article.file
+            if address := self.generator.address(path, article.front, self.habits.moment(article)):
+                return address
+        return filled(pattern, self.habits.dated_place(article)) if pattern else None
+
+    def page_at(self, address: str) -> Article | None:
+        return self._by_address.get(unquote(local_part(address)))
+
+    def owner_of(self, place: Place) -> str | None:
+        """The file that a new article in this place would replace, hide or share an address with."""
+        for language in self.site.languages:
+            here = replace(place, language=language)
+            path = PurePosixPath(self.layout.path(here).lower())
+            # A page bundle in the folder of a section would hide the section's pages.
+            is_bundle = place.slug.lower() in path.parent.name and place.slug.lower() not in path.name
+            if owner := self._by_path.get(str(path.parent if is_bundle else path)):
+                return owner
+            pattern = self._address_patterns.get(language)
+            if pattern and (page := self.page_at(filled(pattern, here))):
+                return page.file
+        return None
+
+    @cached_property
+    def learned_addresses(self) -> AddressPatterns | None:
+        by_generator = {language: self._probe(language) for language in self.site.languages}
+        if None in by_generator.values():
+            return learn_addresses(self.layout, self.habits, self.generator.clues.paths)
+        patterns = {language: p for language, p in by_generator.items() if p and "{slug}" in p}
+        evidence = f"{self.generator.name.title()}'s rules, with the repository's settings"
+        return AddressPatterns(patterns, evidence) if patterns else None
+
+    @cached_property
+    def _address_patterns(self) -> Mapping[str, str]:
+        if url := self.site.gate.url:
+            return dict.fromkeys(self.site.languages, url) if isinstance(url, str) else url
+        return self.learned_addresses.by_language if self.learned_addresses else {}
+
+    @cached_property
+    def _generator_knows_addresses(self) -> bool:
+        """If `gate.url` says otherwise, the site is deployed in a way that its repository does not show."""
+        return all(
+            local_part(filled(self._probe(language) or "", place)) == local_part(filled(pattern, place))
+            for language, pattern in self._address_patterns.items()
+            for place in [replace(_PROBE, language=language)]
+        )
+
+    def _probe(self, language: str) -> str | None:
+        place, entries = replace(_PROBE, language=language), {"title": Entry("probe title", "probe title")}
+        for key, value in self.form.keys.fixed.items():
+            items = [
+                filled(item, place)
+                for item in (value if isinstance(value, list) else [value])
+                if isinstance(item, str)
+            ]
+            entries[key] = Entry(items if isinstance(value, list) else "".join(items), tuple(items))
+        address = self.generator.address(self.layout.path(place), FrontMatter(entries), _PROBE_TIME)
+        pattern = generalised(address, place) if address else None
+        # Part of the probe is left in a pattern that has no placeholder for it, such as a month's name.
+        return (
+            ""
+            if pattern and any(part in pattern for part in ("probe", "/31/", "/nov", "/Nov", "/327/"))
+            else pattern
+        )
+
+    @cached_property
+    def _by_address(self) -> dict[str, Article]:
+        found: dict[str, Article] = {}
+        for page in (page for page in [*self.pages, *self.articles] if not page.on_branch):
+            moved = [*page.front.items("aliases"), *page.front.items("redirect_from")]
+            if address := self.address(page):
+                found |= {unquote(local_part(known)): page for known in [*moved, address]}
+        return found
+
+    @cached_property
+    def _by_path(self) -> dict[str, str]:
+        """Each file, and each folder with a file in it. Some file systems ignore letter case."""
+        found: dict[str, str] = {}
+        for path in self.generator.clues.paths:
+            name = path.lower()
+            while name and name not in found:
+                found[name], name = path, name.rpartition("/")[0]
+        return found
+
+
+async def read_blog(site: Site, files: Files) -> Blog:
+    layout, paths = Layout(site.path, site.languages), await files.paths()
+    places = {path: place for path in paths if (place := layout.place(path))}
+    contents = await files.read([*places, *filter(is_settings_file, paths)])
+    articles = [
+        Article.from_bytes(path, contents[path], place, published=True) for path, place in places.items()
+    ]
+    clues = clues_of(layout.path(replace(_PROBE, language=site.languages[0])), articles, paths, contents)
+    generator = await asyncio.to_thread(choose_generator, site.generator, clues)
+    for path, content in (await files.unmerged(layout)).items():
+        articles.append(
+            replace(Article.from_bytes(path, content, layout.place(path), published=False), on_branch=True)
+        )
+    folders = layout.folders
+    others = await files.read(
+        [
+            p
+            for p in paths
+            if p.endswith(MARKDOWN_SUFFIXES) and p not in places and generator.is_page(p, folders)
+        ]
+    )
+    recently_added = await files.recently_added()
+
+    def study() -> Blog:
+        pages = (Article.from_bytes(path, content, None, published=True) for path, content in others.items())
+        headed = [replace(page, text=page.text[: page.front.length]) for page in pages if page.front.entries]
+        blog = Blog(site, articles, generator, headed, recently_added)
+        _ = blog.form.keys.open  # This reads all the front matter, which must not hold up other sites.
+        return blog
+
+    return await asyncio.to_thread(study)
+
+
+def clues_of(
+    sample: str, articles: Sequence[Article], paths: Sequence[str], contents: Mapping[str, bytes | OSError]
+) -> Clues:
+    texts = {
+        path: content.decode("utf-8-sig", "replace")
+        for path, content in contents.items()
+        if is_settings_file(path) and isinstance(content, bytes)
+    }
+    return Clues(sample, articles, frozenset(paths), texts)

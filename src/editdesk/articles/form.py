@@ -1,0 +1,220 @@
+"""From the Markdown that the agent hands back to the file that the blog's generator expects."""
+
+import contextlib
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from editdesk.articles.dates import read_date
+from editdesk.articles.dating import Dating, Stamp
+from editdesk.articles.front_matter import Entry, FrontMatter, read_front_matter
+from editdesk.articles.front_matter_writer import DateText, front_matter_text, with_entry
+from editdesk.articles.generators import Generator
+from editdesk.articles.habits import USUAL, Habits
+from editdesk.articles.keys import DESCRIPTIONS, LABELS, Key, Keys, is_shared_file
+from editdesk.articles.layout import Place, filled, has_date
+from editdesk.policy.config import Kind, Site
+from editdesk.redaction import one_line
+
+Stamps = dict[str, dict[str, str]]
+"""By language and key, the values that depend on the date. One that differs later is a person's."""
+
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+@dataclass(frozen=True)
+class Formed:
+    """One article in all its languages."""
+
+    texts: dict[str, str]
+    place: Place
+    stamps: Stamps = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+class Form:
+    def __init__(self, site: Site, generator: Generator, habits: Habits) -> None:
+        self._site, self._generator, self._habits = site, generator, habits
+        self.keys = Keys(site, generator, habits)
+        self.dating = Dating(site, generator, habits)
+        self.format = site.front_matter_format or habits.format
+
+    def write(self, texts: Mapping[str, str], place: Place, now: datetime) -> Formed:
+        """A text whose front matter cannot be read stays as it is, for the gate to report."""
+        stamp = self.dating.stamp(now)
+        formed = Formed(dict(texts), replace(place, day=stamp.day), warnings=self._format_warnings())
+        for language, text in texts.items():
+            front, here = read_front_matter(text), replace(formed.place, language=language)
+            if front.problem:
+                continue
+            notes: list[str] = []
+            dated = self._dated(here, stamp, now)
+            entries = self._entries(front, here, notes) | dated
+            order = {key: position for position, key in enumerate(self._habits.keys or ["title"])}
+            spelled = {
+                self.keys.spelled(key): entries[key]
+                for key in sorted(entries, key=lambda k: order.get(k, len(order)))
+            }
+            formed.texts[language] = front_matter_text(spelled, self.format) + text[front.length :]
+            formed.stamps[language] = {key: str(entry.value) for key, entry in dated.items()}
+            formed.warnings.extend(f"{language}.md: {note}" for note in notes)
+        return formed
+
+    def restamp(self, texts: Mapping[str, str], place: Place, stamps: Stamps, now: datetime) -> Formed:
+        """For delivery. Only what is still as editdesk stamped it changes."""
+        fronts = {language: read_front_matter(text) for language, text in texts.items()}
+        key = self.dating.key.lower()
+        by_hand = [
+            written
+            for language, front in fronts.items()
+            if (written := front.text(key)) and written != stamps.get(language, {}).get(key)
+        ]
+        stamp = self.dating.stamp(now)
+        if by_hand:
+            moment = read_date(by_hand[0], self._site.date_format)
+            stamp = Stamp(by_hand[0], moment.date() if moment else stamp.day)
+        formed = Formed(
+            dict(texts), replace(place, day=stamp.day), warnings=list(filter(None, [stamp.warning]))
+        )
+        for language, front in fronts.items():
+            # Jekyll and gray-matter see no front matter after a blank line.
+            text, ours = texts[language].lstrip(), stamps.get(language, {})
+            dated = self._dated(replace(formed.place, language=language), stamp, now)
+            for name, entry in {} if front.problem else dated.items():
+                if front.text(name) == ours.get(name) or (name == key and not front.text(key)):
+                    text = with_entry(text, self.keys.spelled(name), entry)
+            formed.texts[language] = text
+        return formed
+
+    def upgrade(self, texts: Mapping[str, str], place: Place, now: datetime) -> Formed:
+        """For a draft that has no stamps. It was given a bare day, so any other date is a person's."""
+        formed, key = self.write(texts, place, now), self.dating.key
+        dates = (read_front_matter(text).text(key) for text in texts.values())
+        if by_hand := next((text for text in dates if not re.fullmatch(r"(?:\d{4}-\d\d-\d\d)?", text)), None):
+            entry = Entry(DateText(by_hand), quote=self.dating.quote)
+            dated = {language: with_entry(text, key, entry) for language, text in formed.texts.items()}
+            return replace(self.restamp(dated, place, formed.stamps, now), warnings=formed.warnings)
+        return formed
+
+    def _format_warnings(self) -> list[str]:
+        dating = self.dating
+        if self._site.date_format in (None, dating.format):
+            return []
+        return [
+            f"{self._generator.name.title()} cannot read a date in the format {dating.wanted_format!r}, "
+            f"so it is written as {dating.format!r}. Set `date_format` to that."
+        ]
+
+    def _dated(self, place: Place, stamp: Stamp, now: datetime) -> dict[str, Entry]:
+        dating, entries = self.dating, {}
+        for key, value in self.keys.fixed.items():
+            if isinstance(value, str) and has_date(value):
+                entries[key] = self._entry(key, filled(value, place))
+        for key, habit in self.keys.dates.items():
+            format = self._generator.usable_date_format((habit and habit.date_format) or dating.format)
+            text = stamp.text if format == dating.format else dating.in_format(now, format).text
+            entries[key] = Entry(DateText(text), quote=habit.manner.quote if habit else dating.quote)
+        if dating.is_stamped:
+            entries[dating.key.lower()] = Entry(DateText(stamp.text), quote=dating.quote)
+        return entries
+
+    def _entries(self, front: FrontMatter, place: Place, notes: list[str]) -> dict[str, Entry]:
+        keys, values, borrowed = self.keys, {}, set()
+        for name, key in keys.open.items():
+            for source in _sources(name, key):
+                if (entry := front.get(source)) and (value := _accepted(entry, key)) is not None:
+                    values[name] = value
+                    borrowed.add(source)
+                    break
+        values = self._generator.completed(values, place.category or "")
+        for name, key in keys.open.items():
+            if name not in values and (value := self._fallback(name, key, place)) is not None:
+                values[name] = value
+                if name not in keys.constants:
+                    notes.append(
+                        f"The agent gave no usable `{key.name}`, so it is {one_line(str(value), 80)}."
+                    )
+        fixed = {name: value for name, value in keys.placed.items() if front.get(name)} | keys.fixed
+        values |= {name: habit.usual(place.language or "") for name, habit in keys.by_language.items()}
+        values |= {name: _filled(value, place) for name, value in fixed.items()}
+        notes += self._dropped(front, values, borrowed)
+        return {name: self._entry(name, value) for name, value in values.items()}
+
+    def _dropped(self, front: FrontMatter, values: Mapping[str, Any], borrowed: set[str]) -> Iterator[str]:
+        """The slug, the category and the date are editdesk's own, so losing the agent's is no news."""
+        settled = {"slug", "category", self.dating.key.lower(), *self.keys.dates, *borrowed}
+        dropped: dict[str, list[str]] = {}
+        for written, entry in front.entries.items():
+            if (name := written.lower()) in settled or values.get(name, ...) == entry.value:
+                continue
+            if self.keys.steers(name) or name in (*self.keys.fixed, *self.keys.by_language):
+                cause = "such a key never comes from the agent"
+            elif name in self.keys.open or name in self._habits.keys:
+                cause = "the value does not fit the site's other articles"
+            else:
+                cause = "the site's articles have no such key"
+            dropped.setdefault(cause, []).append(f"`{written}`")
+        for cause, names in dropped.items():
+            yield f"Dropped the agent's {one_line(', '.join(names), 300)}: {cause}."
+
+    def _fallback(self, name: str, key: Key, place: Place) -> Any:
+        """For a key that the blog's templates may count on. It saves a paid revision."""
+        habit = key.habit
+        if habit is None or habit.share < USUAL or name in ("title", *DESCRIPTIONS):
+            return None
+        if name in LABELS and key.kind == "list":
+            return [place.category] if place.category else None
+        is_one_of_few = habit.choices or key.kind == "boolean" or name in self.keys.constants
+        return habit.usual(place.language or "") if is_one_of_few and not habit.names_files else None
+
+    def _entry(self, name: str, value: Any) -> Entry:
+        habit = self._habits.keys.get(name) or self._habits.keys.get("title")
+        return replace(habit.manner, value=value) if habit else Entry(value)
+
+
+def _sources(name: str, key: Key) -> list[str]:
+    """The agent's keys that can fill this one: its `description` serves a blog that has `summary`."""
+    synonyms = next((group for group in (DESCRIPTIONS, LABELS) if name in group), ())
+    return [name, *synonyms] if key.is_asked else [name]
+
+
+def _accepted(entry: Entry, key: Key) -> Any:
+    # The agent cannot add a picture, so it may only name one that the blog has.
+    if (
+        key.habit
+        and key.habit.names_files
+        and not all(name in key.habit.values and is_shared_file(name) for name in entry.items)
+    ):
+        return None
+    return _as_kind(entry, key.kind or entry.kind) if entry.items and entry.value is not None else None
+
+
+def _as_kind(entry: Entry, kind: Kind) -> Any:
+    """None if the value cannot have that type."""
+    text, value = ", ".join(entry.items), entry.value
+    if kind == "table" or isinstance(value, dict):
+        return value if kind == entry.kind else None
+    if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        return value if kind == "list" else None
+    if kind == "list":
+        return list(entry.items) if isinstance(value, list) else re.split(r"\s*[,、]\s*", text)
+    if kind == "boolean":
+        return _TRUTH.get(text.lower())
+    if kind in ("integer", "number"):
+        with contextlib.suppress(ValueError):
+            number = float(text)
+            if math.isfinite(number) and abs(number) < 1e15 and (kind == "number" or number.is_integer()):
+                return int(number) if kind == "integer" else number
+        return None
+    return text
+
+
+def _filled(value: Any, place: Place) -> Any:
+    if isinstance(value, list):
+        return [_filled(item, place) for item in value]
+    if isinstance(value, dict):
+        return {key: _filled(item, place) for key, item in value.items()}
+    return filled(value, place) if isinstance(value, str) else value

@@ -1,0 +1,1 @@
+"""What `editdesk add` learns from a repository that it has never seen."""

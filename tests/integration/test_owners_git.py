@@ -1,0 +1,152 @@
+"""Commits as the owner's own, and what is found before a run pays."""
+
+import asyncio
+import os
+import subprocess
+
+import pytest
+
+from editdesk.articles.checkout import check_out
+from editdesk.articles.desk import Desk
+from editdesk.articles.layout import Place
+from editdesk.articles.readiness import delivery_obstacles, writing_obstacles
+from tests.support import blogs
+from tests.support.git import Remote, git
+from tests.support.policy import config
+from tests.support.project import cli
+
+OWNER = "[user]\nname = Tea Lab\nemail = tea@example.com\n"
+SIGNING = "[commit]\ngpgSign = yes\n[gpg]\nformat = ssh\n[user]\nsigningKey = {}\n"
+
+
+@pytest.fixture
+def remote(folder):
+    return Remote(folder, blogs.jekyll())
+
+
+def configure_git(folder, text):
+    (folder / "gitconfig").write_text(text)
+    os.environ["GIT_CONFIG_GLOBAL"] = str(folder / "gitconfig")
+
+
+def fetched(folder, **site):
+    desk = Desk(config(blogs.SITES["jekyll"] | {"repo": "remote.git"} | site, folder), "blog")
+    asyncio.run(desk.clone.fetch())
+    return desk
+
+
+def obstacles(folder, **site):
+    desk = fetched(folder, **site)
+    return " ".join([*asyncio.run(writing_obstacles(desk)), *asyncio.run(delivery_obstacles(desk))])
+
+
+def commit(folder):
+    clone = fetched(folder).clone
+    return git(clone.folder, "cat-file", "commit", asyncio.run(clone.commit({"a": "b"}, "Add", "k", None)))
+
+
+@pytest.mark.parametrize(
+    ("settings", "identity"),
+    [
+        (OWNER, "Tea Lab <tea@example.com>"),
+        ("[user]\nemail = tea@example.com\n", "editdesk <tea@example.com>"),
+        ("", "editdesk <editdesk@localhost>"),
+    ],
+)
+def test_our_identity_is_only_the_fallback(folder, remote, settings, identity):
+    os.environ.pop("EMAIL", None)
+    configure_git(folder, settings)
+
+    made = commit(folder)
+
+    assert (f"author {identity}" in made, f"committer {identity}" in made, "gpgsig" in made) == (
+        True,
+        True,
+        False,
+    )
+
+
+def test_a_commit_is_signed_if_git_is_set_to_sign_and_a_key_that_fails_is_found(folder, remote, program):
+    configure_git(folder, OWNER + SIGNING.format(folder / "key"))
+    assert "make the signing key work" in obstacles(folder)
+
+    subprocess.run([program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"], check=True)
+
+    assert obstacles(folder) == ""
+    assert "BEGIN SSH SIGNATURE" in commit(folder)
+    assert remote.subjects() == ["By hand"]
+
+
+@pytest.mark.parametrize("branch", ["editdesk", "editdesk/blog"])
+def test_a_branch_that_blocks_ours_matters_only_to_a_site_that_pushes_branches(folder, remote, branch):
+    git(remote.path, "branch", branch, "trunk")
+
+    assert f"has a branch `{branch}`" in obstacles(folder, publish="branch")
+    assert obstacles(folder, publish="push") == ""
+
+
+@pytest.mark.parametrize(
+    ("site", "said"),
+    [
+        ({"repo": "copy"}, "has `trunk` checked out"),
+        ({"path": "about.md/{slug}.md"}, "about.md is a link, a file or a submodule"),
+        ({"path": "_posts/{slug}.md"}, "a post whose name has no date"),
+        ({"gate": {"command": ["no-such-program"]}}, "is not on PATH"),
+        ({"gate": {"required": ["title", "aliases"]}}, "never comes from the agent"),
+    ],
+)
+def test_other_obstacles(folder, remote, site, said):
+    assert said in obstacles(folder, **site)
+
+
+def test_without_the_right_to_push_a_run_pays_nothing_unless_it_only_drafts(project, remote):
+    configure_git(project.folder, f'[url "{project.folder}/closed.git"]\npushInsteadOf = {remote.path}\n')
+    project.configure_site(**blogs.SITES["jekyll"], repo="remote.git", publish="push")
+
+    record, doctor = project.run().record, cli("doctor")
+
+    assert (record["outcome"], project.sessions, doctor.status) == ("failed", [], 1)
+    assert all("has the right to push" in text for text in (record["reason"], doctor.out))
+    drafted = project.run("--draft-only")
+    project.assert_paid_once(drafted)
+    assert any("has the right to push" in warning for warning in drafted.record["warnings"])
+
+
+def test_a_missing_branch_is_found_before_the_run_pays(project, remote):
+    project.configure_site(**blogs.SITES["jekyll"], repo="remote.git", branch="main")
+
+    assert "no branch `main`" in project.run().record["reason"]
+    assert "no branch `main`" in cli("doctor").out
+    assert project.sessions == []
+
+
+def test_a_slug_on_a_branch_that_waits_is_taken(folder, remote):
+    git(remote.copy, "switch", "--create", "mine")
+    blogs.write_files(remote.copy, {"_posts/2026-04-01-氷.md": "", "_posts/2026-04-01-cold-brew.md": "Soon."})
+    git(remote.copy, "add", "--all")
+    git(remote.copy, "commit", "--message", "Begin")
+    git(remote.copy, "push", remote.path, "mine", "trunk:refs/heads/editdesk/blog/emptied")
+
+    desk = fetched(folder)
+    library = asyncio.run(desk.library())
+
+    assert all("waits to be merged" in library.owner_of(Place(slug)) for slug in ("cold-brew", "氷"))
+    assert (library.owner_of(Place("cold")), desk.branch_named("empt")) == (None, None)
+    assert desk.branch_named("emptied") == "the branch editdesk/blog/emptied"
+
+
+def test_submodules_are_checked_out_at_their_commits_and_one_that_is_gone_is_found(folder, remote):
+    icons, theme = Remote(folder / "icons", {"a.svg": "first"}), Remote(folder / "theme")
+    theme.add_submodule(icons.path, "static/icons")
+    remote.add_submodule(theme.path, "themes/a theme")
+    icons.push({"a.svg": "second"})
+    theme.path.rename(folder / "away")
+    assert "the submodule themes/a theme cannot be fetched" in obstacles(folder, gate={"command": ["true"]})
+    assert obstacles(folder) == ""
+    (folder / "away").rename(theme.path)
+    clone = fetched(folder).clone
+
+    asyncio.run(check_out(clone, clone.tip, folder / "checkout"))
+
+    assert (folder / "checkout/themes/a theme/static/icons/a.svg").read_text() == "first"
+    assert git(folder / "checkout", "log", "-1", "--format=%H") == clone.tip
