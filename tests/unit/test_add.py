@@ -25,7 +25,7 @@ LEARNED = {
     "jekyll": {
         "front_matter": {"layout": "post", "comments": True},
         "required": ["title"],
-        "values": {"category": ["brewing", "tools"]},
+        "values": {"categories": ["brewing", "tools"]},
         "url": "https://tea.example/{category}/{year}/{month}/{day}/{slug}.html",
     },
     "mdx": {

@@ -112,6 +112,13 @@ def test_configured_values_and_the_agents_keep_their_types(tmp_path, format, loa
     assert [values.get(key) for key in types] == [5, True, ["a", "b"], "1.10", None]
 
 
+@pytest.mark.parametrize(("front", "expected"), [("categories: tools, brewing", 2), ("", 1)])
+def test_categories_are_the_agents_or_else_the_proposals(tmp_path, front, expected):
+    article = formed(blog_of(tmp_path, "jekyll"), front)
+
+    assert read_front_matter(article.texts["en"]).items("categories") == ("tools", "brewing")[-expected:]
+
+
 def test_a_value_that_follows_the_language_is_set_and_a_picture_is_never_invented(tmp_path):
     files = {
         name: text.replace('author: "Tea Lab"', f'author: "{name.split("/")[2]} desk"\nimage: "/{name}.png"')

@@ -21,6 +21,7 @@ from editdesk.articles.generators import (
     is_settings_file,
 )
 from editdesk.articles.habits import Habits
+from editdesk.articles.keys import CATEGORIES
 from editdesk.articles.layout import Layout, Place, filled, generalised
 from editdesk.policy.config import Site
 
@@ -137,7 +138,11 @@ class Blog:
 
     def _probe(self, language: str) -> str | None:
         place, entries = replace(_PROBE, language=language), {"title": Entry("probe title", "probe title")}
-        for key, value in self.form.keys.fixed.items():
+        keys = self.form.keys
+        categories = {
+            name: ["{category}"] for name in CATEGORIES if name in keys.open and keys.open[name].is_asked
+        }
+        for key, value in (categories | keys.fixed).items():
             items = [
                 filled(item, place)
                 for item in (value if isinstance(value, list) else [value])

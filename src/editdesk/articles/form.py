@@ -14,7 +14,7 @@ from editdesk.articles.front_matter import Entry, FrontMatter, read_front_matter
 from editdesk.articles.front_matter_writer import DateText, front_matter_text, with_entry
 from editdesk.articles.generators import Generator
 from editdesk.articles.habits import USUAL, Habits
-from editdesk.articles.keys import DESCRIPTIONS, LABELS, Key, Keys, is_shared_file
+from editdesk.articles.keys import CATEGORIES, DESCRIPTIONS, LABELS, Key, Keys, is_shared_file
 from editdesk.articles.layout import Place, filled, has_date
 from editdesk.policy.config import Kind, Site
 from editdesk.redaction import one_line
@@ -167,6 +167,10 @@ class Form:
             return None
         if name in LABELS and key.kind == "list":
             return [place.category] if place.category else None
+        if name in CATEGORIES and habit.values:
+            same = [value for value in habit.values if value.lower() == (place.category or "").lower()]
+            category = same[0] if same else habit.commonest_item(place.language or "")
+            return [category] if key.kind == "list" else category
         is_one_of_few = habit.choices or key.kind == "boolean" or name in self.keys.constants
         return habit.usual(place.language or "") if is_one_of_few and not habit.names_files else None
 

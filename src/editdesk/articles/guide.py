@@ -6,7 +6,7 @@ from pathlib import Path
 
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog
-from editdesk.articles.keys import DESCRIPTIONS, LABELS, Key
+from editdesk.articles.keys import CATEGORIES, DESCRIPTIONS, LABELS, Key
 from editdesk.articles.library import Library
 from editdesk.errors import UsageError
 from editdesk.files import MAX_BYTES, read_text
@@ -35,12 +35,11 @@ def categories(blog: Blog) -> Counter[str]:
     """Those that the blog has, with the number of files in each."""
     if blog.layout.has("category"):
         return Counter(a.place.category for a in blog.habits.articles if a.place and a.place.category)
-    used = (blog.habits.keys.get(key) for key in blog.form.keys.placed if key != "slug")
-    return next((habit.values for habit in used if habit), Counter())
+    return _counted(blog, CATEGORIES)
 
 
 def tags(blog: Blog) -> Counter[str]:
-    return sum((blog.habits.keys[key].values for key in LABELS if key in blog.habits.keys), Counter[str]())
+    return _counted(blog, LABELS)
 
 
 def newest_titles(library: Library) -> list[str]:
@@ -77,6 +76,10 @@ def read_notes(paths: Sequence[Path]) -> str:
             raise UsageError(f"notes: with {path}, the notes pass the limit of 5 MB. Name fewer.")
         parts.append(f"===== {one_line(path.name)} =====\n\n{text}\n")
     return "\n".join(parts)
+
+
+def _counted(blog: Blog, keys: Sequence[str]) -> Counter[str]:
+    return sum((blog.habits.keys[key].values for key in keys if key in blog.habits.keys), Counter[str]())
 
 
 def _key_line(name: str, key: Key, blog: Blog) -> str:

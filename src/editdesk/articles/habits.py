@@ -91,6 +91,12 @@ class Habit:
         )
         return is_kept and len(set(map(commonest, latest))) > 1
 
+    def commonest_item(self, language: str) -> str:
+        items = [
+            item for article, _, entry in self.uses if article.language == language for item in entry.items
+        ]
+        return commonest(items or self.values.elements())
+
     def usual(self, language: str) -> Any:
         """The commonest value in this language's newest articles."""
         entries = [entry for article, _, entry in self.uses if article.language == language][:RECENT]

@@ -12,7 +12,7 @@ from editdesk.policy.config import Kind, Site
 
 DESCRIPTIONS = ("description", "summary", "excerpt", "subtitle", "spoiler", "abstract")
 LABELS = ("tags", "topics", "keywords", "tag")
-_CATEGORIES = ("category", "categories")
+CATEGORIES = ("category", "categories")
 _ON_A_NEW_BLOG: dict[str, Kind] = {"description": "string", "tags": "list"}
 _LEAST_FOR_A_CONSTANT = 3
 _COMMON = 0.5
@@ -62,14 +62,11 @@ class Keys:
     @cached_property
     def placed(self) -> dict[str, Any]:
         """The keys that repeat the proposal's slug or category."""
-        keys, placed = self._habits.keys, dict[str, Any]()
-        if "slug" in keys or self._is_named("slug"):
-            placed["slug"] = "{slug}"
-        used = [key for key in _CATEGORIES if key in keys or self._is_named(key)]
-        key = max(used, key=lambda key: keys[key].share if key in keys else 0, default=None)
-        if key and not self._is_free_category(key):
-            placed[key] = ["{category}"] if self._kind(key) == "list" else "{category}"
-        return placed
+        used = [key for key in ("slug", "category") if key in self._habits.keys or self._is_named(key)]
+        placed: dict[str, Any] = {
+            key: f"{{{key}}}" for key in used if key == "slug" or not self._is_label(key)
+        }
+        return {key: [value] if self._kind(key) == "list" else value for key, value in placed.items()}
 
     @cached_property
     def constants(self) -> dict[str, tuple[Any, int]]:
@@ -140,7 +137,7 @@ class Keys:
 
     def follows_path(self, key: str) -> bool:
         """Whether `slug` or `category` in the front matter is the one in the path."""
-        return key not in self.open and self.fixed.get(key, f"{{{key}}}") == f"{{{key}}}"
+        return key not in self.open and self.fixed.get(key) in (None, self.placed.get(key))
 
     def _is_constant(self, key: str, habit: Habit, value: Any, count: int) -> bool:
         share = count / len(self._habits.recent)
@@ -156,7 +153,7 @@ class Keys:
         return count >= _LEAST_FOR_A_CONSTANT and share >= USUAL and not self._is_content(key)
 
     def _is_content(self, key: str) -> bool:
-        return key in ("title", *DESCRIPTIONS, *LABELS, *_CATEGORIES, "series", *self._generator.kinds)
+        return key in ("title", *DESCRIPTIONS, *LABELS, *CATEGORIES, "series", *self._generator.kinds)
 
     def _kind(self, key: str) -> Kind | None:
         habit = self._habits.keys.get(key)
@@ -169,14 +166,14 @@ class Keys:
         return [key.lower() for key in getattr(gate, setting)] if setting in gate.model_fields_set else []
 
     def _is_named(self, key: str) -> bool:
-        is_new = not (self._habits.articles or self._generator.closed_keys) and key != "categories"
+        is_new = not (self._habits.articles or self._generator.closed_keys)
         return is_new or key in self._types or key in self._configured("required")
 
     def _is_common(self, key: str) -> bool:
         habit = self._habits.keys.get(key)
         return habit is None or habit.share >= _COMMON or key in self._configured("required")
 
-    def _is_free_category(self, key: str) -> bool:
+    def _is_label(self, key: str) -> bool:
         """Whether the key is a label for readers, which differs by language or from the folder's name."""
         habit = self._habits.keys.get(key)
         if habit is None or len(habit.uses) < _LEAST_FOR_A_CONSTANT:

@@ -65,14 +65,14 @@ async def add(
     table = _table(site, Survey([*given, *found.settings], found.unknowns))
     _checked(text, table, path, site)
 
+    if not dry_run:
+        write_new(path.parent, starter_files(path.parent) if is_new_project else {}, say=tell)
+        _append(path, table, site)
     show(table.rstrip("\n"))
     for unknown in found.unknowns:
         warn(unknown)
     if dry_run:
         return tell(f"This was a dry run, so {path} is unchanged.")
-    if is_new_project:
-        write_new(path.parent, starter_files(path.parent), say=tell)
-    _append(path, table, site)
     tell(f"\nAdded [sites.{site}] to {path}. Next:")
     for step in ["export ANTHROPIC_API_KEY=...", "editdesk setup"] * is_new_project:
         tell(f"  {step}")

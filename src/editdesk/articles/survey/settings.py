@@ -14,7 +14,7 @@ from editdesk.articles.dates import format_of, has_offset
 from editdesk.articles.guide import categories
 from editdesk.articles.habits import USUAL, Habit
 from editdesk.articles.handback import is_category
-from editdesk.articles.keys import DESCRIPTIONS, LABELS
+from editdesk.articles.keys import CATEGORIES, DESCRIPTIONS, LABELS
 from editdesk.articles.survey.outline import Outline, outline
 from editdesk.policy.config import Site
 
@@ -153,18 +153,15 @@ def _gate(blog: Blog) -> Iterator[Setting | str]:
     )
     counts = categories(blog)
     usable = [name for name, _ in counts.most_common(_MOST_LISTED) if is_category(name)]
-    if usable:
-        evidence = f"the categories of {sum(counts[name] for name in usable)} articles"
+    if usable and (blog.layout.has("category") or "category" in keys.placed):
+        evidence = f"the categories of {_some(sum(counts[name] for name in usable), len(habits.articles))}"
         yield Setting(("gate", "values", "category"), usable, evidence)
     for name, habit in asked.items():
-        if (
-            habit.choices
-            and len(habit.uses) >= _LEAST_FOR_A_RULE
-            and name not in ("category", *blog.generator.kinds)
-        ):
-            yield Setting(
-                ("gate", "values", habit.key), habit.choices, f"every value in {len(habit.uses)} articles"
-            )
+        is_taxonomy = name == "categories" and 0 < len(habit.values) <= _MOST_LISTED
+        is_choice = habit.choices and len(habit.uses) >= _LEAST_FOR_A_RULE
+        if (is_taxonomy or is_choice) and name not in ("category", *blog.generator.kinds):
+            values = [value for value, _ in habit.values.most_common()]
+            yield Setting(("gate", "values", habit.key), values, f"every value in {_uses(habit, blog)}")
 
 
 def _is_required(name: str, habit: Habit, articles: int) -> bool:
@@ -172,7 +169,7 @@ def _is_required(name: str, habit: Habit, articles: int) -> bool:
         return name == "title" or (
             habit.share >= USUAL and all(entry.items for _, _, entry in habit.uses[:10])
         )
-    has_fallback = name in LABELS or habit.choices or habit.kind == "boolean"
+    has_fallback = name in (*LABELS, *CATEGORIES) or habit.choices or habit.kind == "boolean"
     filled_in = sum(bool(entry.items) for _, _, entry in habit.uses)
     return (
         filled_in == articles >= _LEAST_FOR_A_RULE
