@@ -79,7 +79,7 @@ async def _last_manuscript(run: Run) -> Manuscript:
     [file] = await last_files("research", ["proposal.json"])
     articles = await last_files("edit", [f"{language}.md" for language in run.settings.languages])
     files = dict(zip(run.settings.languages, articles, strict=True))
-    return Manuscript(commission_in(file, await run.desk.blog()), 0, files)
+    return Manuscript(commission_in(file, run, await run.desk.blog()), 0, files)
 
 
 async def _save(run: Run, manuscript: Manuscript, status: Literal["drafted", "held", "published"]) -> Draft:

@@ -75,7 +75,9 @@ async def check_readiness(run: Run) -> None:
     is_new = not run.conversation.sessions
     if is_new and (found := await writing_obstacles(run.desk)):
         raise Refused(found)
-    found = [str(run.fetch_error)] if run.fetch_error else await delivery_obstacles(run.desk)
+    found = (
+        [str(run.fetch_error)] if run.fetch_error else await delivery_obstacles(run.settings, run.desk.clone)
+    )
     if found and is_new and run.will_push:
         raise GitError(f"{' '.join(found)} Nothing was paid for. With --draft-only the run needs no push.")
     for obstacle in () if run.fetch_error else found:

@@ -78,9 +78,10 @@ class Manuscript:
         return {language: output.text for language, output in self.files.items()}
 
 
-def commission_in(file: Output, blog: Blog, categories: Sequence[str] = ()) -> Commission:
+def commission_in(file: Output, run: Run, blog: Blog, categories: Sequence[str] = ()) -> Commission:
     proposal = read_proposal(file.name, file.text, categories)
-    return Commission(proposal.model_copy(update={"slug": blog.generator.slug(proposal.slug)}), file)
+    day = run.conversation.sessions[0].created_at.astimezone(ZoneInfo(run.settings.timezone)).date()
+    return Commission(proposal.model_copy(update={"slug": blog.generator.slug(proposal.slug, day)}), file)
 
 
 async def research(run: Run, plan: Plan, library: Library, session: str) -> Commission:
@@ -112,7 +113,7 @@ async def _research(
     run: Run, phase: PhasePlan, library: Library, session: str, round: int, turned_down: Commission | None
 ) -> Commission:
     def read(outputs: list[Output]) -> Commission:
-        return commission_in(outputs[0], library.blog, run.settings.gate.values.get("category", ()))
+        return commission_in(outputs[0], run, library.blog, run.settings.gate.values.get("category", ()))
 
     briefing = replace(_briefing(run, library.blog), titles=fitting(newest_titles(library), _ROOM["titles"]))
     text = instructions(phase, briefing, turned_down.clashes if turned_down else ())

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -37,7 +38,9 @@ def fetched(folder, **site):
 
 def obstacles(folder, **site):
     desk = fetched(folder, **site)
-    return " ".join([*asyncio.run(writing_obstacles(desk)), *asyncio.run(delivery_obstacles(desk))])
+    return " ".join(
+        [*asyncio.run(writing_obstacles(desk)), *asyncio.run(delivery_obstacles(desk.site, desk.clone))]
+    )
 
 
 def commit(folder):
@@ -90,9 +93,8 @@ def test_a_branch_that_blocks_ours_matters_only_to_a_site_that_pushes_branches(f
     [
         ({"repo": "copy"}, "has `trunk` checked out"),
         ({"path": "about.md/{slug}.md"}, "about.md is a link, a file or a submodule"),
-        ({"path": "_posts/{slug}.md"}, "a post whose name has no date"),
+        ({"generator": "zenn"}, "Zenn reads only"),
         ({"gate": {"command": ["no-such-program"]}}, "is not on PATH"),
-        ({"gate": {"required": ["title", "aliases"]}}, "never comes from the agent"),
     ],
 )
 def test_other_obstacles(folder, remote, site, said):
@@ -118,6 +120,15 @@ def test_a_missing_branch_is_found_before_the_run_pays(project, remote):
     assert "no branch `main`" in project.run().record["reason"]
     assert "no branch `main`" in cli("doctor").out
     assert project.sessions == []
+
+
+def test_an_address_that_a_person_gave_the_draft_never_replaces_a_page(project, remote):
+    project.configure_site(**blogs.SITES["jekyll"], repo="remote.git")
+    path = Path(project.run().record["outputs"][0])
+    path.write_text(path.read_text().replace("layout:", "permalink: /about.html\nlayout:"))
+
+    assert "is taken by about.md" in cli("review", "approve", "k", "--json").record["reason"]
+    assert remote.subjects() == ["By hand"]
 
 
 def test_a_slug_on_a_branch_that_waits_is_taken(folder, remote):

@@ -117,7 +117,7 @@ def blog_of(folder, kind, files=None, **site):
 def formed(blog, front="", now=NOW, slug="cold-brew"):
     """What becomes of an article from the agent that has `front` in its front matter."""
     text = f'---\ntitle: "Cold brew"\ndescription: "Overnight"\n{front}\n---\n\nSteep it overnight.\n'
-    place = Place(blog.generator.slug(slug), category="brewing")
+    place = Place(blog.generator.slug(slug, now.date()), category="brewing")
     return blog.form.write(dict.fromkeys(blog.site.languages, text), place, now)
 
 

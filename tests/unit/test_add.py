@@ -136,6 +136,8 @@ def test_a_refusal_says_why_and_changes_nothing(folder, sites, site, repo, said)
             "blog/{year}/{month}/{slug}.md",
         ),
         (["posts/2026-01-01-a/en.md", "posts/2026-01-01-a/ja.md"], "posts/{date}-{slug}/{lang}.md"),
+        (["posts/a.md", "posts/a.de.md"], {"en": "posts/{slug}.md", "de": "posts/{slug}.de.md"}),
+        (["a/_posts/2026-01-01-a.md", "b/_posts/2026-01-02-b.md"], "{category}/_posts/{date}-{slug}.md"),
         (["app/blog/a/page.mdx", "app/blog/b/page.mdx"], "app/blog/{slug}/page.mdx"),
         (["en/posts/a.md", "jp/posts/a.md"], {"en": "en/posts/{slug}.md", "ja": "jp/posts/{slug}.md"}),
         (
@@ -170,6 +172,31 @@ def test_a_blog_goes_on_in_its_newest_ways_and_current_languages(folder, sites):
 )
 def test_a_blog_that_only_looks_like_hugo_or_jekyll_is_markdown(folder, sites, files):
     assert learned(folder, files)["generator"] == "markdown"
+
+
+def test_hugo_is_known_by_its_folders_and_a_date_in_the_year_1_is_no_date(folder, sites):
+    files = {
+        "config.yaml": "title: Tea",
+        "layouts/index.html": "",
+        "content/posts/a.md": post("0001-01-01T00:00:00+09:00"),
+    }
+
+    assert learned(folder, files)["generator"] == "hugo"
+
+
+def test_hugos_settings_in_a_file_for_each_language_are_read(folder, sites):
+    files = {"config/_default/hugo.toml": ""}
+    for code in ("en", "ja"):
+        files[f"config/_default/languages.{code}.toml"] = f'contentDir = "content/{code}"'
+        files[f"content/{code}/posts/a.md"] = post()
+
+    assert learned(folder, files)["url"] == {"en": "/posts/{slug}/", "ja": "/{lang}/posts/{slug}/"}
+
+
+def test_a_repository_that_cannot_be_pushed_to_is_added_with_a_warning(folder, sites):
+    result = cli("add", "tea", "--repo", Remote(folder, blogs.zenn()).copy)
+
+    assert (result.status, "has `trunk` checked out" in result.err) == (0, True)
 
 
 def test_files_as_windows_saves_them_teach_the_same(folder, sites):

@@ -132,11 +132,15 @@ def test_a_value_that_follows_the_language_is_set_and_a_picture_is_never_invente
     assert not fronts["ja"].get("image")
 
 
-def test_a_blog_without_articles_gets_rfc_3339_and_a_required_key_that_nobody_writes_is_known(tmp_path):
-    blog = blog_of(tmp_path, "markdown", {}, gate={"required": ["title", "layout"]}, **TOKYO)
+def test_a_blog_without_articles_gets_rfc_3339_and_a_required_key_that_nobody_writes_is_a_warning(tmp_path):
+    blog = blog_of(
+        tmp_path, "markdown", {}, gate=LENIENT | {"required": ["title", "layout", "draft"]}, **TOKYO
+    )
 
     assert "\ndate: 2026-06-02T07:30:15+09:00\n" in head(formed(blog))
-    assert blog.form.keys.unsettled == ["layout"]
+    assert "\ndraft: false\n" in head(formed(blog))
+    assert "gate.required names `layout`" in formed(blog).warnings[0]
+    assert faults(blog, formed(blog)) == []
 
 
 def test_the_second_article_of_a_day_gets_a_time_or_else_a_warning(tmp_path):
@@ -145,7 +149,7 @@ def test_the_second_article_of_a_day_gets_a_time_or_else_a_warning(tmp_path):
 
     assert jekyll.form.dating.stamp(today).text == "2026-03-25T12:00:00+00:00"
     assert other.form.dating.stamp(today).text == "2026-03-25"
-    assert "green-tea-water.md" in other.form.dating.stamp(today).warning
+    assert "green-tea-water.md" in other.form.dating.stamp(today).warnings[0]
 
 
 @pytest.mark.parametrize("kind", ["hugo", "jekyll", "mdx"])
@@ -187,6 +191,8 @@ def test_a_draft_without_stamps_is_given_the_sites_form(tmp_path, written, kept)
     [
         ("hugo", "draft = false", "draft = true", "no page is built"),
         ("hugo", "2026-06-01T22:30:15+00:00", '"2026-06-01T22:30"', "cannot read as a date"),
+        ("hugo", "draft = false", 'draft = "true"', "no page is built"),
+        ("hugo", "2026-06-01T22:30:15+00:00", '"2026-06-1"', "cannot read as a date"),
         ("jekyll", "2026-06-01", "next week", "cannot read as a date"),
         ("zenn", "published: true", 'published: "true"', "without quotes"),
         ("zenn", "📝", "memo", "one emoji"),
@@ -201,10 +207,51 @@ def test_an_edit_that_would_leave_no_working_page_is_a_finding(tmp_path, kind, o
     assert said in faults(blog, article)[0]
 
 
+def test_a_draft_without_stamps_keeps_what_a_person_may_have_added(tmp_path):
+    blog = blog_of(tmp_path, "hugo", languages=["en"], gate=LENIENT)
+    texts = {"en": "---\ntitle: A\ndescription: B\ncover: /mine.png\ndraft: true\nurl: /\n---\n"}
+
+    upgraded = blog.form.upgrade(texts, Place("cold-brew"), NOW)
+
+    assert ('cover = "/mine.png"' in head(upgraded), "url" in head(upgraded)) == (True, False)
+    assert "no page is built" in faults(blog, upgraded)[0]
+
+
+def test_values_that_hold_the_slug_follow_a_new_one_and_a_date_ahead_is_a_warning(tmp_path):
+    blog = blog_of(tmp_path, "hugo", front_matter={"url": "/blog/{slug}/"})
+    draft = formed(blog)
+    texts = {language: text.replace("2026-06-01", "2027-01-01") for language, text in draft.texts.items()}
+
+    delivered = blog.form.restamp(texts, Place("iced-tea"), draft.stamps, NOW)
+
+    assert 'url = "/blog/iced-tea/"' in head(delivered)
+    assert "lies ahead" in delivered.warnings[0]
+
+
+def test_what_belongs_to_one_article_is_neither_copied_nor_asked_for(tmp_path):
+    front = "---\ntitle: A\nweight: {0}\nguid: g{0}\ncanonicalURL: https://example.com/a{0}\n---\n"
+    blog = blog_of(tmp_path, "hugo", {f"content/posts/a{n}.md": front.format(n) for n in (1, 2)})
+
+    assert list(read_front_matter(formed(blog, "guid: g1").texts["en"]).entries) == ["title", "date"]
+
+
+def test_jekyll_gets_lists_for_its_words_and_a_date_in_every_name(tmp_path):
+    files = {name: text.replace("comments: true", "tags: tea water") for name, text in blogs.jekyll().items()}
+    blog = blog_of(tmp_path, "jekyll", files, path="_posts/{slug}.md")
+
+    article = formed(blog, "tags: [cold brew, tea]")
+
+    assert "\ntags: [cold brew, tea]\n" in head(article)
+    assert blog.layout.path(article.place) == "_posts/2026-06-01-cold-brew.md"
+    assert blog.generator.slug("2026-05-05-tea", NOW.date()) == "2026-05-05-tea"
+
+
 def test_zenn_gets_a_slug_and_topics_that_it_accepts(tmp_path):
     blog = blog_of(tmp_path, "zenn")
 
-    assert [len(blog.generator.slug(slug)) for slug in ("a", "Eleven_char", "x" * 12, "x" * 99)] == [
+    assert [
+        len(blog.generator.slug(slug, NOW.date())) for slug in ("a", "Eleven_char", "x" * 12, "x" * 99)
+    ] == [
         12,
         16,
         12,

@@ -33,7 +33,12 @@ def format_of(text: str) -> str | None:
 
 
 def read_date(text: str, format: str | None = None) -> datetime | None:
-    """The result has a zone only if the text gives an offset."""
+    """The result has a zone only if the text gives an offset. A year such as 0001 stands for no date."""
+    moment = _read(text, format)
+    return moment if moment and 1000 < moment.year < 9000 else None
+
+
+def _read(text: str, format: str | None) -> datetime | None:
     if format and (moment := _by_format(text, format)) and not _FIXED_OFFSET.search(format):
         return moment
     if found := _NUMERIC.fullmatch(text):

@@ -14,7 +14,7 @@ from editdesk.policy.config import Site
 class Stamp:
     text: str
     day: date
-    warning: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class Dating:
@@ -41,7 +41,7 @@ class Dating:
             f"The date {stamp.text} is not after that of {newest[1]}, so the article may not be listed "
             "first. Check `timezone`, or give `date_format` a time."
         )
-        return Stamp(stamp.text, stamp.day, warning)
+        return Stamp(stamp.text, stamp.day, (warning,))
 
     def in_format(self, now: datetime, format: str) -> Stamp:
         moment = now.astimezone(self._zone)
@@ -51,9 +51,16 @@ class Dating:
             moment = min(map(now.astimezone, zones), key=lambda there: there.replace(tzinfo=None))
         return Stamp(write_date(moment, format), moment.date())
 
+    def as_written(self, text: str, now: datetime) -> Stamp:
+        """For a date that a person has set."""
+        moment = read_date(text, self.format)
+        if moment and self._generator.hides_future and self._instant(text) > now:
+            warning = f"The date {text} lies ahead, so the page appears with the first build after it."
+            return Stamp(text, moment.date(), (warning,))
+        return Stamp(text, (moment or now).date())
+
     def is_readable(self, text: str) -> bool:
-        format = format_of(text) or self.format
-        return bool(read_date(text, self.format)) and self._generator.usable_date_format(format) == format
+        return bool(read_date(text, self.format)) and self._generator.reads_date(text)
 
     def _newest(self, now: datetime) -> tuple[datetime, str] | None:
         dated = []

@@ -111,7 +111,7 @@ class Desk:
             library = await self.library(manifest.key)
             articles, warnings = as_delivered(draft, library.blog)
             files = {self.layout.path(article.place): article.text for article in articles if article.place}
-            objections = await self._taken(clone, library, articles[0].place or manifest.place, list(files))
+            objections = await self._taken(clone, library, articles, list(files))
             objections = objections or [
                 *map(str, errors(await self.gate(articles, library, allow_similar=manifest.allow_similar)))
             ]
@@ -134,7 +134,9 @@ class Desk:
             f"{self.name}: the push was accepted, but the commit is not on the remote."
         )
 
-    async def _taken(self, clone: Clone, library: Library, place: Place, paths: list[str]) -> list[str]:
+    async def _taken(
+        self, clone: Clone, library: Library, articles: Sequence[Article], paths: list[str]
+    ) -> list[str]:
         # Folded, because the site may be built on a file system that ignores case.
         tree = {path.lower() for path in await clone.tree()}
         folders = {str(folder) for path in tree for folder in PurePosixPath(path).parents}
@@ -147,12 +149,13 @@ class Desk:
             str(folder) for path in paths for folder in PurePosixPath(path.lower()).parents
         } & tree:
             objections.append(f"{folder} is a link, a file or a submodule, so nothing is written below it.")
+        place, blog = articles[0].place or Place(articles[0].slug), library.blog
         if not objections and (owner := library.owner_of(place) or self.branch_named(place.slug)):
             objections.append(f"The slug {place.slug!r} is taken by {owner}.")
-        return [
-            f"{objection} To publish, change `slug` in draft.json and the front matter."
-            for objection in objections
-        ]
+        for address in () if objections else filter(None, map(blog.address, articles)):
+            if page := blog.page_at(address):
+                objections.append(f"The address {address} is taken by {page.file}.")
+        return [f"{objection} To publish, change `slug` in draft.json." for objection in objections]
 
 
 def as_delivered(draft: Draft, blog: Blog) -> tuple[list[Article], list[str]]:

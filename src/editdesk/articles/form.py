@@ -8,21 +8,18 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from editdesk.articles.dates import read_date
 from editdesk.articles.dating import Dating, Stamp
-from editdesk.articles.front_matter import Entry, FrontMatter, read_front_matter
+from editdesk.articles.front_matter import TRUTH, Entry, FrontMatter, read_front_matter
 from editdesk.articles.front_matter_writer import DateText, front_matter_text, with_entry
 from editdesk.articles.generators import Generator
 from editdesk.articles.habits import USUAL, Habits
 from editdesk.articles.keys import CATEGORIES, DESCRIPTIONS, LABELS, Key, Keys, is_shared_file
-from editdesk.articles.layout import Place, filled, has_date
+from editdesk.articles.layout import Place, filled, has_placeholder
 from editdesk.policy.config import Kind, Site
 from editdesk.redaction import one_line
 
 Stamps = dict[str, dict[str, str]]
-"""By language and key, the values that depend on the date. One that differs later is a person's."""
-
-_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+"""By language and key, the values that follow the date or the slug. One that differs later is a person's."""
 
 
 @dataclass(frozen=True)
@@ -42,17 +39,26 @@ class Form:
         self.dating = Dating(site, generator, habits)
         self.format = site.front_matter_format or habits.format
 
-    def write(self, texts: Mapping[str, str], place: Place, now: datetime) -> Formed:
-        """A text whose front matter cannot be read stays as it is, for the gate to report."""
+    def write(
+        self, texts: Mapping[str, str], place: Place, now: datetime, *, reviewed: bool = False
+    ) -> Formed:
+        """A text whose front matter cannot be read stays as it is, for the gate to report.
+
+        In a `reviewed` text any key may be a person's, so only those that steer the build are dropped.
+        """
         stamp = self.dating.stamp(now)
-        formed = Formed(dict(texts), replace(place, day=stamp.day), warnings=self._format_warnings())
+        formed = Formed(
+            dict(texts), replace(place, day=stamp.day), warnings=[*self.cautions, *stamp.warnings]
+        )
         for language, text in texts.items():
             front, here = read_front_matter(text), replace(formed.place, language=language)
             if front.problem:
                 continue
             notes: list[str] = []
-            dated = self._dated(here, stamp, now)
-            entries = self._entries(front, here, notes) | dated
+            dated = self._stamped(here, stamp, now)
+            entries = (
+                self._entries(front, here, notes, self._maybe_a_persons(front) if reviewed else {}) | dated
+            )
             order = {key: position for position, key in enumerate(self._habits.keys or ["title"])}
             spelled = {
                 self.keys.spelled(key): entries[key]
@@ -74,15 +80,12 @@ class Form:
         ]
         stamp = self.dating.stamp(now)
         if by_hand:
-            moment = read_date(by_hand[0], self._site.date_format)
-            stamp = Stamp(by_hand[0], moment.date() if moment else stamp.day)
-        formed = Formed(
-            dict(texts), replace(place, day=stamp.day), warnings=list(filter(None, [stamp.warning]))
-        )
+            stamp = self.dating.as_written(by_hand[0], now)
+        formed = Formed(dict(texts), replace(place, day=stamp.day), warnings=list(stamp.warnings))
         for language, front in fronts.items():
             # Jekyll and gray-matter see no front matter after a blank line.
             text, ours = texts[language].lstrip(), stamps.get(language, {})
-            dated = self._dated(replace(formed.place, language=language), stamp, now)
+            dated = self._stamped(replace(formed.place, language=language), stamp, now)
             for name, entry in {} if front.problem else dated.items():
                 if front.text(name) == ours.get(name) or (name == key and not front.text(key)):
                     text = with_entry(text, self.keys.spelled(name), entry)
@@ -91,7 +94,7 @@ class Form:
 
     def upgrade(self, texts: Mapping[str, str], place: Place, now: datetime) -> Formed:
         """For a draft that has no stamps. It was given a bare day, so any other date is a person's."""
-        formed, key = self.write(texts, place, now), self.dating.key
+        formed, key = self.write(texts, place, now, reviewed=True), self.dating.key
         dates = (read_front_matter(text).text(key) for text in texts.values())
         if by_hand := next((text for text in dates if not re.fullmatch(r"(?:\d{4}-\d\d-\d\d)?", text)), None):
             entry = Entry(DateText(by_hand), quote=self.dating.quote)
@@ -99,19 +102,26 @@ class Form:
             return replace(self.restamp(dated, place, formed.stamps, now), warnings=formed.warnings)
         return formed
 
-    def _format_warnings(self) -> list[str]:
+    @property
+    def cautions(self) -> list[str]:
+        """Settings that cannot be followed."""
         dating = self.dating
-        if self._site.date_format in (None, dating.format):
-            return []
-        return [
-            f"{self._generator.name.title()} cannot read a date in the format {dating.wanted_format!r}, "
-            f"so it is written as {dating.format!r}. Set `date_format` to that."
+        cautions = [
+            f"gate.required names `{key}`, which never comes from the agent, so a new article will not "
+            "have it. Give it a value in `front_matter`."
+            for key in self.keys.unsettled
         ]
+        if self._site.date_format not in (None, dating.format):
+            cautions.append(
+                f"{self._generator.name.title()} cannot read a date in the format {dating.wanted_format!r}, "
+                f"so it is written as {dating.format!r}. Set `date_format` to that."
+            )
+        return cautions
 
-    def _dated(self, place: Place, stamp: Stamp, now: datetime) -> dict[str, Entry]:
+    def _stamped(self, place: Place, stamp: Stamp, now: datetime) -> dict[str, Entry]:
         dating, entries = self.dating, {}
         for key, value in self.keys.fixed.items():
-            if isinstance(value, str) and has_date(value):
+            if isinstance(value, str) and has_placeholder(value):
                 entries[key] = self._entry(key, filled(value, place))
         for key, habit in self.keys.dates.items():
             format = self._generator.usable_date_format((habit and habit.date_format) or dating.format)
@@ -121,7 +131,9 @@ class Form:
             entries[dating.key.lower()] = Entry(DateText(stamp.text), quote=dating.quote)
         return entries
 
-    def _entries(self, front: FrontMatter, place: Place, notes: list[str]) -> dict[str, Entry]:
+    def _entries(
+        self, front: FrontMatter, place: Place, notes: list[str], kept: Mapping[str, Any]
+    ) -> dict[str, Entry]:
         keys, values, borrowed = self.keys, {}, set()
         for name, key in keys.open.items():
             for source in _sources(name, key):
@@ -140,8 +152,21 @@ class Form:
         fixed = {name: value for name, value in keys.placed.items() if front.get(name)} | keys.fixed
         values |= {name: habit.usual(place.language or "") for name, habit in keys.by_language.items()}
         values |= {name: _filled(value, place) for name, value in fixed.items()}
+        hiding = self._generator.hiding_key(front)
+        values |= {name: value for name, value in kept.items() if name not in values or name == hiding}
         notes += self._dropped(front, values, borrowed)
         return {name: self._entry(name, value) for name, value in values.items()}
+
+    def _maybe_a_persons(self, front: FrontMatter) -> dict[str, Any]:
+        """A key that hides the page is among them, so that the gate holds the article."""
+        ours, hiding = (
+            ("slug", "category", "date", self.dating.key.lower()),
+            self._generator.hiding_key(front),
+        )
+        written = {
+            key.lower(): entry.value for key, entry in front.entries.items() if entry.value is not None
+        }
+        return {k: v for k, v in written.items() if k == hiding or not (k in ours or self.keys.steers(k))}
 
     def _dropped(self, front: FrontMatter, values: Mapping[str, Any], borrowed: set[str]) -> Iterator[str]:
         """The slug, the category and the date are editdesk's own, so losing the agent's is no news."""
@@ -158,7 +183,7 @@ class Form:
                 cause = "the site's articles have no such key"
             dropped.setdefault(cause, []).append(f"`{written}`")
         for cause, names in dropped.items():
-            yield f"Dropped the agent's {one_line(', '.join(names), 300)}: {cause}."
+            yield f"Dropped {one_line(', '.join(names), 300)}: {cause}."
 
     def _fallback(self, name: str, key: Key, place: Place) -> Any:
         """For a key that the blog's templates may count on. It saves a paid revision."""
@@ -206,7 +231,7 @@ def _as_kind(entry: Entry, kind: Kind) -> Any:
     if kind == "list":
         return list(entry.items) if isinstance(value, list) else re.split(r"\s*[,、]\s*", text)
     if kind == "boolean":
-        return _TRUTH.get(text.lower())
+        return TRUTH.get(text.lower())
     if kind in ("integer", "number"):
         with contextlib.suppress(ValueError):
             number = float(text)

@@ -19,6 +19,7 @@ _MAX_BRACKETS = 200
 _MAX_DEPTH = 20
 _MAX_VALUES = 20_000
 FENCED = re.compile(r"\A\s*?^(---|\+\+\+)[ \t]*\n(.*?)^\1[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TYPED_TAGS = tuple(f"tag:yaml.org,2002:{name}" for name in ("bool", "int", "float", "null"))
 _KINDS: dict[type, Kind] = {bool: "boolean", int: "integer", float: "number", list: "list", dict: "table"}

@@ -37,6 +37,7 @@ class Habit:
     """Newest first, each with the key as it is spelled there."""
     share: float
     """The share of the recent files that have the key."""
+    is_word_list: bool = False
 
     @cached_property
     def key(self) -> str:
@@ -44,7 +45,11 @@ class Habit:
 
     @cached_property
     def kind(self) -> Kind:
-        return commonest("date" if _is_date(entry) else entry.kind for entry in self._latest)
+        return (
+            "list"
+            if self.is_word_list
+            else commonest("date" if _is_date(entry) else entry.kind for entry in self._latest)
+        )
 
     @cached_property
     def manner(self) -> Entry:
@@ -54,7 +59,7 @@ class Habit:
 
     @cached_property
     def values(self) -> Counter[str]:
-        return Counter(item for _, _, entry in self.uses for item in entry.items)
+        return Counter(item for _, _, entry in self.uses for item in self._items(entry))
 
     @cached_property
     def names_files(self) -> bool:
@@ -93,7 +98,10 @@ class Habit:
 
     def commonest_item(self, language: str) -> str:
         items = [
-            item for article, _, entry in self.uses if article.language == language for item in entry.items
+            item
+            for article, _, entry in self.uses
+            if article.language == language
+            for item in self._items(entry)
         ]
         return commonest(items or self.values.elements())
 
@@ -102,6 +110,9 @@ class Habit:
         entries = [entry for article, _, entry in self.uses if article.language == language][:RECENT]
         text = commonest(entry.text for entry in entries or self._latest)
         return next(entry.value for entry in entries or self._latest if entry.text == text)
+
+    def _items(self, entry: Entry) -> Sequence[str]:
+        return entry.text.split() if self.is_word_list and isinstance(entry.text, str) else entry.items
 
     @cached_property
     def _latest(self) -> list[Entry]:
@@ -116,7 +127,7 @@ class Habits:
     ) -> None:
         readable = [article for article in articles if article.front.entries]
         shown = [article for article in readable if not generator.hiding_key(article.front)] or readable
-        self._site = site
+        self._site, self._word_lists = site, generator.word_lists
         is_configured = "date_key" in site.model_fields_set or not generator.needs_date
         chosen = site.date_key if "date_key" in site.model_fields_set else generator.date_key
         self.date_key = chosen if is_configured else _date_key(shown) or chosen
@@ -146,7 +157,10 @@ class Habits:
             for key, entry in article.front.entries.items():
                 uses[key.lower()].append((article, key, entry))
         recent = Counter(key for article in self.recent for key in set(map(str.lower, article.front.entries)))
-        return {key: Habit(found, recent[key] / len(self.recent)) for key, found in uses.items()}
+        return {
+            key: Habit(found, recent[key] / len(self.recent), key in self._word_lists)
+            for key, found in uses.items()
+        }
 
     @property
     def format(self) -> FrontMatterFormat:

@@ -51,7 +51,9 @@ class Keys:
     def fixed(self) -> dict[str, Any]:
         """What editdesk sets. A text may hold placeholders."""
         listed = {key.lower(): values[0] for key, values in self._site.gate.values.items() if values}
-        fixed = {key: value for key, value in listed.items() if self.steers(key)}
+        fixed: dict[str, Any] = {key: value for key, value in listed.items() if self.steers(key)}
+        named = {*listed, *self._configured("required")}
+        fixed |= {key: value for key, value in self._generator.visible.items() if key in named}
         fixed |= {key: value for key, value in self.placed.items() if self._is_common(key)}
         fixed |= self._generator.necessary_values()
         fixed |= {
@@ -121,19 +123,17 @@ class Keys:
             found[key] = Key(self.spelled(key), "string" if key == "title" else kind, habit, is_asked)
         return found
 
-    @property
+    @cached_property
     def required(self) -> list[str]:
-        """For a new article. The default asks for a description, which not every blog has."""
-        is_default = "required" not in self._site.gate.model_fields_set
-        return [
-            key for key in self._site.gate.required if not is_default or key in self.open or key in self.fixed
-        ]
+        """For a new article. A key that nobody writes is left out, since no revision could supply it."""
+        settled = {*self.open, *self.fixed, *self.by_language, *self.dates, self._habits.date_key.lower()}
+        return [key for key in self._site.gate.required if key.lower() in settled]
 
     @property
     def unsettled(self) -> list[str]:
-        """The required keys that nobody would write, so that no revision could satisfy the gate."""
-        settled = {*self.open, *self.fixed, *self.by_language, *self.dates, self._habits.date_key.lower()}
-        return [key for key in self.required if key.lower() not in settled]
+        """Those that were left out. The default's `description` does not count: not every blog has one."""
+        configured = self._configured("required")
+        return [k for k in self._site.gate.required if k.lower() in configured and k not in self.required]
 
     def follows_path(self, key: str) -> bool:
         """Whether `slug` or `category` in the front matter is the one in the path."""
@@ -144,9 +144,12 @@ class Keys:
         if key in self._generator.visible:
             return habit.share >= _COMMON and habit.kind == "boolean"
         if key in self._generator.address_keys:
-            return share >= _COMMON and "{slug}" in str(value)
+            return share > _COMMON and "{slug}" in str(value)
         if self.steers(key):
-            return share >= _COMMON and habit.kind != "list" and not re.search("alias|redirect", key)
+            # One article alone shows which template a post has, but not that its weight is the rule.
+            is_shown = len({a.slug for a in self._habits.recent}) > 1 or key in ("layout", "template", "type")
+            is_personal = habit.kind == "list" or re.search("alias|redirect|canonical|menu", key)
+            return share > _COMMON and is_shown and not is_personal
         # A picture that lies beside an article, or is named after it, will not be there for a new one.
         if habit.names_files and (_varies(value) or not all(map(is_shared_file, habit.values))):
             return False

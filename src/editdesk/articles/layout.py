@@ -81,8 +81,8 @@ def generalised(text: str, place: Place) -> str:
     return "/".join(names.get(part, part) for part in before.split("/")) + "{slug}" + after
 
 
-def has_date(pattern: str) -> bool:
-    return any(name in _DATE_FORMATS for name in _FIELD.findall(pattern))
+def has_placeholder(text: str) -> bool:
+    return bool(_FIELD.search(text))
 
 
 def _expression(pattern: str, languages: Sequence[str]) -> str:

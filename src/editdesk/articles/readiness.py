@@ -2,23 +2,25 @@
 
 import os
 import shutil
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from pathlib import Path, PurePosixPath
 
-from editdesk.articles.blog import Blog
 from editdesk.articles.checkout import fetch_submodules
 from editdesk.articles.clone import Clone
 from editdesk.articles.desk import Desk
 from editdesk.articles.gate import severity
-from editdesk.articles.layout import Place
+from editdesk.articles.layout import Layout
 from editdesk.articles.mirror import Mirror
 from editdesk.errors import GitError
+from editdesk.policy.config import Site
 
 
 async def writing_obstacles(desk: Desk) -> list[str]:
     """What would keep any article from passing the gate."""
     blog, clone, gate = await desk.blog(), desk.clone, desk.site.gate
-    found = list(_in_settings(desk.name, blog))
+    found = []
+    if problem := blog.generator.path_problem(blog.generator.clues.sample):
+        found.append(f"{desk.name}: `path` is {blog.site.path!r}, but {problem}")
     if gate.command and severity(gate, "command"):
         program = gate.command[0].replace("{project}", str(desk.project))
         # A relative path is looked for in the checkout, which does not exist yet.
@@ -33,13 +35,12 @@ async def writing_obstacles(desk: Desk) -> list[str]:
     return found
 
 
-async def delivery_obstacles(desk: Desk) -> list[str]:
+async def delivery_obstacles(site: Site, clone: Clone | None) -> list[str]:
     """What would keep a finished article from being pushed. The clone must have been fetched."""
-    clone = desk.clone
     if clone is None:
         return []
-    is_by_branch = desk.site.publish == "branch"
-    found = [obstacle async for obstacle in _in_repository(desk, clone, is_by_branch)]
+    is_by_branch = site.publish == "branch"
+    found = [obstacle async for obstacle in _in_repository(site, clone, is_by_branch)]
     try:
         if not found:
             await clone.try_push(clone.article_branch("editdesk-trial") if is_by_branch else clone.branch)
@@ -48,28 +49,15 @@ async def delivery_obstacles(desk: Desk) -> list[str]:
     return found
 
 
-def _in_settings(name: str, blog: Blog) -> Iterator[str]:
-    if severity(blog.site.gate, "front-matter") == "error":
-        for key in blog.form.keys.unsettled:
-            yield (
-                f"{name}: gate.required names `{key}`, which never comes from the agent. "
-                "Give it a value in `front_matter`, or take it out."
-            )
-    if problem := blog.generator.path_problem(blog.layout.path(Place("a-slug", blog.site.languages[0], "a"))):
-        yield f"{name}: `path` is {blog.site.path!r}, but {problem}"
-
-
-async def _in_repository(desk: Desk, clone: Clone, is_by_branch: bool) -> AsyncIterator[str]:
-    name, tree = desk.name, await clone.tree()
+async def _in_repository(site: Site, clone: Clone, is_by_branch: bool) -> AsyncIterator[str]:
+    name, tree, layout = clone.site, await clone.tree(), Layout(site.path, site.languages)
     for branch in ("editdesk", f"editdesk/{name}") if is_by_branch else ():
         if branch in clone.heads:
             yield (
                 f"{name}: the remote has a branch `{branch}`, so git cannot create `editdesk/{name}/<slug>`. "
                 'Rename that branch, or set publish = "push".'
             )
-    above = {
-        str(parent) for folder in desk.layout.folders for parent in PurePosixPath(folder, "file").parents
-    }
+    above = {str(parent) for folder in layout.folders for parent in PurePosixPath(folder, "file").parents}
     for path in sorted(above & tree.keys()):
         yield f"{name}: {path} is a link, a file or a submodule, so nothing can go below it. Change `path`."
     if Path(clone.url).is_absolute():
@@ -88,6 +76,6 @@ async def _in_local_repository(clone: Mirror, branch: str | None) -> AsyncIterat
         if (await clone.text(*asked, extra={"GIT_DIR": str(folder)})).lower() in ("refuse", "true"):
             yield (
                 f"{clone.site}: {root} has `{branch}` checked out, and git does not push into a checked-out "
-                "branch. Point `repo` at a bare repository, or run "
+                "branch. Point `repo` at its remote or at a bare repository, or run "
                 "`git config receive.denyCurrentBranch updateInstead` there."
             )

@@ -15,6 +15,7 @@ from cyclopts import Parameter
 from filelock import FileLock
 
 from editdesk.articles.clone import Clone
+from editdesk.articles.readiness import delivery_obstacles
 from editdesk.articles.survey.settings import Setting, Survey, survey
 from editdesk.cli.init import starter_files, write_new
 from editdesk.cli.output import show, tell, warn
@@ -62,8 +63,8 @@ async def add(
         except GitError as error:
             raise UsageError(str(error).replace("Check `repo`", "Check --repo")) from error
         found = await survey(clone, so_far.timezone)
-    table = _table(site, Survey([*given, *found.settings], found.unknowns))
-    _checked(text, table, path, site)
+        table = _table(site, Survey([*given, *found.settings], found.unknowns))
+        obstacles = await delivery_obstacles(_checked(text, table, path, site), clone)
 
     if not dry_run:
         write_new(path.parent, starter_files(path.parent) if is_new_project else {}, say=tell)
@@ -71,6 +72,8 @@ async def add(
     show(table.rstrip("\n"))
     for unknown in found.unknowns:
         warn(unknown)
+    for obstacle in obstacles:
+        warn(f"`editdesk review approve` cannot push as things stand. {obstacle}")
     if dry_run:
         return tell(f"This was a dry run, so {path} is unchanged.")
     tell(f"\nAdded [sites.{site}] to {path}. Next:")

@@ -115,9 +115,11 @@ async def _on_the_desk(desk: Desk) -> AsyncIterator[Check]:
             fitting = f"{len(blog.articles)} files match `path` on {desk.clone.branch}"
             yield Check(subject, "ok", f"{fitting}; the generator is {blog.generator.name}")
         # A run that only writes a draft is not stopped by these, but `review approve` would be.
-        for obstacle in await delivery_obstacles(desk):
+        for obstacle in await delivery_obstacles(site, desk.clone):
             level: Level = "warning" if site.publish == "draft" else "problem"
             yield Check(subject, level, obstacle.removeprefix(f"{desk.name}: "))
+        for caution in (await desk.blog()).form.cautions:
+            yield Check(f"form of {desk.name}", "warning", caution)
         for obstacle in await writing_obstacles(desk):
             yield Check(f"gate of {desk.name}", "problem", obstacle.removeprefix(f"{desk.name}: "))
     except EditdeskError as error:

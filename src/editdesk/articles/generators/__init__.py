@@ -9,7 +9,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import date, datetime, tzinfo
 from pathlib import PurePosixPath
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
@@ -17,7 +17,7 @@ from zoneinfo import ZoneInfo
 import yaml
 
 from editdesk.articles.article import Article
-from editdesk.articles.front_matter import FrontMatter
+from editdesk.articles.front_matter import TRUTH, FrontMatter
 from editdesk.policy.config import Kind
 from editdesk.policy.values import generator_names
 
@@ -63,11 +63,12 @@ class Generator:
             r"\s+",
             "alias aliases url permalink path slug route canonical canonicalurl canonical_url redirect "
             "redirects redirect_from redirect_to layout template draft published hidden unlisted private "
-            "noindex robots sitemap weight order pin pinned sticky menu head script scripts css js setup",
+            "noindex robots sitemap weight order pin pinned sticky menu head script scripts css js setup "
+            "id guid uuid abbrlink disqus_identifier dsq_thread_id wordpress_id wordpress_url blogger_id",
         )
     )
-    """Keys that steer the build, in lower case. They never come from the agent."""
-    address_keys: ClassVar[tuple[str, ...]] = ("url", "permalink", "path", "route", "slug", "canonical")
+    """Keys that steer the build or identify a page, in lower case. They never come from the agent."""
+    address_keys: ClassVar[tuple[str, ...]] = ("url", "permalink", "path", "route", "slug", "id", "guid")
     """Steering keys whose value no two articles may share."""
     visible: ClassVar[Mapping[str, bool]] = {"draft": False, "published": True}
     """The value that each of these keys must have if the page is to be built."""
@@ -75,6 +76,8 @@ class Generator:
     """Keys that the agent writes on every blog of this kind."""
     hints: ClassVar[Mapping[str, str]] = {}
     """What the agent is told about a key."""
+    word_lists: ClassVar[tuple[str, ...]] = ()
+    """Keys whose text the generator splits at spaces into a list."""
     closed_keys: ClassVar[bool] = False
     """Whether the generator accepts only keys that it knows, so that a new blog starts with no others."""
     date_key: ClassVar[str] = "date"
@@ -118,7 +121,10 @@ class Generator:
     def usable_date_format(self, wanted: str) -> str:
         return wanted
 
-    def slug(self, proposed: str) -> str:
+    def reads_date(self, text: str) -> bool:
+        return True
+
+    def slug(self, proposed: str, day: date) -> str:
         """A slug that works, so that no turn is paid for to get one."""
         return f"{proposed}-article" if proposed.lower() in ("index", "readme") else proposed
 
@@ -139,7 +145,10 @@ class Generator:
         return iter(())
 
     def hiding_key(self, front: FrontMatter) -> str | None:
-        return next((key for key, shown in self.visible.items() if front.value(key) is (not shown)), None)
+        return next(
+            (key for key, shown in self.visible.items() if TRUTH.get(front.text(key).lower()) is (not shown)),
+            None,
+        )
 
     def is_page(self, path: str, folders: Sequence[str]) -> bool:
         """Whether a Markdown file that does not fit `path` becomes a page as well."""

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
 
-from editdesk.articles.dates import RFC_3339
+from editdesk.articles.dates import RFC_3339, format_of
 from editdesk.articles.front_matter import FrontMatter
 from editdesk.articles.generators import Generator, table, zone_named
 
@@ -19,6 +19,7 @@ _MAIN_FILES = [
     for name in ("hugo", "config")
     for suffix in _SUFFIXES
 ]
+_OWN_FOLDERS = ("archetypes/", "layouts/", "themes/")
 # Hugo gives the year 1 to a date in any other form, such as one with minutes and no seconds.
 _READABLE_DATE = re.compile(
     r"(?:%Y-%m-%d|%F)(?:[T ](?:%H:%M:(?:%S|00)|%T)(?:\.0+)?(?: ?%:?z|Z|[+-][\d:]+)?)?|%d %b %Y"
@@ -30,7 +31,7 @@ _DATE_TOKENS |= {"2006": "%Y", "06": "%y", "01": "%m", "02": "%d", "1": "%-m", "
 class Hugo(Generator):
     priority = 30
     settings_files = (
-        rf"(?:hugo|config|config/_default/(?:hugo|config|languages|permalinks))\.(?:{'|'.join(_SUFFIXES)})"
+        r"(?:hugo|config|config/_default/(?:permalinks|languages(?:\.[\w-]+)?))\.(?:toml|ya?ml|json)"
     )
     steering_keys = Generator.steering_keys | set(
         re.split(
@@ -69,6 +70,10 @@ class Hugo(Generator):
     def usable_date_format(self, wanted: str) -> str:
         return wanted if _READABLE_DATE.fullmatch(wanted) else RFC_3339
 
+    def reads_date(self, text: str) -> bool:
+        is_padded = not re.search(r"[-T ]\d\b", text)
+        return is_padded and bool(_READABLE_DATE.fullmatch(format_of(text) or ""))
+
     def necessary_values(self) -> dict[str, Any]:
         # Without a slug, Hugo would fill `:slug` with the title.
         rules = [settings.get("permalinks") for settings in (self._settings, *self._languages.values())]
@@ -96,12 +101,17 @@ class Hugo(Generator):
     @cached_property
     def _main_file(self) -> str | None:
         clues = self.clues
-        for path in (root + name for root in clues.roots for name in _MAIN_FILES):
-            is_only_hugos = "hugo." in path.rpartition("/")[2] or "config/_default/" in path
-            if path in clues.texts and (
-                is_only_hugos or clues.settings(path).keys() & {"baseurl", "languagecode"}
-            ):
-                return path
+        for root, name in ((root, name) for root in clues.roots for name in _MAIN_FILES):
+            if root + name not in clues.texts:
+                continue
+            # Other programs have a `config.toml` too. Zola's, which is the most alike, has `base_url`.
+            keys, folders = clues.settings(root + name).keys(), tuple(root + own for own in _OWN_FOLDERS)
+            has_folders = clues.sample.startswith(f"{root}content/") and any(
+                p.startswith(folders) for p in clues.paths
+            )
+            is_hugos = not name.startswith("config.") or keys & {"baseurl", "languagecode"} or has_folders
+            if is_hugos and "base_url" not in keys:
+                return root + name
         return None
 
     @cached_property
@@ -120,6 +130,13 @@ class Hugo(Generator):
         for key, suffix in ((key, suffix) for key in ("languages", "permalinks") for suffix in _SUFFIXES):
             if own_file := self.clues.settings(f"{self._root}config/_default/{key}.{suffix}"):
                 settings[key] = own_file
+        for path in self.clues.texts:
+            if found := re.fullmatch(
+                rf"{re.escape(self._root)}config/_default/languages\.([\w-]+)\.\w+", path
+            ):
+                settings["languages"] = table(settings.get("languages")) | {
+                    found[1]: self.clues.settings(path)
+                }
         return settings
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 from functools import cached_property
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
@@ -29,6 +29,7 @@ class Jekyll(Generator):
     settings_files = r"_config\.(?:ya?ml|toml)"
     steering_keys = Generator.steering_keys | {"render_with_liquid", "excerpt_separator", "pagination", "ext"}
     visible: ClassVar[Mapping[str, bool]] = {"published": True}
+    word_lists = ("tags", "categories")
     reads_slug = True
     hides_future = True
     component = r"\{%-?\s*(?!end|raw\b)([a-z_]{1,100})"
@@ -38,7 +39,7 @@ class Jekyll(Generator):
         is_hexo = any(f"{root}scaffolds/post.md" in self.clues.paths for root in self.clues.roots)
         if is_hexo or "source_dir" in self._settings:
             return None
-        if _POST.fullmatch(self.clues.sample):
+        if any(map(_POST.fullmatch, [self.clues.sample, *(a.file for a in self.clues.articles[:1])])):
             return "the articles are dated files in _posts"
         is_inside = self._settings_file and self.clues.sample.startswith(f"{self._root}_")
         return f"{self._settings_file} is Jekyll's" if is_inside else None
@@ -55,10 +56,12 @@ class Jekyll(Generator):
         # With seconds it is a YAML timestamp, which is in UTC whatever `timezone` says.
         return UTC if "%S" in date_format or "%T" in date_format else self.zone or UTC
 
-    def path_problem(self, path: str) -> str | None:
-        if "_posts/" in path and not _POST.fullmatch(path):
-            return 'Jekyll passes over a post whose name has no date. Write "_posts/{date}-{slug}.md".'
-        return None
+    def slug(self, proposed: str, day: date) -> str:
+        # Jekyll passes over a post whose name has no date, so the slug brings one if `path` does not.
+        lacks_date = "_posts/" in self.clues.sample and not _POST.fullmatch(self.clues.sample)
+        if lacks_date and not re.match(r"\d{4}-\d\d-\d\d-.", proposed):
+            return f"{day}-{proposed}"[:100]
+        return super().slug(proposed, day)
 
     def necessary_values(self) -> dict[str, Any]:
         has_layout = f"{self._root}_layouts/post.html" in self.clues.paths or "theme" in self._settings

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
+from datetime import date
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
 
@@ -53,7 +54,10 @@ class Zenn(Generator):
     def usable_date_format(self, wanted: str) -> str:
         return wanted if wanted == "%Y-%m-%d" else "%Y-%m-%d %H:%M"
 
-    def slug(self, proposed: str) -> str:
+    def reads_date(self, text: str) -> bool:
+        return bool(re.fullmatch(r"\d{4}-\d\d-\d\d(?: \d\d:\d\d)?", text))
+
+    def slug(self, proposed: str, day: date) -> str:
         slug = proposed.lower()[:_LONGEST_SLUG].rstrip("-_")
         if len(slug) < _SHORTEST_SLUG:
             digits = max(4, _SHORTEST_SLUG - len(slug) - 1)

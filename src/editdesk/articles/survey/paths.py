@@ -52,7 +52,7 @@ def may_be_article(path: str) -> bool:
 def main_collection(articles: Sequence[Article]) -> tuple[list[Shape], Counter[str]]:
     """The blog's own articles, newest first, and the sizes of the other collections by folder."""
     markers = _markers(articles)
-    shapes = [_shape(article, markers) for article in articles]
+    shapes = _with_category_above([_shape(article, markers) for article in articles])
     subfolders = defaultdict(set)
     for literals in {shape.literals for shape in shapes if shape.literals}:
         subfolders[literals[:-1]].add(literals[-1])
@@ -77,10 +77,30 @@ def newest_pattern(shapes: Sequence[Shape]) -> str:
 
 
 def _markers(articles: Sequence[Article]) -> set[str]:
-    """A folder such as `it` or `id` may be a subject, so codes count only in company."""
-    parts = {part for article in articles for part in re.split(r"[/.]", article.file)}
-    codes = {part for part in parts if language_named(part)}
-    return codes if len(codes) > 2 or {language_named(code) for code in codes} & {"en", "ja"} else set()
+    """A folder such as `it` or `id` may be a subject, so codes count only in company or on translations."""
+    files = [re.split(r"[/.]", article.file) for article in articles]
+    codes = {part for parts in files for part in parts if language_named(part)}
+    originals = Counter(tuple(part for part in parts if part not in codes) for parts in files)
+    is_translated = any(
+        codes.intersection(parts) and originals[tuple(p for p in parts if p not in codes)] > 1
+        for parts in files
+    )
+    in_company = len(codes) > 2 or {language_named(code) for code in codes} & {"en", "ja"}
+    return codes if is_translated or in_company else set()
+
+
+def _with_category_above(shapes: list[Shape]) -> list[Shape]:
+    """In `tea/_posts/` and `coffee/_posts/`, the category stands above the folder of posts."""
+    above = {
+        shape.folders[:-1] for shape in shapes if shape.folders[-1:] == ("_posts",) and shape.folders[:-1]
+    }
+    if len(above) < 2 or len({folders[:-1] for folders in above}) > 1 or any("{" in f[-1] for f in above):
+        return shapes
+    general = (*next(iter(above))[:-1], "{category}", "_posts")
+    return [
+        replace(s, folders=general) if s.folders[:-1] in above and "_posts" in s.folders else s
+        for s in shapes
+    ]
 
 
 def _shape(article: Article, markers: set[str]) -> Shape:

@@ -132,11 +132,12 @@ def _front_matter(blog: Blog) -> Iterator[Setting | str]:
             evidence = _some(count, len(habits.recent), "the newest ")
         yield Setting(("front_matter", keys.spelled(key)), value, evidence)
     for key, habit in habits.keys.items():
-        is_set = key in (*keys.fixed, *keys.by_language)
+        is_set = key in (*keys.fixed, *keys.by_language, *keys.dates)
         if key in constants or not habit.share:
             continue
         if keys.steers(key) and habit.share >= USUAL and not is_set:
-            yield f"Most articles have `{habit.key}`, and a new one will not. To set it, use `front_matter`."
+            effect = ", which may list it last" if key in ("weight", "order") else ""
+            yield f"Most articles have `{habit.key}`, and a new one will not{effect}. See `front_matter`."
         elif habit.names_files and habit.share >= USUAL:
             yield f"Most articles name a picture in `{habit.key}`. Set one in `front_matter` or a draft."
         if is_set or not keys.steers(key):
