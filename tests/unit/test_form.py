@@ -207,6 +207,17 @@ def test_an_edit_that_would_leave_no_working_page_is_a_finding(tmp_path, kind, o
     assert said in faults(blog, article)[0]
 
 
+@pytest.mark.parametrize(("configured", "count"), [(False, 2), (True, 0)])
+def test_only_the_site_can_choose_to_commit_a_hidden_article(tmp_path, configured, count):
+    blog = blog_of(tmp_path, "hugo", gate=LENIENT, front_matter={"draft": configured})
+    article = formed(blog)
+    article.texts.update(
+        {k: text.replace("draft = false", "draft = true") for k, text in article.texts.items()}
+    )
+
+    assert len(faults(blog, article)) == count
+
+
 def test_a_draft_without_stamps_keeps_what_a_person_may_have_added(tmp_path):
     blog = blog_of(tmp_path, "hugo", languages=["en"], gate=LENIENT)
     texts = {"en": "---\ntitle: A\ndescription: B\ncover: /mine.png\ndraft: true\nurl: /\n---\n"}

@@ -98,7 +98,9 @@ def front_matter(article: Article, context: Context) -> Iterator[Fault]:
 def _keeps_page_from_being_built(article: Article, blog: Blog) -> Iterator[Fault]:
     """Only a person's edit can do these."""
     front, dating = article.front, blog.form.dating
-    if (key := blog.generator.hiding_key(front)) and key not in map(str.lower, blog.site.front_matter):
+    key = blog.generator.hiding_key(front)
+    # A site may choose to commit its articles unpublished.
+    if key and blog.form.keys.fixed.get(key) != front.value(key):
         message = f"With `{key}` set to {front.text(key)}, no page is built. Change it in the draft."
         yield Fault(article.line_of(key), message)
     if (written := front.text(dating.key)) and not dating.is_readable(written):
