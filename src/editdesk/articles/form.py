@@ -1,6 +1,7 @@
 """From the Markdown that the agent hands back to the file that the blog's generator expects."""
 
 import contextlib
+import json
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -146,9 +147,8 @@ class Form:
             if name not in values and (value := self._fallback(name, key, place)) is not None:
                 values[name] = value
                 if name not in keys.constants:
-                    notes.append(
-                        f"The agent gave no usable `{key.name}`, so it is {one_line(str(value), 80)}."
-                    )
+                    written = one_line(json.dumps(value, ensure_ascii=False), 80)
+                    notes.append(f"The agent gave no usable `{key.name}`, so it is {written}.")
         fixed = {name: value for name, value in keys.placed.items() if front.get(name)} | keys.fixed
         values |= {name: habit.usual(place.language or "") for name, habit in keys.by_language.items()}
         values |= {name: _filled(value, place) for name, value in fixed.items()}
