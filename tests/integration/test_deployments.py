@@ -193,7 +193,7 @@ def test_runs_that_need_a_person_notify_and_others_do_not(project, notifications
     project.mishap("budget", "research")
     project.run(key="a")
     project.mishap("reject", "verify")
-    project.run(key="b")
+    project.run("--topic", "Secret rotation", key="b")
     project.run("--topic", "Flaky tests", key="c")
 
     assert [note["title"].split(": ")[2] for note in notifications] == [
