@@ -1,6 +1,6 @@
 """Each generator is the judge of what editdesk writes for it."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -57,7 +57,8 @@ def test_the_sites_own_build_runs_in_the_gate_with_its_theme_in_a_submodule(proj
 
 
 def publish(folder, blog, front=""):
-    article = formed(blog, front, datetime.now(UTC))
+    # A real build follows a push. Jekyll ignores a date that falls in the very second of its build.
+    article = formed(blog, front, datetime.now(UTC) - timedelta(seconds=1))
     write_files(folder, {blog.layout.path(new.place): new.text for new in blog.new_articles(article)})
     return blog.new_articles(article)
 
