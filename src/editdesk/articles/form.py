@@ -159,10 +159,8 @@ class Form:
 
     def _maybe_a_persons(self, front: FrontMatter) -> dict[str, Any]:
         """A key that hides the page is among them, so that the gate holds the article."""
-        ours, hiding = (
-            ("slug", "category", "date", self.dating.key.lower()),
-            self._generator.hiding_key(front),
-        )
+        ours = ("slug", "category", "date", self.dating.key.lower())
+        hiding = self._generator.hiding_key(front)
         written = {
             key.lower(): entry.value for key, entry in front.entries.items() if entry.value is not None
         }

@@ -102,8 +102,9 @@ def _guide(blog: Blog) -> Iterator[str]:
     yield from (f"- {line}" for line in key_lines(blog))
     if optional := [key.name for key in blog.form.keys.open.values() if not key.is_asked]:
         yield f"\nSome articles also have: {one_line(', '.join(optional), 2000)}."
-    allowed = blog.site.gate.values.get("category")
-    counted = Counter({name: categories(blog)[name] for name in allowed}) if allowed else categories(blog)
+    counted = categories(blog)
+    if allowed := blog.site.gate.values.get("category"):
+        counted = Counter({name: counted[name] for name in allowed})
     for heading, counts in (("Categories", counted), ("Tags", tags(blog))):
         if counts:
             yield f"\n## {heading}, with the number of files that have each\n"

@@ -128,9 +128,10 @@ class Habits:
         readable = [article for article in articles if article.front.entries]
         shown = [article for article in readable if not generator.hiding_key(article.front)] or readable
         self._site, self._word_lists = site, generator.word_lists
-        is_configured = "date_key" in site.model_fields_set or not generator.needs_date
-        chosen = site.date_key if "date_key" in site.model_fields_set else generator.date_key
-        self.date_key = chosen if is_configured else _date_key(shown) or chosen
+        if "date_key" in site.model_fields_set:
+            self.date_key = site.date_key
+        else:
+            self.date_key = (generator.needs_date and _date_key(shown)) or generator.date_key
 
         added = {path: position for position, path in enumerate(recently_added)}
         self.articles = sorted(shown, key=lambda article: added.get(article.file, len(added)))
