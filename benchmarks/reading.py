@@ -89,6 +89,22 @@ def check():
     yield "check, ten times as many", f"{seconds[1] / seconds[0]:.1f} x", "15 x"
 
 
+def large_file():
+    """The slowest of many shapes that were tried, each just under the limit of marks and far past it."""
+    shapes = ["<a ", "<br a=1 />", "<!--", "[a](", "{:", "{{ a }}", "だ。", "word ", "- a\n"]
+    results = []
+    for generator in ("hugo", "jekyll", "mdx"):
+        site = {"generator": generator, "languages": ["ja"], "gate": {"polite": True}}
+        with bench(prefect=False, defaults=site) as at:
+            bodies = ["<div a=" + " " * 4_990_000, *(s * (4_990_000 // len(s.encode())) for s in shapes)]
+            bodies += [(shape * (49_000 // 4)).ljust(1_600_000, "あ") for shape in shapes]
+            for body in bodies:
+                (at.folder / "a.md").write_text(f"---\ntitle: a\n---\n{body}", encoding="utf-8")
+                results.append(at.editdesk("check", "site-0", "a.md"))
+    worst = f"{max(r.seconds for r in results):.1f} s, {max(r.megabytes for r in results):.0f} MB"
+    yield f"check, the worst of {len(results)} files of 5 MB", worst, "5 s, 300 MB"
+
+
 def add():
     with bench(prefect=False) as at:
         write_articles(at.folder / "blog", 800)

@@ -6,6 +6,8 @@ import statistics
 import time
 
 from benchmarks.bench import bench, measure
+from benchmarks.reading import write_articles
+from tests.support.git import git
 from tests.support.isolation import free_port, start_editdesk
 from tests.support.project import prefect_api, until
 
@@ -39,6 +41,29 @@ def one_site():
         at.editdesk("run", "site-0")
         more = len(at.ledger(since)["calls"]) - len(ledger["calls"])
         yield "More requests per minute of waiting", f"{more / 2:.1f}", "4"
+
+
+def large_blog():
+    site = {"repo": "blog", "path": "{lang}/{slug}.mdx", "gate": {"polite": True, "url": "/{lang}/{slug}"}}
+    with bench(defaults=site) as at:
+        write_articles(at.folder / "blog", 800)
+        for command in (["init"], ["add", "--all"], ["commit", "--message", "Articles"]):
+            git(at.folder / "blog", *command)
+        at.script(turn_seconds=2)
+        gaps = []
+        for _ in range(4):
+            since = time.time()
+            at.editdesk("run", "site-0")
+            shutil.rmtree(at.folder / "drafts")
+            turns = at.ledger(since)["sessions"][0]["turns"]
+            gaps.append([b["sent_at"] - a["ended_at"] for a, b in itertools.pairwise(turns)])
+    # The first run warms up the server.
+    topic, gate = (f"{statistics.median(column) * 1000:.0f} ms" for column in zip(*gaps[1:], strict=True))
+    yield (
+        "Turn's end to next prompt with 1,600 articles: after research, after edit",
+        f"{topic}, {gate}",
+        "250 ms",
+    )
 
 
 def _all_sites(at, sites):

@@ -9,7 +9,6 @@ from prefect.states import Completed, Failed
 from pydantic import Field
 
 from editdesk.errors import EditdeskError
-from editdesk.flows.site import AllowSimilar
 from editdesk.history.store import RecordStore
 from editdesk.history.summary import headline
 from editdesk.policy.loading import load_config
@@ -20,14 +19,16 @@ from editdesk.tasks.run import observer
 @flow(name="editdesk-review", flow_run_name="approve", persist_result=False)
 async def approve_flow(
     draft: Annotated[str, Field(description="The draft, as site/slug or site/key.")],
-    allow_similar: AllowSimilar = False,
+    allow_similar: Annotated[
+        bool, Field(description="Has no effect: approving does not judge the topic.")
+    ] = False,
 ) -> State[Any]:
     """Runs the gate again on a draft or a held article, and delivers it."""
     try:
         config = load_config()
         async with get_client() as client:
             store = RecordStore(client)
-            record = await approve(config, store, await draft_named(config, store, draft), allow_similar)
+            record = await approve(config, store, await draft_named(config, store, draft))
     except EditdeskError as error:
         return Failed(message=str(error), data=error)
     observer.get()(record, "")

@@ -65,6 +65,7 @@ async def choose_topic(run: Run) -> Library:
             run.warn(f"{run.settings.topics} has no unused topic, so the agent proposes one.")
     run.record.topic = run.request.topic
     library = await run.desk.library(run.key)
+    await asyncio.to_thread(library.prepare)
     for problem in run.desk.drafts.problems:
         run.warn(problem)
     return library

@@ -1,5 +1,7 @@
 """A person's decision on a draft or a held article. No process waits for it."""
 
+import asyncio
+
 from editdesk.agents.outputs import download
 from editdesk.agents.service import connect
 from editdesk.articles.desk import Desk, as_delivered
@@ -36,12 +38,11 @@ async def draft_named(config: Config, store: RecordStore, name: str) -> Draft:
 
 
 @step("approve", "approve")
-async def approve(config: Config, store: RecordStore, draft: Draft, allow_similar: bool) -> RunRecord:
+async def approve(config: Config, store: RecordStore, draft: Draft) -> RunRecord:
     """The gate judges the files as they are now. What it finds keeps the article held."""
     record = await _record_of(store, draft)
     if draft.manifest.status == "rejected":
         raise UsageError(f'{draft.name} was rejected. To undo that, set its status in draft.json to "held".')
-    draft = draft.updated(allow_similar=allow_similar or draft.manifest.allow_similar)
     desk, publication = Desk(config, record.site), None
     if desk.clone:
         delivery = await desk.deliver(draft)
@@ -51,8 +52,8 @@ async def approve(config: Config, store: RecordStore, draft: Draft, allow_simila
             observer.get()(record, warning)
     else:
         library = await desk.library(record.key)
-        articles, _ = as_delivered(draft, library.blog)
-        findings = await desk.gate(articles, library, allow_similar=draft.manifest.allow_similar)
+        articles, _ = await asyncio.to_thread(as_delivered, draft, library.blog)
+        findings = await desk.gate(articles, library)
         objections = [str(finding) for finding in errors(findings)]
     record.findings, record.reason = objections, next(iter(objections), None)
     record.outputs = [str(path) for path in draft.paths.values()]

@@ -122,7 +122,7 @@ async def _research(
     proposal = commission.proposal
     run.record.article = ArticleRecord(title=proposal.title, slug=proposal.slug, category=proposal.category)
     if run.conversation.round_of("edit"):
-        return commission  # The writing is paid for; the gate will judge the topic again.
+        return commission  # An earlier attempt let the topic pass, and the writing is paid for.
     comparison = await asyncio.to_thread(compare, proposal, library, allow_similar=run.request.allow_similar)
     if not comparison.clashes and (branch := run.desk.branch_named(proposal.slug)):
         comparison.clashes.append(f"The slug {proposal.slug!r} is taken by {branch}. Choose another.")
@@ -158,7 +158,7 @@ async def in_site_form(run: Run, manuscript: Manuscript) -> Formed:
 async def gate(run: Run, manuscript: Manuscript, library: Library) -> Manuscript:
     formed = await in_site_form(run, manuscript)
     articles = library.blog.new_articles(formed)
-    findings = await run.desk.gate(articles, library, allow_similar=run.request.allow_similar)
+    findings = await run.desk.gate(articles, library)
     if faults := errors(findings):
         run.say(
             f"the gate sends the article back: {faults[0]}"

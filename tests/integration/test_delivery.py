@@ -130,6 +130,22 @@ def test_a_repeated_topic_is_asked_for_again_twice_and_then_skipped_unless_overr
     assert project.run(*TOPIC, "--allow-similar", key="b").record["outcome"] == "published"
 
 
+def test_the_topic_is_not_judged_again_once_the_article_is_paid_for(project, remote):
+    project.run(*TOPIC, "--draft-only")
+    remote.push({"content/ja/guides/old.mdx": article("Cron and time zones")})
+
+    assert cli("review", "approve", project.site, "k", "--json").record["outcome"] == "published"
+
+
+def test_text_that_looks_like_syntax_is_escaped_and_costs_no_turn(project, remote):
+    project.mishap("flawed", "edit", text="A read of {key} takes <5 ms.")
+
+    project.assert_paid_once(project.run(*TOPIC), outcome="published")
+
+    committed = next((remote.pull() / "content" / "en").rglob("*.mdx")).read_text()
+    assert "A read of \\{key} takes &lt;5 ms." in committed
+
+
 def test_topics_come_from_the_first_unused_line_and_then_from_the_agent(project):
     (project.folder / "topics.txt").write_bytes(
         "\ufeff# Ideas\r\n\r\n- Flaky tests\r\nSecret rotation\r\n".encode()

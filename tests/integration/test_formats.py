@@ -24,7 +24,7 @@ def test_config_lock_and_draft():
     )
     assert project.config.site("blog").tools.add == ("bash",)
     assert draft.manifest.findings == ("Too short.",)
-    assert [article.title for article in draft.articles(project.config.site("blog"))] == ["Cron"]
+    assert [article.title for article in draft.articles()] == ["Cron"]
 
 
 def test_marks_on_a_session():

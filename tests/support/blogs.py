@@ -132,7 +132,7 @@ def build(kind, source, output, program):
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"run `npm install` in {NODE}")
         command = [program("node"), NODE / "build.mjs", kind, source, output]
     environment = os.environ | {"TZ": "UTC", "LC_ALL": "C.UTF-8"}
-    done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=source)
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=source, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -72,6 +72,20 @@ def test_three_articles_are_enough(folder, sites, kind):
     assert not (folder / ".editdesk").exists()
 
 
+def test_the_markup_that_the_blog_uses_is_listed_unless_it_can_run_code(folder, sites):
+    body = (
+        '<video controls onplay="a()"></video> [call](tel:1) {% include a %} `<canvas>`\n\n<script></script>'
+    )
+    Remote(folder, blogs.jekyll() | {"_posts/2026-04-01-video.md": post("2026-04-01", body)})
+
+    result = cli("add", "tea", "--repo", "remote.git")
+
+    gate = load_config().site("tea").gate
+    assert (gate.elements, gate.attributes, gate.schemes) == (("video",), ("controls",), ("tel",))
+    assert gate.components == ("include",)
+    assert "onplay, script" in result.err
+
+
 def test_the_table_is_appended_with_its_evidence_and_what_is_not_known(folder, sites):
     Remote(folder, blogs.zenn())
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from editdesk.articles.dates import format_of, read_date, write_date
 from editdesk.articles.front_matter import Entry, read_front_matter
 from editdesk.articles.front_matter_writer import front_matter_text, with_entry
-from editdesk.articles.gate import Judge
+from editdesk.articles.gate import Judge, rules_after_writing
 from editdesk.articles.handback import Proposal
 from editdesk.articles.layout import Layout, Place
 from editdesk.articles.library import Library
@@ -29,7 +29,10 @@ def head(article):
 
 
 def faults(blog, article):
-    return [finding.message for finding in Judge(blog.new_articles(article), Library(blog)).findings()]
+    return [
+        finding.message
+        for finding in Judge(blog.new_articles(article), Library(blog), rules_after_writing()).findings()
+    ]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -9,12 +10,16 @@ from hypothesis import strategies as st
 
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog
-from editdesk.articles.gate import Judge
-from editdesk.articles.handback import read_proposal
+from editdesk.articles.gate import Judge, house_rules
+from editdesk.articles.handback import Proposal, read_proposal
 from editdesk.articles.layout import Layout, Place
 from editdesk.articles.library import Library
-from editdesk.articles.polite import endings
+from editdesk.articles.rules import rules
+from editdesk.articles.rules.polite_style import endings
+from editdesk.articles.topics import compare
 from editdesk.errors import TurnFailed
+from editdesk.policy.values import rule_names
+from tests.support.git import git
 from tests.support.policy import MINIMAL, config
 from tests.support.project import cli
 from tests.support.toml import merged, to_toml
@@ -34,13 +39,13 @@ def text_of(body, title="題", **front):
 def findings(body, gate=None, others=(), **front):
     """The body starts on line 5."""
     site = config({"path": PATH, "languages": ["ja"], "gate": merged(LENIENT, gate or {})}).site("blog")
-    article = Article("new.mdx", text_of(body, **front), "ja", Place("new", "ja", "tips"), mdx=True)
+    article = Article("new.mdx", text_of(body, **front), "ja", Place("new", "ja", "tips"))
     library = [
         Article(f"{slug}.mdx", text, "ja", Place(slug, "ja", "tips"), published=True) for slug, text in others
     ]
     return [
         (f.rule, f.line) if f.severity == "error" else (f.rule, "warning")
-        for f in Judge([article], Library(Blog(site, library))).findings()
+        for f in Judge([article], Library(Blog(site, library)), rules()).findings()
     ]
 
 
@@ -48,13 +53,27 @@ def findings(body, gate=None, others=(), **front):
     ("body", "gate", "expected"),
     [
         ("前の行です。\n設定は**「必須」**です。", {}, ("unrendered-bold", 6)),
+        ("**「速さ」**より**「確かさ」**", {}, ("unrendered-bold", 5)),
+        ("閉じない**太字です。", {}, ("unrendered-bold", 5)),
+        *(
+            (f"前の行です。\n{ending}。", {}, ("broken-ending", 6))
+            for ending in (
+                "終わりましました",
+                "必要でしました",
+                "できませんでしました",
+                "簡単ですです",
+                "使いますです",
+            )
+        ),
+        ("必要ですった知識を説明しますます。", {}, ("broken-ending", 5)),
+        ("```\n-----BEGIN PRIVATE KEY-----\\n" + "MIIEvQ7x" * 8 + "\n```", {}, ("secret", 6)),
         ("簡単た\u3099。", {"polite": True}, ("polite-style", 5)),
-        ("終わりましました。", {"forbid": ["ましました"]}, ("forbidden", 5)),
+        ("いかがでしたか。", {"forbid": ["いかがでした"]}, ("forbidden", 5)),
         ("短いです。\n\n```\n" + "長" * 99 + "\n```", {"min_chars": 20}, ("length", 1)),
         ("説明します。\n\n結果を示す。", {"polite": True}, ("polite-style", 7)),
         ("本文\n\n```js\nlet a", {}, ("unsupported-syntax", 7)),
         ("<script>alert(1)</script>", {}, ("unsupported-syntax", 5)),
-        ('<img src="a.png" onerror="alert(1)">', {}, ("unsupported-syntax", 5)),
+        ('<img src="a.png" onerror="alert(1)" />', {}, ("unsupported-syntax", 5)),
         ("import fs from 'fs'", {}, ("unsupported-syntax", 5)),
         ("値は {process.env.KEY} です。", {}, ("unsupported-syntax", 5)),
         ("<Chart />", {"components": ["Note"]}, ("unsupported-syntax", 5)),
@@ -93,7 +112,11 @@ def test_a_fault_is_found_on_its_line(body, gate, expected):
             {"url": "/{lang}/{slug}"},
         ),
         ("設定は**「必須」**です。", {"severity": {"unrendered-bold": "off"}}),
-        ("`sk-ant-xxxxxxxxxxxxxxxxxxxxxxxx`", {}),
+        ("`sk-ant-xxxxxxxxxxxxxxxxxxxxxxxx` と `sk-ant-api03-your-api-key-goes-here`", {}),
+        ('```js\npem.replace("-----BEGIN PRIVATE KEY-----", "")\n```', {}),
+        ("大きさは 2 ** 8 か 2**8 で、src/**/a.py は **kwargs を取ります。", {}),
+        ("友人を励ましました。昼食を済ましました。ますます家でしました。そうですすぐに行きます。", {}),
+        ("**手順を確認する**\n\n原因: 設定が足りない。\n\n直します。", {"polite": True}),
     ],
 )
 def test_what_only_looks_like_a_fault_passes(body, gate):
@@ -128,17 +151,34 @@ def test_front_matter():
     assert findings("本文", title="a: b: c") == [("front-matter", 1)]
 
 
-def test_a_repeated_topic_blocks_and_a_close_one_warns():
+def test_a_repeated_topic_is_only_a_warning_once_the_article_is_written():
     titles = ["プロンプトキャッシュで料金を下げる方法", "ビルド時間を測る", "画像入力の前処理"]
     others = [(f"old-{number}", text_of("本文", title)) for number, title in enumerate(titles)]
 
     assert findings("本文", others=others, title="プロンプトキャッシュで料金を下げる手順") == [
-        ("same-topic", 2)
-    ]
-    assert findings("本文", others=others, title="プロンプトキャッシュの寿命を調べる") == [
         ("same-topic", "warning")
     ]
     assert findings("本文", others=others, title="不安定なテストへの対処") == []
+
+
+@pytest.mark.parametrize(
+    ("old", "proposed", "is_clash"),
+    [
+        ("プロンプトキャッシュで料金を下げる方法", "プロンプトキャッシュで料金を下げる手順", True),
+        ("My fifth year as a tea grower", "My sixth year as a tea grower", False),
+        ("Brewing green tea, part one", "Brewing green tea, part two", False),
+        ("Kettle 2.6.7 is released", "Kettle 2.6.8 is released", False),
+        ("Kettle 2.6.7 is released", "Kettle 2.6.7 released", True),
+    ],
+)
+def test_a_proposal_clashes_with_a_repeat_but_not_with_an_earlier_part(old, proposed, is_clash):
+    article = Article("old.md", text_of("本文", f'"{old}"'), "ja", Place("old", "ja"), published=True)
+    library = Library(Blog(config({"languages": ["ja"]}).site("blog"), [article]))
+    proposal = Proposal(title=proposed, description=proposed, slug="new", category="tips", sources=())
+
+    comparison = compare(proposal, library, allow_similar=False)
+
+    assert (bool(comparison.clashes), bool(comparison.warnings)) == (is_clash, not is_clash)
 
 
 def test_a_long_sentence_in_three_articles_is_boilerplate():
@@ -147,6 +187,7 @@ def test_a_long_sentence_in_three_articles_is_boilerplate():
 
     assert findings(sentence, others=others) == [("boilerplate", "warning")]
     assert findings(sentence, others=others[:1]) == []
+    assert findings(f"## {sentence}", others=others) == []
 
 
 def write_site(folder, files, **gate):
@@ -179,12 +220,84 @@ def test_check_reads_the_whole_repository_and_an_unreadable_article_is_a_finding
     assert cli("check", "blog", "missing.md").status == 2
 
 
+def test_an_old_article_needs_only_the_languages_that_the_blog_keeps_up(folder):
+    files = {f"ja/tips/a{number}.mdx": text_of("本文") for number in range(10)}
+    # The same slug in two categories is two articles.
+    files |= {f"{language}/news/a1.mdx": text_of("Text") for language in ("ja", "en")}
+    write_site(folder, files | {"en/tips/a1.mdx": text_of("Text")})
+    assert cli("check", "blog", "--rule", "language-pair").status == 0
+
+    write_site(folder, {f"en/tips/a{number}.mdx": text_of("Text") for number in range(9)})
+    assert cli("check", "blog", "--rule", "language-pair", "--json").record["file"] == "ja/tips/a9.mdx"
+
+
+def test_a_link_to_a_section_or_a_file_is_not_dead(folder):
+    links = "[1](/notes/) [2](/tags/) [3](/cv.pdf) [4](/about) [5](/gone/)"
+    files = {"content/notes/a.md": "", "static/cv.pdf": "", "about.html": "", "ja/tips/a.mdx": text_of(links)}
+    write_site(folder, files, url="/{slug}/")
+
+    assert cli("check", "blog", "--rule", "dead-link", "--json").record["excerpt"] == "/gone/"
+
+
+def test_check_runs_only_the_named_rules(folder):
+    write_site(folder, {"ja/tips/a.mdx": text_of("設定は**「必須」**になりましました。{a}")})
+
+    def found(*options):
+        return sorted(finding["rule"] for finding in cli("check", "blog", *options, "--json").lines)
+
+    assert found() == ["broken-ending", "language-pair", "unrendered-bold", "unsupported-syntax"]
+    assert found("--rule", "unrendered-bold", "--rule", "Broken-Ending") == [
+        "broken-ending",
+        "unrendered-bold",
+    ]
+    assert cli("check", "blog", "--rule", "secret").status == 0
+    unknown = cli("check", "blog", "--rule", "bold")
+    assert unknown.status == 2
+    assert all(name in "".join(unknown.err.split()) for name in rules())
+
+
+def test_the_released_rules_keep_their_names():
+    released = "front-matter length polite-style forbidden unrendered-bold unsupported-syntax dead-link "
+    released += "language-pair same-topic boilerplate sources secret command"
+    severity = dict.fromkeys(released.split(), "off")
+
+    assert config({"gate": {"severity": severity}}).site("blog").gate.severity == severity
+    assert list(rules()) == rule_names()
+
+
+def test_the_prompt_and_the_docs_follow_from_the_rules():
+    def told(**gate):
+        return house_rules(Blog(config({"gate": gate}).site("blog")))
+
+    table = "\n".join(f"| `{rule.name}` | {rule.severity} | {rule.finds} |" for rule in rules().values())
+
+    assert set(told()) - set(told(severity={"sources": "off"})) == {
+        "At least two outside sources are linked."
+    }
+    assert table in (Path(__file__).parents[2] / "docs" / "publishing.md").read_text(), (
+        f"Paste this:\n{table}"
+    )
+
+
+@pytest.mark.parametrize("options", [(), ("--rule", "command")])
+def test_the_sites_own_command_never_sees_what_a_rule_has_stopped(folder, options):
+    script = "import glob, sys; raise SystemExit(f'{sys.argv[1:]} {glob.glob(\"*/*/*\")}')"
+    files = {"ja/tips/a.mdx": text_of("本文"), "en/tips/a.mdx": text_of(f"`{KEY}`")}
+    write_site(folder, files, command=[sys.executable, "-c", script, "{files}"])
+    for command in (["init"], ["add", "--all"], ["commit", "--message", "Articles"]):
+        git(folder / "blog", *command)
+
+    finding = cli("check", "blog", *options, "--json").lines[-1]
+
+    assert finding["message"].endswith("['./ja/tips/a.mdx'] ['ja/tips/a.mdx']")
+
+
 def test_many_articles_give_the_same_findings_on_all_cores():
     site = config({"languages": ["ja"], "gate": {"min_chars": 3}}).site("blog")
     articles = [
         Article(f"{n}.md", text_of("本" * (n % 5), f"題{n}"), "ja", Place(str(n), "ja")) for n in range(120)
     ]
-    judge = Judge(articles, Library(Blog(site)))
+    judge = Judge(articles, Library(Blog(site)), rules())
 
     assert judge.findings_on_all_cores() == judge.findings() != []
 

@@ -1,13 +1,13 @@
 """One article in one language."""
 
 import re
-import unicodedata
+from array import array
 from dataclasses import dataclass
 from functools import cached_property
 
 from editdesk.articles.front_matter import FrontMatter, read_front_matter
 from editdesk.articles.layout import Place
-from editdesk.articles.prose import Prose, read_prose
+from editdesk.articles.sentences import fingerprint, long_sentences
 from editdesk.errors import UsageError
 from editdesk.files import decode
 
@@ -19,7 +19,6 @@ class Article:
     language: str
     place: Place | None
     """None for a loose file, whose path says nothing about its slug or category."""
-    mdx: bool = False
     published: bool = False
     unreadable: str | None = None
     on_branch: bool = False
@@ -36,7 +35,7 @@ class Article:
         except UsageError as error:
             text, unreadable = "", str(error)
         language = place.language if place else None
-        return cls(file, text, language or "", place, file.endswith(".mdx"), published, unreadable)
+        return cls(file, text, language or "", place, published, unreadable)
 
     @cached_property
     def front(self) -> FrontMatter:
@@ -47,14 +46,9 @@ class Article:
         return self.text[self.front.length :]
 
     @cached_property
-    def prose(self) -> Prose:
-        # Some editors save が as か and a mark.
-        body = unicodedata.normalize("NFC", self.body)
-        return read_prose(body, self.text.count("\n", 0, self.front.length) + 1, mdx=self.mdx)
-
-    @cached_property
-    def lines(self) -> list[str]:
-        return self.text.split("\n")
+    def sentences(self) -> "array[int]":
+        """Fingerprints of the long ones, from the raw text: to parse every old article takes seconds."""
+        return array("q", {fingerprint(sentence) for _, sentence in long_sentences(self.body)})
 
     @property
     def slug(self) -> str:
@@ -73,8 +67,3 @@ class Article:
     def line_of(self, key: str) -> int:
         found = re.search(rf"(?mi)^[\"']?{re.escape(key)}[\"']?\s*[:=]", self.text[: self.front.length])
         return self.text.count("\n", 0, found.start()) + 1 if found else 1
-
-    def release(self) -> None:
-        """Drops the parsed form, which is several times the size of the text."""
-        for name in ("prose", "lines"):
-            vars(self).pop(name, None)

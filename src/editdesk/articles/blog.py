@@ -1,6 +1,7 @@
 """A blog as its repository shows it: the generator, the articles, their form and their addresses."""
 
 import asyncio
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -9,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import Protocol
 from urllib.parse import unquote
 
-from editdesk.articles.addresses import AddressPatterns, learn_addresses, local_part
+from editdesk.articles.addresses import AddressPatterns, learn_addresses, local_part, origin_of
 from editdesk.articles.article import Article
 from editdesk.articles.form import Form, Formed
 from editdesk.articles.front_matter import Entry, FrontMatter
@@ -23,6 +24,10 @@ from editdesk.articles.generators import (
 from editdesk.articles.habits import Habits
 from editdesk.articles.keys import CATEGORIES
 from editdesk.articles.layout import Layout, Place, filled, generalised
+from editdesk.articles.markup.dialect import Dialect
+from editdesk.articles.markup.escaping import escaped
+from editdesk.articles.markup.lists import Lists
+from editdesk.articles.markup.reading import Reading
 from editdesk.policy.config import Site
 
 _PROBE_TIME = datetime(2031, 11, 23, 12)
@@ -65,23 +70,47 @@ class Blog:
 
     @cached_property
     def form(self) -> Form:
-        return Form(self.site, self.generator, self.habits)
+        return Form(self.site, self.generator, self.habits, self.escaped)
 
-    @property
-    def writes_mdx(self) -> bool:
-        return self.site.writes_mdx or self.generator.compiles_mdx
+    def dialects(self, article: Article | None = None) -> tuple[Dialect, ...]:
+        """For a new article, unless one is given."""
+        is_new = not (article and article.published)
+        is_mdx = self.site.writes_mdx if is_new else False
+        is_mdx |= bool(article and article.file.endswith(".mdx"))
+        dialects = self.generator.dialects(is_mdx=is_mdx, is_new=is_new)
+        # Until a site says where its articles go or what builds them, they may end up as MDX.
+        if not self.site.model_fields_set & {"path", "generator"} and dialects == (Dialect(),):
+            return (Dialect(runs_code=True),)
+        return dialects
+
+    def readings(self, article: Article) -> list[Reading]:
+        first_line = article.text.count("\n", 0, article.front.length) + 1
+        return [Reading(article.body, first_line, dialect) for dialect in self.dialects(article)]
+
+    def escaped(self, body: str, is_literal: bool) -> str:
+        """A site that has turned the rule on markup off gets the text as it is."""
+        if self.site.gate.severity.get("unsupported-syntax") == "off":
+            return body
+        dialect = self.dialects()[0]
+        return escaped(body, dialect, Lists(self.site.gate, dialect), is_literal=is_literal)
 
     def new_articles(self, formed: Formed) -> list[Article]:
         return [
-            Article(
-                f"{language}.md",
-                text,
-                language,
-                replace(formed.place, language=language),
-                self.writes_mdx,
-            )
+            Article(f"{language}.md", text, language, replace(formed.place, language=language))
             for language, text in formed.texts.items()
         ]
+
+    @cached_property
+    def address_layouts(self) -> dict[str, Layout]:
+        """`gate.url` for each language, or for all under the key ''."""
+        return {key: Layout(local_part(url), self.site.languages) for key, url in self._urls.items()}
+
+    def is_own(self, address: str) -> bool:
+        return origin_of(address) in self._origins
+
+    def may_serve(self, path: str) -> bool:
+        """Whether a section, a list of tags or a file that is no article could be at this address."""
+        return path.lower().strip("/") in self._other_addresses
 
     def address(self, article: Article) -> str | None:
         """None if it is not known, or if the page is not built."""
@@ -120,6 +149,15 @@ class Blog:
         patterns = {language: p for language, p in by_generator.items() if p and "{slug}" in p}
         evidence = f"{self.generator.name.title()}'s rules, with the repository's settings"
         return AddressPatterns(patterns, evidence) if patterns else None
+
+    @property
+    def _urls(self) -> Mapping[str, str]:
+        url = self.site.gate.url
+        return {"": url} if isinstance(url, str) else url
+
+    @cached_property
+    def _origins(self) -> set[str]:
+        return {"", *map(origin_of, self._urls.values())}
 
     @cached_property
     def _address_patterns(self) -> Mapping[str, str]:
@@ -166,6 +204,28 @@ class Blog:
             if address := self.address(page):
                 found |= {unquote(local_part(known)): page for known in [*moved, address]}
         return found
+
+    @cached_property
+    def _other_addresses(self) -> set[str]:
+        """Each file and folder outside `path`, as seen from each folder above it."""
+        articles = {article.file for article in self.articles}
+        found = {
+            "tags",
+            "categories",
+            "archive",
+            "archives",
+            "feed",
+            "rss",
+            "index.xml",
+            "feed.xml",
+            "sitemap.xml",
+        }
+        for parts in (path.lower().split("/") for path in self.generator.clues.paths - articles):
+            tails = ["/".join(parts[start:]) for start in range(len(parts))]
+            found.update(tails)
+            if parts[-1].endswith((*MARKDOWN_SUFFIXES, ".html", ".astro", ".jsx", ".tsx")):
+                found.update(parts[:2], (re.sub(r"(?:/_?index|/page)?\.[^/]+$", "", tail) for tail in tails))
+        return found | {folder.rpartition("/")[2].lower() for folder in self.layout.folders}
 
     @cached_property
     def _by_path(self) -> dict[str, str]:

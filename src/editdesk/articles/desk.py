@@ -10,10 +10,9 @@ from pathlib import PurePosixPath
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog, read_blog
 from editdesk.articles.clone import Clone, Publication
-from editdesk.articles.command import run_command
 from editdesk.articles.drafts import Draft, Drafts
 from editdesk.articles.form import Formed
-from editdesk.articles.gate import Finding, Judge, errors
+from editdesk.articles.gate import Finding, errors, judge, rules_after_writing
 from editdesk.articles.layout import Layout, Place
 from editdesk.articles.library import Library
 from editdesk.errors import GitError, UsageError
@@ -58,7 +57,7 @@ class Desk:
             manifest = draft.manifest
             is_kept = draft.is_open or manifest.status == "approved"
             if is_kept and manifest.key != without_key and manifest.slug.lower() not in in_repository:
-                articles += draft.articles(self.site)
+                articles += draft.articles()
         return Library(blog, articles)
 
     async def publication(self, key: str) -> Publication | None:
@@ -72,20 +71,12 @@ class Desk:
             *(draft.manifest.topic or "" for draft in self.drafts.all()),
         ]
 
-    async def gate(
-        self, articles: Sequence[Article], library: Library, *, allow_similar: bool
-    ) -> list[Finding]:
-        findings = await asyncio.to_thread(
-            lambda: Judge(articles, library, allow_similar=allow_similar).findings()
-        )
-        # The command may be the site's build, which would run whatever the syntax rule has just found.
-        if not any(finding.rule == "unsupported-syntax" for finding in errors(findings)):
-            findings += await run_command(self.site, self.project, articles, self.clone)
-        return findings
+    async def gate(self, articles: Sequence[Article], library: Library) -> list[Finding]:
+        return await judge(articles, library, rules_after_writing(), project=self.project, clone=self.clone)
 
     async def formed(self, texts: dict[str, str], place: Place, moment: datetime) -> Formed:
         """The agent's files in the site's form, with a date that delivery will replace."""
-        return (await self.blog()).form.write(texts, place, moment)
+        return await asyncio.to_thread((await self.blog()).form.write, texts, place, moment)
 
     def branch_named(self, slug: str) -> str | None:
         """In words, the branch that would keep this slug's from being created."""
@@ -109,12 +100,10 @@ class Desk:
                 break  # Nobody got in first, so trying again would change nothing.
             heads = clone.heads
             library = await self.library(manifest.key)
-            articles, warnings = as_delivered(draft, library.blog)
+            articles, warnings = await asyncio.to_thread(as_delivered, draft, library.blog)
             files = {self.layout.path(article.place): article.text for article in articles if article.place}
             objections = await self._taken(clone, library, articles, list(files))
-            objections = objections or [
-                *map(str, errors(await self.gate(articles, library, allow_similar=manifest.allow_similar)))
-            ]
+            objections = objections or [*map(str, errors(await self.gate(articles, library)))]
             if objections:
                 return Delivery(objections=objections)
             commit = await clone.commit(
@@ -160,7 +149,7 @@ class Desk:
 
 def as_delivered(draft: Draft, blog: Blog) -> tuple[list[Article], list[str]]:
     """A draft's articles as they would be committed now, and warnings about their form."""
-    articles, manifest, now = draft.articles(blog.site), draft.manifest, datetime.now(UTC)
+    articles, manifest, now = draft.articles(), draft.manifest, datetime.now(UTC)
     if not articles:
         raise UsageError(f"{draft.folder} holds no article. Put the files back, or reject the draft.")
     texts = {article.language: article.text for article in articles}

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ from editdesk.articles.handback import Category, Slug
 from editdesk.articles.layout import Place
 from editdesk.errors import UsageError
 from editdesk.files import MAX_BYTES, read_text, write_atomically
-from editdesk.policy.config import Config, Site
+from editdesk.policy.config import Config
 from editdesk.policy.values import Language
 
 
@@ -58,7 +58,7 @@ class Draft:
     def paths(self) -> dict[str, Path]:
         return {language: self.folder / f"{language}.md" for language in self.manifest.files}
 
-    def articles(self, site: Site) -> list[Article]:
+    def articles(self) -> list[Article]:
         """As the files are now, with any edits by a person."""
         articles = []
         for language, path in self.paths.items():
@@ -66,10 +66,8 @@ class Draft:
                 with path.open("rb") as file:
                     content = file.read(MAX_BYTES + 1)
                 place = Place(self.manifest.slug, language, self.manifest.category)
-                article = Article.from_bytes(
-                    f"drafts/{self.name}/{path.name}", content, place, published=False
-                )
-                articles.append(replace(article, mdx=site.writes_mdx))
+                name = f"drafts/{self.name}/{path.name}"
+                articles.append(Article.from_bytes(name, content, place, published=False))
         return articles
 
     def updated(self, **changes: Any) -> "Draft":

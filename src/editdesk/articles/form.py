@@ -4,7 +4,7 @@ import contextlib
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -21,6 +21,8 @@ from editdesk.redaction import one_line
 
 Stamps = dict[str, dict[str, str]]
 """By language and key, the values that follow the date or the slug. One that differs later is a person's."""
+Escape = Callable[[str, bool], str]
+"""Takes the text below the front matter, and whether it is fresh from the agent."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class Formed:
 
 
 class Form:
-    def __init__(self, site: Site, generator: Generator, habits: Habits) -> None:
-        self._site, self._generator, self._habits = site, generator, habits
+    def __init__(self, site: Site, generator: Generator, habits: Habits, escape: Escape) -> None:
+        self._site, self._generator, self._habits, self._escape = site, generator, habits, escape
         self.keys = Keys(site, generator, habits)
         self.dating = Dating(site, generator, habits)
         self.format = site.front_matter_format or habits.format
@@ -53,7 +55,7 @@ class Form:
         )
         for language, text in texts.items():
             front, here = read_front_matter(text), replace(formed.place, language=language)
-            if front.problem:
+            if front.problem or front.repeated:
                 continue
             notes: list[str] = []
             dated = self._stamped(here, stamp, now)
@@ -65,13 +67,14 @@ class Form:
                 self.keys.spelled(key): entries[key]
                 for key in sorted(entries, key=lambda k: order.get(k, len(order)))
             }
-            formed.texts[language] = front_matter_text(spelled, self.format) + text[front.length :]
+            body = self._escape(text[front.length :], not reviewed)
+            formed.texts[language] = front_matter_text(spelled, self.format) + body
             formed.stamps[language] = {key: str(entry.value) for key, entry in dated.items()}
             formed.warnings.extend(f"{language}.md: {note}" for note in notes)
         return formed
 
     def restamp(self, texts: Mapping[str, str], place: Place, stamps: Stamps, now: datetime) -> Formed:
-        """For delivery. Only what is still as editdesk stamped it changes."""
+        """For delivery. What is still as editdesk stamped it changes, and what a person added is escaped."""
         fronts = {language: read_front_matter(text) for language, text in texts.items()}
         key = self.dating.key.lower()
         by_hand = [
@@ -85,7 +88,8 @@ class Form:
         formed = Formed(dict(texts), replace(place, day=stamp.day), warnings=list(stamp.warnings))
         for language, front in fronts.items():
             # Jekyll and gray-matter see no front matter after a blank line.
-            text, ours = texts[language].lstrip(), stamps.get(language, {})
+            text, ours = texts[language], stamps.get(language, {})
+            text = (text[: front.length] + self._escape(text[front.length :], False)).lstrip()
             dated = self._stamped(replace(formed.place, language=language), stamp, now)
             for name, entry in {} if front.problem else dated.items():
                 if front.text(name) == ours.get(name) or (name == key and not front.text(key)):

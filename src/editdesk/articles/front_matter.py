@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, time
@@ -58,6 +59,8 @@ class FrontMatter:
     """In characters, fences included."""
     problem: str | None = None
     format: FrontMatterFormat = "yaml"
+    repeated: tuple[str, ...] = ()
+    """The keys that stand twice. The later value is the one in `entries`."""
 
     def get(self, key: str) -> Entry | None:
         """Finds the key in any letter case."""
@@ -91,7 +94,8 @@ def read_front_matter(text: str) -> FrontMatter:
             return FrontMatter(_toml_entries(source), length, format="toml")
         root = yaml.compose(source, _LOADER)
         if root is None or isinstance(root, yaml.MappingNode):
-            return FrontMatter(_yaml_entries(root) if root else {}, length)
+            entries = _yaml_entries(root) if root else {}
+            return FrontMatter(entries, length, repeated=tuple(dict.fromkeys(_repeated(root))))
         problem = "The front matter must be lines of `key: value`."
     except (_TooComplex, RecursionError):
         problem = "The front matter is too long or too deeply nested. Simplify it."
@@ -116,6 +120,14 @@ def _yaml_entries(root: yaml.MappingNode) -> dict[str, Entry]:
         quote = style if style in ('"', "'") else ""
         entries[key] = Entry(_yaml_value(node, count, 0), text, quote, is_list and not node.flow_style)
     return entries
+
+
+def _repeated(node: yaml.Node | None) -> Iterator[str]:
+    if isinstance(node, yaml.MappingNode):
+        yield from (key for key, count in Counter(key for key, _ in _pairs(node)).items() if count > 1)
+        yield from (key for _, item in _pairs(node) for key in _repeated(item))
+    elif isinstance(node, yaml.SequenceNode):
+        yield from (key for item in node.value for key in _repeated(item))
 
 
 def _pairs(node: yaml.MappingNode) -> Iterator[tuple[str, Any]]:

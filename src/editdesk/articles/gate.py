@@ -1,23 +1,29 @@
-"""The gate: runs the rules over articles and gives each fault the site's severity."""
+"""The gate: the one path by which `check`, a run and an approval judge articles."""
 
+import asyncio
+import gc
 import itertools
 import multiprocessing
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog
+from editdesk.articles.clone import Clone
 from editdesk.articles.library import Library
-from editdesk.articles.rules import RULES, Context, Fault, Severity
-from editdesk.policy.config import Gate, Rule
+from editdesk.articles.markup.sightings import PastLimit
+from editdesk.articles.rule import Batch, Fault, Page, Rule, Severity
+from editdesk.articles.rules import command, rules
 from editdesk.redaction import one_line
 
 MOST_PER_RULE = 100
 """For one file. More of the same would tell nobody anything."""
+UNREADABLE = "unreadable"
+"""The finding for a file that no rule can judge. It cannot be turned off."""
 _WORTH_FORKING = 100
-_WARNINGS: tuple[Rule, ...] = ("boilerplate", "sources")
 
 
 @dataclass(frozen=True)
@@ -34,53 +40,105 @@ class Finding:
         return f"{self.file}:{self.line} [{self.rule}] {self.message}{quoted}"
 
 
-def severity(gate: Gate, rule: Rule) -> Severity | None:
-    chosen = gate.severity.get(rule, "warning" if rule in _WARNINGS else "error")
-    return None if chosen == "off" else chosen
-
-
 def errors(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == "error"]
 
 
-class Judge:
-    """Only `articles` are judged. The library is their background, so its faults block nothing."""
+def rules_after_writing() -> list[str]:
+    return [name for name, rule in rules().items() if not rule.before_writing]
 
-    def __init__(self, articles: Sequence[Article], library: Library, *, allow_similar: bool = False) -> None:
-        site, library = library.blog.site, library.including(articles)
-        self._articles = articles
-        self._levels = {rule: level for rule in RULES if (level := severity(site.gate, rule))}
-        if allow_similar and "same-topic" in self._levels:
-            self._levels["same-topic"] = "warning"
-        least = min(site.gate.warn_similarity, site.gate.block_similarity)
-        neighbours = library.neighbours(articles, least) if "same-topic" in self._levels else {}
-        self._context = Context(site, library, neighbours)
+
+def house_rules(blog: Blog) -> tuple[str, ...]:
+    """The gate in words, for the prompts."""
+    in_force = (rule for rule in rules().values() if rule.severity_on(blog.site.gate))
+    return tuple(sentence for rule in in_force for sentence in rule.tell(blog))
+
+
+async def judge(
+    articles: Sequence[Article],
+    library: Library,
+    names: Collection[str],
+    *,
+    project: Path,
+    clone: Clone | None,
+    may_fork: bool = False,
+) -> list[Finding]:
+    """Applies the named rules. Only `articles` are judged, so the library's own faults block nothing.
+
+    A process that is running a flow must not fork.
+    """
+    site = library.blog.site
+    level = command.RULE.severity_on(site.gate) if site.gate.command and command.RULE.name in names else None
+    # The command may be the site's build, so every rule has its say first, named or not.
+    own = Judge(articles, library, {*names, *rules_after_writing()} if level else names)
+    findings = own.findings_on_all_cores() if may_fork else await asyncio.to_thread(own.findings)
+    faulty = {finding.file for finding in errors(findings)}
+    findings = [finding for finding in findings if finding.rule in (*names, UNREADABLE)]
+    # A new article is whole or nothing, so a fault in one language keeps back the others.
+    new_slugs = {article.slug for article in articles if article.file in faulty and not article.published}
+    stopped = {article for article in articles if article.file in faulty or article.slug in new_slugs}
+    passed = [article for article in articles if article not in stopped]
+    if level and passed and (message := await command.run_command(site, project, passed, stopped, clone)):
+        findings.append(Finding(command.RULE.name, level, passed[0].file, 1, "", one_line(message, 3100)))
+    return findings
+
+
+class Judge:
+    """The rules that need no other program."""
+
+    def __init__(self, articles: Sequence[Article], library: Library, names: Collection[str]) -> None:
+        self._batch = Batch(articles, library.including(articles))
+        gate = library.blog.site.gate
+        chosen = (rule for name, rule in rules().items() if name in names)
+        self._levels = [(rule, level) for rule in chosen if (level := rule.severity_on(gate))]
 
     def findings(self) -> list[Finding]:
-        return [finding for index in range(len(self._articles)) for finding in self._of(index)]
+        return [finding for index in range(len(self._batch.articles)) for finding in self._of(index)]
 
     def findings_on_all_cores(self) -> list[Finding]:
-        """Forks, so that the library is shared and not copied. Not for a process that is running a flow."""
-        if len(self._articles) < _WORTH_FORKING:
+        """Forks, so that the library is shared and not copied."""
+        if len(self._batch.articles) < _WORTH_FORKING:
             return self.findings()
         first = self._of(0)  # This builds the library's indexes, once for all.
+        gc.freeze()  # Or each fork's collector would go through the whole library again and again.
         with ProcessPoolExecutor(
             min(os.cpu_count() or 1, 8), multiprocessing.get_context("fork"), _forked.append, (self,)
         ) as pool:
-            rest = pool.map(_judge_in_fork, range(1, len(self._articles)), chunksize=20)
+            rest = pool.map(_judge_in_fork, range(1, len(self._batch.articles)), chunksize=20)
             return [*first, *itertools.chain.from_iterable(rest)]
 
     def _of(self, index: int) -> list[Finding]:
-        article = self._articles[index]
-        if article.unreadable:
-            return [Finding("unreadable", "error", article.file, 1, "", article.unreadable)]
-        findings = [
-            _finding(article, fault, rule, level)
-            for rule, level in self._levels.items()
-            for fault in itertools.islice(RULES[rule](article, self._context), MOST_PER_RULE)
-        ]
-        article.release()
-        return sorted(findings, key=lambda finding: finding.line)
+        article = self._batch.articles[index]
+        if not (problem := article.unreadable):
+            try:
+                return sorted(self._findings(Page(article, self._batch)), key=lambda finding: finding.line)
+            except PastLimit as error:
+                problem = str(error)
+        return [Finding(UNREADABLE, "error", article.file, 1, "", problem)]
+
+    def _findings(self, page: Page) -> Iterator[Finding]:
+        lines: list[str] = []
+        for rule, level in self._levels:
+            for fault in _faults(rule, page):
+                lines = lines or page.article.text.split("\n")
+                excerpt = lines[min(fault.line, len(lines)) - 1] if fault.excerpt is None else fault.excerpt
+                yield Finding(
+                    rule.name,
+                    "warning" if fault.at_most == "warning" else level,
+                    page.article.file,
+                    fault.line,
+                    one_line(excerpt[:2000], 120),
+                    one_line(fault.message[:5000], 700),
+                )
+
+
+def _faults(rule: Rule, page: Page) -> list[Fault]:
+    found: dict[Fault, None] = {}
+    for fault in rule.check(page) if rule.check else ():
+        found[fault] = None
+        if len(found) == MOST_PER_RULE:
+            break
+    return list(found)
 
 
 _forked: list[Judge] = []
@@ -88,61 +146,3 @@ _forked: list[Judge] = []
 
 def _judge_in_fork(index: int) -> list[Finding]:
     return _forked[0]._of(index)
-
-
-def house_rules(blog: Blog) -> tuple[str, ...]:
-    """The gate in words, for the edit prompt: a rule that the agent is told costs less than a revision."""
-    site, gate, asked = blog.site, blog.site.gate, blog.form.keys.open
-    japanese = any(language.startswith("ja") for language in site.languages)
-    keys = ", ".join(key for key in blog.form.keys.required if key.lower() in asked)
-    shared = ", ".join(key for key in gate.shared if key.lower() in asked and key != "category")
-    words: list[tuple[Rule, object, str]] = [
-        ("front-matter", keys, f"The front matter has: {keys}."),
-        ("language-pair", shared, f"These keys are the same in every language: {shared}."),
-        (
-            "length",
-            japanese,
-            f"Japanese has at least {gate.min_chars} characters of prose; code does not count.",
-        ),
-        (
-            "length",
-            set(site.languages) - {"ja"},
-            f"Other languages have at least {gate.min_words} words of prose.",
-        ),
-        (
-            "polite-style",
-            gate.polite and japanese,
-            "Japanese paragraphs end their sentences in です・ます style.",
-        ),
-        ("forbidden", gate.forbid, f"These phrases never appear: {', '.join(gate.forbid)}."),
-        (
-            "unrendered-bold",
-            True,
-            "Bold does not start or end on punctuation: write 「**必須**」, not **「必須」**.",
-        ),
-        (
-            "unsupported-syntax",
-            True,
-            "No scripts, imports or exports. Braces and angle brackets stand only in code.",
-        ),
-        (
-            "unsupported-syntax",
-            gate.components,
-            f"Only these components exist: {one_line(', '.join(gate.components), 300)}.",
-        ),
-        ("unsupported-syntax", not gate.tables, "No tables."),
-        ("dead-link", True, "Link to an article of this site only if you know its exact address."),
-        ("sources", True, "At least two outside sources are linked."),
-        ("secret", True, "Nothing looks like a real key; write placeholders such as YOUR_API_KEY."),
-    ]
-    return tuple(text for rule, applies, text in words if applies and severity(gate, rule))
-
-
-def _finding(article: Article, fault: Fault, rule: Rule, level: Severity) -> Finding:
-    excerpt = (
-        article.lines[min(fault.line, len(article.lines)) - 1] if fault.excerpt is None else fault.excerpt
-    )
-    level = "warning" if fault.at_most == "warning" else level
-    return Finding(
-        rule, level, article.file, fault.line, one_line(excerpt[:2000], 120), one_line(fault.message, 700)
-    )

@@ -1,32 +1,37 @@
 """A site's articles, indexed from the files themselves: published, drafted and held."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog
+from editdesk.articles.habits import USUAL
 from editdesk.articles.layout import Place
-from editdesk.articles.similarity import nearest
+from editdesk.articles.sentences import fingerprint
+from editdesk.articles.similarity import Corpus
 from editdesk.redaction import one_line
 
-BOILERPLATE_LENGTH = 30
 _MOST_NEIGHBOURS = 3
-# It starts with one set of characters, which lets the search skip all others.
-_SENTENCE_END = re.compile(
-    r"[。！？.!?\n](?:(?<=[。！？])|(?<=[.!?])(?=\s)|(?<=\n)(?=[ \t]*(?:[-*+>#|\n]|\d+\.)))"
+_LEAST_FOR_A_HABIT = 10
+_NUMBER = re.compile(
+    r"\d++|第[一二三四五六七八九十]++|[前中後]編"
+    r"|\b(?:first|second|third|(?:four|fif|six|seven|eigh|nin|ten)th|(?<=part )(?:[a-z]{3,5}|[ivx]++))\b"
 )
 _DATED_NAME = re.compile(r"\d{4}-\d\d-\d\d")
-_LINK_TARGET = re.compile(r"\]\([^()\s]*\)")
-_MARKUP = re.compile(r"[*_`\[\]>#]")
 
 
 @dataclass(frozen=True)
 class Neighbour:
     article: Article
     score: float
+
+    def is_repeated_by(self, title: str, least: float) -> bool:
+        """The parts of a series score highest of all, so titles with different numbers do not count."""
+        numbers = [set(_NUMBER.findall(text.casefold())) for text in (title, self.article.title)]
+        return self.score >= least and not (all(numbers) and numbers[0] != numbers[1])
 
     def __str__(self) -> str:
         return f'"{one_line(self.article.title, 100)}" ({self.article.file}, similarity {self.score:.2f})'
@@ -82,7 +87,9 @@ class Library:
             peers = [article for article in self.articles if article.language == language and article.subject]
             queries = [index for index, article in enumerate(peers) if article in wanted]
             if len(peers) > 1:
-                results = nearest([article.subject for article in peers], queries, least, _MOST_NEIGHBOURS)
+                results = Corpus(article.subject for article in peers).nearest(
+                    queries, least, _MOST_NEIGHBOURS
+                )
                 for query, close in zip(queries, results, strict=True):
                     found[peers[query]] = [Neighbour(peers[index], score) for index, score in close]
         return found
@@ -90,11 +97,8 @@ class Library:
     def neighbours_of(self, title: str, subject: str, least: float) -> list[Neighbour]:
         """For a proposal, whose language is not known for sure."""
         best: dict[str, Neighbour] = {}
-        for language in sorted({article.language for article in self.newest_first}):
-            peers = [article for article in self.newest_first if article.language == language]
-            close = next(
-                nearest([*(a.subject for a in peers), subject], [len(peers)], least, _MOST_NEIGHBOURS)
-            )
+        for peers, corpus in self._subjects:
+            close = corpus.nearest_to(subject, least, _MOST_NEIGHBOURS)
             same_title = [(n, 1.0) for n, a in enumerate(peers) if a.title.casefold() == title.casefold()]
             for index, score in [*close, *same_title]:
                 neighbour = Neighbour(peers[index], score)
@@ -104,7 +108,24 @@ class Library:
         return sorted(best.values(), key=lambda neighbour: -neighbour.score)[:_MOST_NEIGHBOURS]
 
     def articles_saying(self, sentence: str) -> int:
-        return self._sentence_counts.get(_fingerprint(sentence), 0)
+        return self._sentence_counts.get(fingerprint(sentence), 0)
+
+    def is_always_translated(self, source: str, target: str) -> bool:
+        """A few articles show no habit, so then the site's `languages` are taken at their word."""
+        counts = self._translations
+        most = max(counts[source, source], counts[target, target])
+        return most < _LEAST_FOR_A_HABIT or counts[source, target] >= USUAL * most
+
+    def prepare(self) -> None:
+        """Does the slow reading now, so that none of it falls between two turns."""
+        _ = self.blog.page_at("/"), self._subjects, [article.sentences for article in self.articles]
+
+    @cached_property
+    def _subjects(self) -> list[tuple[list[Article], Corpus]]:
+        """For each language."""
+        languages = sorted({article.language for article in self.newest_first})
+        groups = ([a for a in self.newest_first if a.language == language] for language in languages)
+        return [(peers, Corpus(article.subject for article in peers)) for peers in groups]
 
     @cached_property
     def _by_slug(self) -> dict[str, list[Article]]:
@@ -114,26 +135,13 @@ class Library:
         return groups
 
     @cached_property
-    def _sentence_counts(self) -> dict[int, int]:
-        """From the raw text: parsing every old article to judge one new one would take seconds."""
-        counts: defaultdict[int, int] = defaultdict(int)
+    def _translations(self) -> Counter[tuple[str, str]]:
+        groups = ({article.language for article in group} for group in self._by_slug.values())
+        return Counter((source, target) for group in groups for source in group for target in group)
+
+    @cached_property
+    def _sentence_counts(self) -> Counter[int]:
+        counts = Counter[int]()
         for group in self._by_slug.values():
-            for fingerprint in {
-                _fingerprint(s) for article in group for _, s in long_sentences(article.body)
-            }:
-                counts[fingerprint] += 1
+            counts.update(set().union(*(article.sentences for article in group)))
         return counts
-
-
-def long_sentences(text: str) -> Iterator[tuple[int, str]]:
-    """Offset and text of each sentence that is long enough to be boilerplate."""
-    start = 0
-    for end in _SENTENCE_END.finditer(text + "\n\n"):
-        if end.end() - start >= BOILERPLATE_LENGTH:
-            sentence = text[start : end.end()]
-            yield start + len(sentence) - len(sentence.lstrip()), sentence.strip()
-        start = end.end()
-
-
-def _fingerprint(sentence: str) -> int:
-    return hash(_MARKUP.sub("", _LINK_TARGET.sub("", "".join(sentence.split()))).lstrip("-+0123456789."))

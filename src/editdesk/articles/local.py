@@ -46,8 +46,7 @@ def read_file(path: Path, site: Site) -> Article:
     if place := Layout(site.path, site.languages).place(path.absolute().as_posix(), anywhere=True):
         return Article.from_bytes(str(path), _content(path), place, published=True)
     article = Article.from_bytes(str(path), _content(path), None, published=False)
-    mdx = article.mdx or site.writes_mdx
-    return replace(article, mdx=mdx, language=_language(path, article, site))
+    return replace(article, language=_language(path, article, site))
 
 
 def _language(path: Path, article: Article, site: Site) -> str:

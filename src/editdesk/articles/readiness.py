@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 from editdesk.articles.checkout import fetch_submodules
 from editdesk.articles.clone import Clone
 from editdesk.articles.desk import Desk
-from editdesk.articles.gate import severity
 from editdesk.articles.layout import Layout
 from editdesk.articles.mirror import Mirror
+from editdesk.articles.rules import command
 from editdesk.errors import GitError
 from editdesk.policy.config import Site
 
@@ -21,7 +21,7 @@ async def writing_obstacles(desk: Desk) -> list[str]:
     found = []
     if problem := blog.generator.path_problem(blog.generator.clues.sample):
         found.append(f"{desk.name}: `path` is {blog.site.path!r}, but {problem}")
-    if gate.command and severity(gate, "command"):
+    if gate.command and command.RULE.severity_on(gate):
         program = gate.command[0].replace("{project}", str(desk.project))
         # A relative path is looked for in the checkout, which does not exist yet.
         if ("/" not in program or program.startswith("/")) and not shutil.which(program):

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from editdesk.articles.gate import severity
 from editdesk.articles.handback import Proposal
 from editdesk.articles.library import Library
+from editdesk.articles.rules import same_topic
 from editdesk.errors import UsageError
 from editdesk.files import read_text
 from editdesk.policy.request import MAX_TOPIC
@@ -52,10 +52,14 @@ def first_unused(topics: Iterable[str], used: Iterable[str]) -> str | None:
 
 def compare(proposal: Proposal, library: Library, *, allow_similar: bool) -> Comparison:
     comparison, gate = Comparison([], []), library.blog.site.gate
-    level = severity(gate, "same-topic")
+    level = same_topic.RULE.severity_on(gate)
     least = min(gate.warn_similarity, gate.block_similarity)
     for neighbour in library.neighbours_of(proposal.title, proposal.subject, least) if level else ():
-        if neighbour.score >= gate.block_similarity and level == "error" and not allow_similar:
+        if (
+            neighbour.is_repeated_by(proposal.title, gate.block_similarity)
+            and level == "error"
+            and not allow_similar
+        ):
             comparison.clashes.append(f"The proposal repeats {neighbour}. Propose a different subject.")
         else:
             comparison.warnings.append(f"The topic is close to {neighbour}.")

@@ -5,24 +5,26 @@ from dataclasses import asdict
 from pathlib import Path
 
 from editdesk.articles.blog import Blog, read_blog
-from editdesk.articles.command import run_command
 from editdesk.articles.desk import Desk, as_delivered
-from editdesk.articles.gate import Finding, Judge, errors
+from editdesk.articles.gate import Finding, errors, judge
 from editdesk.articles.library import Library
 from editdesk.articles.local import Folder, read_file, working_tree
+from editdesk.articles.rules import rules
 from editdesk.cli.output import show, show_json, show_table, tell, warn
 from editdesk.errors import GitError, UsageError
 from editdesk.policy.loading import load_config
 
 
-async def check(site: str, /, *files: Path, json: bool = False) -> int:
+async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bool = False) -> int:
     """Run the gate on files, or on all of a site's articles. Needs no key and no server.
 
     Args:
         site: The site whose rules apply.
         files: Markdown files or folders. Default: the site's repository, or its drafts if it has none.
+        rule: Run only this rule. Repeat it for more.
         json: Print one finding per line.
     """
+    names = _chosen(rule)
     config = load_config()
     desk = Desk(config, site)
     blog = await _blog(desk, is_needed=not files)
@@ -30,7 +32,7 @@ async def check(site: str, /, *files: Path, json: bool = False) -> int:
     drafts = [
         article
         for draft in desk.drafts.all()
-        if draft.is_open and draft.articles(desk.site)
+        if draft.is_open and draft.articles()
         for article in as_delivered(draft, blog)[0]
     ]
     if files:
@@ -41,8 +43,10 @@ async def check(site: str, /, *files: Path, json: bool = False) -> int:
     if not articles:
         warn(f"{site} has no articles to check. `path` is {desk.site.path!r}.")
     library = Library(blog, [*published, *drafts] if files else published)
-    findings = Judge(articles, library).findings_on_all_cores()
-    findings += await run_command(desk.site, config.folder, articles, desk.clone)
+    for name in names if rule else ():
+        if not rules()[name].severity_on(desk.site.gate):
+            warn(f"{name} finds nothing, because sites.{site}.gate.severity turns it off.")
+    findings = await judge(articles, library, names, project=config.folder, clone=desk.clone, may_fork=True)
     if json:
         for finding in findings:
             show_json(asdict(finding))
@@ -51,6 +55,13 @@ async def check(site: str, /, *files: Path, json: bool = False) -> int:
     wrong = len(errors(findings))
     (tell if json else show)(f"{len(articles)} files, {wrong} errors, {len(findings) - wrong} warnings.")
     return int(wrong > 0)
+
+
+def _chosen(typed: tuple[str, ...]) -> list[str]:
+    names = [name.strip().lower() for text in typed for name in text.split(",")]
+    if unknown := [name for name in names if name not in rules()]:
+        raise UsageError(f"--rule: there is no rule {unknown[0]!r}. The rules are: {', '.join(rules())}.")
+    return names or list(rules())
 
 
 async def _blog(desk: Desk, *, is_needed: bool) -> Blog:

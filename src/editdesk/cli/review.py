@@ -81,7 +81,7 @@ def approve(
     Args:
         draft: The draft as `review list` names it, its slug, or its run's key.
         name: The slug or the key, if the first argument is a site.
-        allow_similar: Deliver it even if its topic is close to an existing one.
+        allow_similar: Has no effect, since approving does not judge the topic.
         json: Print the run record.
     """
     config = load_config()

@@ -21,28 +21,23 @@ from pydantic import (
 from editdesk.errors import UsageError
 from editdesk.policy import values
 from editdesk.policy.tools import expand
-from editdesk.policy.values import Dollars, Duration, FileText, Identifier, ModelName, Name, ToolName, folded
+from editdesk.policy.values import (
+    Dollars,
+    Duration,
+    FileText,
+    Identifier,
+    ModelName,
+    Name,
+    RuleName,
+    ToolName,
+    folded,
+)
 
 Phase = Literal["research", "edit", "verify"]
 PHASES: tuple[Phase, ...] = get_args(Phase)
 Publish = Literal["draft", "branch", "push"]
 FrontMatterFormat = Literal["yaml", "toml"]
 Kind = Literal["string", "boolean", "integer", "number", "date", "list", "table"]
-Rule = Literal[
-    "front-matter",
-    "length",
-    "polite-style",
-    "forbidden",
-    "unrendered-bold",
-    "unsupported-syntax",
-    "dead-link",
-    "language-pair",
-    "same-topic",
-    "boilerplate",
-    "sources",
-    "secret",
-    "command",
-]
 
 
 class Table(BaseModel):
@@ -196,6 +191,9 @@ class Gate(Table):
     polite: bool = False
     forbid: tuple[Name, ...] = ()
     tables: bool = True
+    elements: tuple[Name, ...] = ()
+    attributes: tuple[Name, ...] = ()
+    schemes: tuple[Name, ...] = ()
     components: tuple[Name, ...] = ()
     imports: tuple[Name, ...] = ()
     expressions: bool = False
@@ -206,7 +204,7 @@ class Gate(Table):
     warn_similarity: Annotated[float, Field(gt=0, le=1)] = 0.35
     command: tuple[str, ...] = ()
     command_timeout: Annotated[Duration, Field(gt=0)] = 300
-    severity: dict[Rule, Annotated[Literal["error", "warning", "off"], BeforeValidator(folded)]] = {}
+    severity: dict[RuleName, Annotated[Literal["error", "warning", "off"], BeforeValidator(folded)]] = {}
 
 
 class Site(Table):

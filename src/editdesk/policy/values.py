@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -133,15 +134,26 @@ def _article_path(value: str) -> str:
 
 
 def generator_names() -> list[str]:
-    """The folder is the list of generators, so that a new one is one new file."""
-    folder = Path(__file__).parents[1] / "articles" / "generators"
+    return _modules_in("generators")
+
+
+def rule_names() -> list[str]:
+    return [name.replace("_", "-") for name in _modules_in("rules")]
+
+
+def _modules_in(package: str) -> list[str]:
+    """The folder is the list, so that a new generator or rule is one new file."""
+    folder = Path(__file__).parents[1] / "articles" / package
     return [module.name for module in pkgutil.iter_modules([str(folder)])]
 
 
-def _generator(value: str) -> str:
-    if value not in generator_names():
-        raise ValueError(f"use one of: {', '.join(generator_names())}")
-    return value
+def _one_of(names: Callable[[], list[str]]) -> AfterValidator:
+    def check(value: str) -> str:
+        if value not in names():
+            raise ValueError(f"use one of: {', '.join(names())}")
+        return value
+
+    return AfterValidator(check)
 
 
 def _date_format(value: str) -> str:
@@ -175,5 +187,6 @@ FileText = Annotated[str, BeforeValidator(_file_text)]
 """A path in sites.toml, and the text of that file once loaded."""
 RepositoryAddress = Annotated[str, AfterValidator(_repository)]
 ArticlePath = Annotated[str, AfterValidator(_article_path)]
-GeneratorName = Annotated[str, BeforeValidator(folded), AfterValidator(_generator)]
+GeneratorName = Annotated[str, BeforeValidator(folded), _one_of(generator_names)]
+RuleName = Annotated[str, BeforeValidator(folded), _one_of(rule_names)]
 DateFormat = Annotated[str, AfterValidator(_date_format)]

@@ -10,6 +10,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
@@ -18,10 +19,13 @@ import yaml
 
 from editdesk.articles.article import Article
 from editdesk.articles.front_matter import TRUTH, FrontMatter
+from editdesk.articles.markup.dialect import Dialect
 from editdesk.policy.config import Kind
 from editdesk.policy.values import generator_names
 
 MARKDOWN_SUFFIXES = (".md", ".mdx", ".markdown", ".mdown", ".mkd")
+_PLAIN_COMPILER = r'"(?:remark-parse|remark-html|markdown-it|marked)"'
+_MDX_COMPILER = r"mdx|astro|content-?(?:layer|collections)|docusaurus|fumadocs|gatsby|nextra|velite"
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ class Generator:
     """Whether the generator accepts only keys that it knows, so that a new blog starts with no others."""
     date_key: ClassVar[str] = "date"
     needs_date: ClassVar[bool] = True
-    compiles_mdx: ClassVar[bool] = False
+    takes_repeated_keys: ClassVar[bool] = False
     ignores_key_case: ClassVar[bool] = False
     reads_slug: ClassVar[bool] = False
     """Whether a `slug` key may give a page another address than its file name would."""
@@ -90,8 +94,6 @@ class Generator:
     """Whether the build leaves out a page with a future date. Such a build also reads RFC 3339."""
     fixed_path: ClassVar[str | None] = None
     """The one pattern of paths that this generator allows."""
-    component: ClassVar[str] = "(?!)"
-    """A regular expression whose group is the name of a component, shortcode or tag."""
 
     def __init__(self, clues: Clues) -> None:
         self.clues = clues
@@ -103,6 +105,22 @@ class Generator:
     def evidence(self) -> str | None:
         """Why the blog is of this kind, or None if it is not."""
         raise NotImplementedError
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        return Dialect()
+
+    def dialects(self, *, is_mdx: bool, is_new: bool) -> tuple[Dialect, ...]:
+        """The ways in which a text may be read. It must pass in each, and the first gives the escapes."""
+        if not is_mdx:
+            return (self.dialect,)
+        package = self.clues.texts.get("package.json", "")
+        mdx = Dialect("MDX", jsx=True, runs_code=True, math="remark-math" in package)
+        if not re.search(_PLAIN_COMPILER, package) or re.search(_MDX_COMPILER, package):
+            return (mdx,)
+        # Such a blog compiles its .mdx files as Markdown. A new one must still be what its name says.
+        plain = Dialect(math=mdx.math)
+        return (mdx, plain) if is_new else (plain,)
 
     @property
     def zone(self) -> ZoneInfo | None:

@@ -11,6 +11,8 @@ from zoneinfo import ZoneInfo
 from editdesk.articles.dates import RFC_3339, format_of
 from editdesk.articles.front_matter import FrontMatter
 from editdesk.articles.generators import Generator, table, zone_named
+from editdesk.articles.markup.dialect import Dialect
+from editdesk.articles.markup.shortcodes import TEMPLATE_FILE, Shortcodes
 
 _SUFFIXES = ("toml", "yaml", "yml", "json")
 _MAIN_FILES = [
@@ -32,6 +34,7 @@ class Hugo(Generator):
     priority = 30
     settings_files = (
         r"(?:hugo|config|config/_default/(?:permalinks|languages(?:\.[\w-]+)?))\.(?:toml|ya?ml|json)"
+        rf"|config/_default/markup\.(?:toml|ya?ml|json)|{TEMPLATE_FILE}"
     )
     steering_keys = Generator.steering_keys | set(
         re.split(
@@ -45,7 +48,6 @@ class Hugo(Generator):
     ignores_key_case = True
     reads_slug = True
     hides_future = True
-    component = r"\{\{[<%]\s*([A-Za-z][\w/.-]{0,99})"
 
     def evidence(self) -> str | None:
         clues = self.clues
@@ -54,6 +56,18 @@ class Hugo(Generator):
         is_zola = any("base_url" in clues.settings(f"{root}config.toml") for root in clues.roots)
         in_toml = sum(article.front.format == "toml" for article in clues.articles)
         return "the front matter is TOML" if in_toml * 2 > len(clues.articles) and not is_zola else None
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        goldmark = table(table(self._settings.get("markup")).get("goldmark"))
+        drops_html = self._main_file and not table(goldmark.get("renderer")).get("unsafe")
+        return Dialect(
+            "Hugo",
+            math=bool(table(table(goldmark.get("extensions")).get("passthrough")).get("enable")),
+            attribute_lists=True,
+            html="dropped" if drops_html else "kept",
+            templates=Shortcodes(self.clues.paths, self.clues.texts),
+        )
 
     @property
     def zone(self) -> ZoneInfo | None:
@@ -127,7 +141,9 @@ class Hugo(Generator):
         settings: dict[str, Any] = {}
         for name in reversed(_MAIN_FILES):
             settings |= self.clues.settings(self._root + name)
-        for key, suffix in ((key, suffix) for key in ("languages", "permalinks") for suffix in _SUFFIXES):
+        for key, suffix in (
+            (key, suffix) for key in ("languages", "markup", "permalinks") for suffix in _SUFFIXES
+        ):
             if own_file := self.clues.settings(f"{self._root}config/_default/{key}.{suffix}"):
                 settings[key] = own_file
         for path in self.clues.texts:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime, tzinfo
 from functools import cached_property
 from typing import Any, ClassVar
@@ -9,6 +10,8 @@ from zoneinfo import ZoneInfo
 
 from editdesk.articles.front_matter import FrontMatter
 from editdesk.articles.generators import Generator, table, zone_named
+from editdesk.articles.markup.dialect import Dialect
+from editdesk.articles.markup.liquid import Liquid
 
 _SETTINGS_NAMES = ("_config.yml", "_config.yaml", "_config.toml")
 _POST = re.compile(r"(?P<above>(?:.*/)?)_posts/(?:.*/)?\d{4}-\d\d?-\d\d?-(?P<name>[^/]+)\.\w+")
@@ -32,7 +35,7 @@ class Jekyll(Generator):
     word_lists = ("tags", "categories")
     reads_slug = True
     hides_future = True
-    component = r"\{%-?\s*(?!end|raw\b)([a-z_]{1,100})"
+    takes_repeated_keys = True
 
     def evidence(self) -> str | None:
         # Hexo has `_config.yml` and `_posts` as well.
@@ -43,6 +46,16 @@ class Jekyll(Generator):
             return "the articles are dated files in _posts"
         is_inside = self._settings_file and self.clues.sample.startswith(f"{self._root}_")
         return f"{self._settings_file} is Jekyll's" if is_inside else None
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        return Dialect("Jekyll", kramdown=True, math=True, templates=Liquid(self.clues.paths))
+
+    def dialects(self, *, is_mdx: bool, is_new: bool) -> tuple[Dialect, ...]:
+        if str(self._settings.get("markdown") or "kramdown").lower() == "kramdown":
+            return (self.dialect,)
+        # GitHub Pages has CommonMark too, and falls back on kramdown for a name that it does not know.
+        return (replace(self.dialect, kramdown=False, math=False), self.dialect)
 
     @property
     def zone(self) -> ZoneInfo | None:

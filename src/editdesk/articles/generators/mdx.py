@@ -1,14 +1,12 @@
 """A blog that compiles its articles as MDX, such as one made with Next.js."""
 
 from editdesk.articles.generators import Generator
+from editdesk.articles.markup.dialect import Dialect
 
 
 class Mdx(Generator):
     priority = 10
     settings_files = r"package\.json"
-    compiles_mdx = True
-    # Only a tag that closes counts, since `List<String>` is none.
-    component = r"<(?:/|(?=[^<>]{1,2000}/>))([A-Z][\w.]{0,99})"
 
     def evidence(self) -> str | None:
         if self.clues.sample.endswith(".mdx"):
@@ -16,3 +14,6 @@ class Mdx(Generator):
         # This library compiles .md files as MDX too.
         is_remote = "next-mdx-remote" in self.clues.texts.get("package.json", "")
         return "package.json names next-mdx-remote" if is_remote else None
+
+    def dialects(self, *, is_mdx: bool, is_new: bool) -> tuple[Dialect, ...]:
+        return super().dialects(is_mdx=True, is_new=is_new)

@@ -4,11 +4,13 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from datetime import date
+from functools import cached_property
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
 
 from editdesk.articles.front_matter import FrontMatter
 from editdesk.articles.generators import Generator
+from editdesk.articles.markup.dialect import Dialect
 from editdesk.policy.config import Kind
 
 _ARTICLE = re.compile(r"articles/[^/]+\.md")
@@ -46,6 +48,10 @@ class Zenn(Generator):
         if typical * 2 > len(clues.articles):
             return f"{typical} of {len(clues.articles)} files in articles/ have Zenn's emoji and type"
         return "package.json names zenn-cli" if "zenn-cli" in clues.texts.get("package.json", "") else None
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        return Dialect("Zenn", math=True, html="shown")
 
     @property
     def zone(self) -> ZoneInfo:

@@ -1,13 +1,14 @@
 """A site's table for sites.toml: each value with its evidence, and what could not be learned."""
 
-import re
+import contextlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
+from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog, read_blog
 from editdesk.articles.clone import Clone
 from editdesk.articles.dates import format_of, has_offset
@@ -15,14 +16,16 @@ from editdesk.articles.guide import categories
 from editdesk.articles.habits import USUAL, Habit
 from editdesk.articles.handback import is_category
 from editdesk.articles.keys import CATEGORIES, DESCRIPTIONS, LABELS
+from editdesk.articles.markup.lists import Lists, may_propose
+from editdesk.articles.markup.sightings import ListName, PastLimit, Use
+from editdesk.articles.markup.values import in_data
 from editdesk.articles.survey.outline import Outline, outline
 from editdesk.policy.config import Site
+from editdesk.redaction import one_line
 
 _LEAST_FOR_A_RULE = 10
 """With fewer articles, a key that all of them have may be there by chance."""
 _MOST_LISTED = 100
-_CODE = re.compile(r"^ *(`{3,}|~{3,}).*?(?:^ *\1[`~ ]*$|\Z)|`[^`\n]+`", re.DOTALL | re.MULTILINE)
-_IMPORT = re.compile(r"^import [^\n]{0,300}?from [\"']([^\"'\n]{1,200})[\"']", re.MULTILINE)
 _USUAL_ZONES = ("Asia/Tokyo", "UTC")
 
 
@@ -195,23 +198,32 @@ def _addresses(blog: Blog) -> Iterator[Setting | str]:
         )
 
 
-def _markup(blog: Blog) -> Iterator[Setting]:
-    used = {"components": (re.compile(blog.generator.component), Counter[str]())}
-    used |= {"imports": (_IMPORT, Counter[str]())} if blog.writes_mdx else {}
+def _markup(blog: Blog) -> Iterator[Setting | str]:
+    counts: dict[ListName, Counter[str]] = {name: Counter() for name in get_args(ListName)}
+    withheld = Counter[str]()
     for article in blog.habits.articles:
-        # Parsing is slow, so a rough cut at the code comes first.
-        roughly = _CODE.sub("", article.body)
-        if any(expression.search(roughly) for expression, _ in used.values()):
-            prose = _CODE.sub("", "\n".join(block.source for block in article.prose.blocks))
-            article.release()
-            for expression, counts in used.values():
-                counts.update(set(expression.findall(prose)))
-    for key, (_, counts) in used.items():
-        # A file beside one article is of no use to the next.
-        names = [name for name, _ in counts.most_common(_MOST_LISTED) if not name.startswith("./")]
-        if names:
-            evidence = f"{names[0]} is in {_some(counts[names[0]], len(blog.habits.articles))}"
+        for use in _unlisted_in(article, blog):
+            (counts[use.list] if may_propose(use) else withheld)[use.name] += 1
+    for key, used in counts.items():
+        if names := [name for name, _ in used.most_common(_MOST_LISTED)]:
+            evidence = f"{names[0]} is in {_some(used[names[0]], len(blog.habits.articles))}"
             yield Setting(("gate", key), names, evidence + ", the others in no more" * (len(names) > 1))
+    if withheld:
+        listed = one_line(", ".join(name for name, _ in withheld.most_common()), 200)
+        yield f"Some articles use {listed}. Those can run code or show settings, so they are not listed."
+
+
+def _unlisted_in(article: Article, blog: Blog) -> list[Use]:
+    """Each name once. A file beside one article is of no use to the next."""
+    uses = {}
+    with contextlib.suppress(PastLimit):
+        for reading in blog.readings(article):
+            lists = Lists(blog.site.gate, reading.dialect)
+            values = in_data([entry.value for entry in article.front.entries.values()])
+            for use in (*values, *(sighting for _, sighting in reading.sightings)):
+                if isinstance(use, Use) and not lists.allow(use) and not use.name.startswith("./"):
+                    uses[use.list, use.name] = use
+    return list(uses.values())
 
 
 def _uses(habit: Habit, blog: Blog) -> str:

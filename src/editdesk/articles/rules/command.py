@@ -1,38 +1,39 @@
-"""The `command` rule: the site's own check, such as textlint or its build."""
+"""The site's own check, such as textlint or its build."""
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from editdesk.articles.article import Article
 from editdesk.articles.checkout import check_out
 from editdesk.articles.clone import Clone
-from editdesk.articles.gate import Finding, severity
 from editdesk.articles.layout import Layout
 from editdesk.articles.programs import run_program
+from editdesk.articles.rule import Rule
 from editdesk.errors import UsageError
 from editdesk.policy.config import Site
-from editdesk.redaction import one_line
 
 # A list of what may pass, since no list of what is secret could be complete.
 _PASSED_ON = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "NODE_PATH")
 
 
+RULE = Rule("command", "The site's own check failing", lambda blog: (), None)
+
+
 async def run_command(
-    site: Site, project: Path, articles: Sequence[Article], clone: Clone | None
-) -> list[Finding]:
-    """Runs in a throwaway copy of the repository, with the articles in their places."""
-    level = severity(site.gate, "command")
-    if not (site.gate.command and level and articles):
-        return []
+    site: Site, project: Path, articles: Sequence[Article], stopped: Collection[Article], clone: Clone | None
+) -> str | None:
+    """Runs in a throwaway copy of the repository, with `articles` in their places. None means success."""
     with tempfile.TemporaryDirectory(prefix="editdesk-") as temporary:
         home, tree = Path(temporary, "home"), Path(temporary, "site").resolve()
         home.mkdir()
         tree.mkdir()
         if clone and clone.tip:
             await check_out(clone, clone.tip, tree)
-        paths = [_put(article, site, tree) for article in articles if not article.unreadable]
+        for article in (article for article in stopped if article.published):
+            (tree / _path(article, site, tree)).unlink(missing_ok=True)
+        paths = [_put(article, site, tree) for article in articles]
         arguments = [
             part
             for argument in site.gate.command
@@ -46,28 +47,29 @@ async def run_command(
                 arguments, folder=tree, environment=environment, seconds=site.gate.command_timeout
             )
         except TimeoutError:
-            message = f"`{arguments[0]}` did not finish within {site.gate.command_timeout:g} s."
+            return f"`{arguments[0]}` did not finish within {site.gate.command_timeout:g} s."
         except OSError as error:
             # Not a finding: no revision that the agent is paid for could fix it.
             raise UsageError(
                 f"gate.command: `{arguments[0]}` cannot be run: {error.strerror}. Check its path."
             ) from error
-        else:
-            if result.status == 0:
-                return []
-            output = (result.stdout + result.stderr)[-3000:].decode(errors="replace")
-            message = f"`{arguments[0]}` exited with status {result.status}: {output}"
-    return [Finding("command", level, articles[0].file, 1, "", one_line(message, 3100))]
+    output = (result.stdout + result.stderr)[-3000:].decode(errors="replace")
+    return f"`{arguments[0]}` exited with status {result.status}: {output}" if result.status else None
 
 
-def _put(article: Article, site: Site, tree: Path) -> str:
+def _path(article: Article, site: Site, tree: Path) -> str:
     layout = Layout(site.path, site.languages)
     relative = layout.path(article.place) if article.place else Path(article.file).name
     if article.published and layout.place(article.file):
         relative = article.file  # Its name may write a date in a way that the pattern would not.
-    target = tree / relative
-    if not target.resolve().is_relative_to(tree):
+    if not (tree / relative).resolve().is_relative_to(tree):
         raise UsageError(f"{relative} leads out of the repository through a symbolic link. Remove the link.")
+    return relative
+
+
+def _put(article: Article, site: Site, tree: Path) -> str:
+    relative = _path(article, site, tree)
+    target = tree / relative
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(article.text, encoding="utf-8")
     # The prefix keeps a name from being read as an option.

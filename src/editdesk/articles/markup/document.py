@@ -1,0 +1,247 @@
+"""Markdown, parsed by pulldown-cmark and reduced to what the gate judges."""
+
+import bisect
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, cast
+
+import pyromark
+
+from editdesk.articles.markup.dialect import Dialect
+from editdesk.articles.markup.jsx import TAG_MASK, as_commonmark
+from editdesk.articles.markup.sightings import OMITTED, PastLimit
+
+_MAX_DEPTH = 60
+_MAX_EVENTS = 500_000
+_OPTIONS = (
+    pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_FOOTNOTES | pyromark.Options.ENABLE_STRIKETHROUGH
+)
+_INLINE = ("Emphasis", "Strong", "Strikethrough", "Link", "Image")
+_LEAVES = ("Paragraph", "Heading", "CodeBlock", "HtmlBlock")
+_URL = re.compile(r"https?://[\w!#$%&*+,./:;=?@~-]*[\w/]", re.ASCII)
+_TAG = re.compile(r"<[^<>]*+>")
+_HREF = re.compile(r"<a\s[^<>]{0,500}?href=[\"']([^\"'<>]*+)")
+
+
+@dataclass(slots=True)
+class Block:
+    """A paragraph, a heading, a cell, or the text of a list item."""
+
+    start: int
+    end: int
+    text: str
+    """What a reader reads, with the source's line breaks."""
+    markup: str
+    """The same with alternative text, and without the characters that were escaped."""
+    is_paragraph: bool = False
+    """An ordinary one: not a heading, and not in a list, quote or table."""
+
+
+@dataclass(slots=True)
+class Code:
+    start: int
+    end: int
+    kind: Literal["span", "math", "fence", "indented"]
+    depth: int = 0
+    """How many lists, quotes and footnotes are around it."""
+
+    @property
+    def is_block(self) -> bool:
+        return self.kind in ("fence", "indented")
+
+
+@dataclass(slots=True)
+class Link:
+    start: int
+    target: str
+    title: str = ""
+    alternative: str | None = None
+    """An image's."""
+    breaks: int = 0
+    """How many lines below `start` it is."""
+
+
+@dataclass
+class Document:
+    source: bytes
+    blocks: list[Block] = field(default_factory=list)
+    code: list[Code] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    definitions: list[Link] = field(default_factory=list)
+    link_tails: list[tuple[int, int]] = field(default_factory=list)
+    """From the end of each link's text to the end of its target."""
+    tables: list[int] = field(default_factory=list)
+    html_blocks: list[tuple[int, int]] = field(default_factory=list)
+    inline_html: set[int] = field(default_factory=set)
+    bold_in_bold: list[int] = field(default_factory=list)
+    parents: list[tuple[int, int]] = field(default_factory=lambda: [(0, 0)])
+    """From each offset on, the number of the innermost item, quote, cell, link or emphasis."""
+
+    def block_at(self, offset: int) -> Block | None:
+        index = bisect.bisect(self.blocks, offset, key=lambda block: block.start) - 1
+        return self.blocks[index] if index >= 0 and offset < self.blocks[index].end else None
+
+    def parent_at(self, offset: int) -> int:
+        return self.parents[bisect.bisect(self.parents, offset, key=lambda pair: pair[0]) - 1][1]
+
+
+def parse(source: bytes, dialect: Dialect) -> Document:
+    options = _OPTIONS | pyromark.Options.ENABLE_MATH if dialect.math else _OPTIONS
+    text = (as_commonmark(source, options, math=dialect.math) if dialect.jsx else source).decode()
+    builder = _Builder(source)
+    for count, (event, span) in enumerate(pyromark.events_with_range(text, options=options)):
+        if count > _MAX_EVENTS:
+            raise PastLimit(f"The article is past the limit of {_MAX_EVENTS:,} pieces of markup. Split it.")
+        if isinstance(event, str):
+            builder.add(event, None, span["start"], span["end"])
+        else:
+            builder.add(*cast("dict[str, Any]", event).popitem(), span["start"], span["end"])
+    if b"]:" in source:
+        builder.document.definitions += [
+            Link(found["span"]["start"], found["dest"], found["title"] or "")
+            for found in pyromark.reference_definitions(text, options=options).values()
+        ]
+    return builder.document
+
+
+@dataclass(slots=True)
+class _Open:
+    name: str
+    detail: Any
+    start: int
+    parent: int
+    first_piece: int
+
+
+class _Builder:
+    def __init__(self, source: bytes) -> None:
+        self.document = Document(source)
+        self._open: list[_Open] = []
+        self._text: list[str] = []
+        self._markup: list[str] = []
+        self._start = self._end = 0
+        self._is_opaque = False
+
+    def add(self, kind: str, value: Any, start: int, end: int) -> None:
+        if kind == "Start":
+            name, detail = (value, None) if isinstance(value, str) else value.popitem()
+            self._enter(name, detail, start, end)
+        elif kind == "End":
+            self._leave(end)
+        elif self._is_opaque:
+            return
+        elif kind == "Text":
+            marked = value
+            if end - start > 3 and len(value) == 1 and value.isascii():
+                marked = OMITTED
+            elif self.document.source[start - 1] == ord("\\"):
+                marked = OMITTED + value[1:]
+            self._put(value.replace("\n", " "), marked.replace("\n", " "), start, end)
+        elif kind == "Rule":
+            self._close_block()
+        else:
+            self._add_inline(kind, value, start, end)
+
+    def _add_inline(self, kind: str, value: Any, start: int, end: int) -> None:
+        breaks = "\n" * self.document.source.count(b"\n", start, end)
+        if kind in ("Code", "InlineMath", "DisplayMath"):
+            self.document.code.append(Code(start, end, "span" if kind == "Code" else "math"))
+            breaks = OMITTED + breaks
+        elif kind == "InlineHtml":
+            self.document.inline_html.add(start)
+            self.document.links += _links(_HREF, value, start)
+        self._put(breaks, breaks or OMITTED, start, end)
+
+    def _put(self, text: str, markup: str, start: int, end: int) -> None:
+        if not self._text:
+            self._start = start
+        self._text.append(text)
+        self._markup.append(markup)
+        self._end = end
+
+    def _enter(self, name: str, detail: Any, start: int, end: int) -> None:
+        document = self.document
+        if len(self._open) >= _MAX_DEPTH:
+            raise PastLimit(f"Lists and quotes are nested past the limit of {_MAX_DEPTH}. Flatten them.")
+        if name in _INLINE:
+            self._put("", "", start, start)
+        else:
+            self._close_block()
+        if name == "CodeBlock":
+            document.code.append(
+                Code(start, end, "indented" if detail == "Indented" else "fence", len(self._open))
+            )
+        elif name == "HtmlBlock":
+            self._add_html(start, end)
+        elif name == "Table":
+            document.tables.append(start)
+        elif name == "Strong" and document.source[start] == ord("*") and self._is_in_bold(start):
+            document.bold_in_bold.append(start)
+        self._is_opaque = name in ("CodeBlock", "HtmlBlock")
+        self._open.append(_Open(name, detail, start, document.parents[-1][1], len(self._text)))
+        if name not in _LEAVES:
+            document.parents.append((max(start, document.parents[-1][0]), len(document.parents)))
+
+    def _leave(self, end: int) -> None:
+        if self._open[-1].name not in _INLINE:
+            self._close_block()
+        node, self._is_opaque = self._open.pop(), False
+        if node.name in ("Link", "Image"):
+            self._add_link(node, end)
+        if node.name in _INLINE:
+            self._end = end
+        if node.name not in _LEAVES:
+            parents = self.document.parents
+            parents.append((max(end, parents[-1][0]), node.parent))
+
+    def _is_in_bold(self, start: int) -> bool:
+        source = self.document.source
+        return any(
+            o.name == "Strong" and source[o.start] == ord("*") and o.start + 2 < start for o in self._open
+        )
+
+    def _add_link(self, node: _Open, end: int) -> None:
+        is_image, is_bare = node.name == "Image", node.detail["link_type"] in ("Autolink", "Email")
+        label = "".join(self._text[node.first_piece :])
+        self.document.links.append(
+            Link(node.start, node.detail["dest_url"], node.detail["title"], label if is_image else None)
+        )
+        if node.detail["link_type"] == "Inline":
+            self.document.link_tails.append((self._end, end))
+        if is_image or is_bare:
+            rest = OMITTED * is_bare + "\n" * label.count("\n")
+            self._text[node.first_piece :], self._markup[node.first_piece :] = [rest], [OMITTED + rest]
+
+    def _add_html(self, start: int, end: int) -> None:
+        self.document.html_blocks.append((start, end))
+        source = self.document.source[start:end].decode()
+        self.document.links += _links(_HREF, source, start)
+        if not re.match(r"(?i)\s*<(?:pre|style|script|!--)", source):
+            text = _URL.sub(OMITTED, _TAG.sub(lambda tag: "\n" * tag[0].count("\n"), source))
+            # HTML shows the marks of Markdown as they are, but a component may do anything with them.
+            markup = "" if re.match(r"\s*</?[A-Z][a-z]", source) else text
+            self.document.blocks.append(Block(start, end, unicodedata.normalize("NFC", text), markup))
+
+    def _close_block(self) -> None:
+        if not self._text:
+            return
+        text, markup = "".join(self._text), "".join(self._markup)
+        if "\x01" in text:
+            text, markup = TAG_MASK.sub("", text), TAG_MASK.sub(OMITTED, markup)
+        if "://" in text:
+            self.document.links += _links(_URL, text, self._start)
+            text, markup = _URL.sub(OMITTED, text), _URL.sub(OMITTED, markup)
+        is_paragraph = len(self._open) == 1 and self._open[0].name == "Paragraph"
+        # Some editors save が as か and a mark.
+        text = unicodedata.normalize("NFC", text)
+        self.document.blocks.append(Block(self._start, self._end, text, markup, is_paragraph))
+        self._text, self._markup = [], []
+
+
+def _links(pattern: re.Pattern[str], text: str, start: int) -> Iterator[Link]:
+    breaks = position = 0
+    for found in pattern.finditer(text):
+        breaks, position = breaks + text.count("\n", position, found.start()), found.start()
+        yield Link(start, found[found.lastindex or 0], breaks=breaks)

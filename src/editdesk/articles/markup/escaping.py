@@ -1,0 +1,80 @@
+"""Makes text that only looks like syntax reach the reader as it was typed. Line numbers do not change.
+
+The gate judges the result, so a mistake here can hold an article but cannot let anything through.
+"""
+
+import contextlib
+from collections.abc import Iterator
+
+from editdesk.articles.markup.dialect import Dialect
+from editdesk.articles.markup.document import parse
+from editdesk.articles.markup.doubts import hidden
+from editdesk.articles.markup.limits import check_size
+from editdesk.articles.markup.lists import Lists
+from editdesk.articles.markup.reading import Scan
+from editdesk.articles.markup.search import Search
+from editdesk.articles.markup.sightings import Edit, Flaw, PastLimit, edited
+from editdesk.articles.markup.templates import Expansion, Templates, Token, code_between, paired
+
+_PASSES = 3
+"""An escaped tag no longer begins a block of HTML, so the text after it is read anew."""
+
+
+def escaped(body: str, dialect: Dialect, lists: Lists, *, is_literal: bool) -> str:
+    """In a text that `is_literal`, code means what it says. Otherwise the escapes that it has are kept."""
+    source = (body + "\n").encode(errors="replace")
+    with contextlib.suppress(PastLimit):
+        check_size(source)
+        for _ in range(_PASSES):
+            if not (edits := list(_in_markdown(source, dialect, lists, is_literal))):
+                break
+            source = edited(source, edits)
+        if dialect.templates and dialect.templates.opener.search(source):
+            source = edited(source, _in_templates(source, dialect, dialect.templates, lists, is_literal))
+    return source.decode()[:-1]
+
+
+def _in_markdown(source: bytes, dialect: Dialect, lists: Lists, is_literal: bool) -> Iterator[Edit]:
+    document = parse(source, dialect)
+    kept = [(code.start, code.end) for code in document.code if code.kind == "math" and not dialect.jsx]
+    if dialect.templates:
+        prose = hidden(source, ((code.start, code.end) for code in document.code))
+        tokens = list(dialect.templates.tokens(prose))
+        kept += [(t.start, t.end) for t in tokens if t.kind in ("call", "closer") and t.is_deliberate]
+        kept += code_between(paired(tokens)[0], dialect.templates, source)
+    open_to_edits = hidden(source, kept)
+    scan = Scan(document, dialect, Expansion(source))
+    for sighting in scan:
+        edit = sighting.escape
+        if isinstance(sighting, Flaw):
+            is_wanted = is_literal or sighting.message is not None
+        else:
+            is_wanted = not lists.allow(sighting)
+        if edit and is_wanted and open_to_edits[edit.start]:
+            # What stands after an irregular fence may be code, in which an escape would show.
+            yield from () if scan.doubts.over(edit.start, edit.end, "fences") else [edit]
+
+
+def _in_templates(
+    source: bytes, dialect: Dialect, templates: Templates, lists: Lists, is_literal: bool
+) -> Iterator[Edit]:
+    prose = hidden(source, ((c.start, c.end) for c in parse(source, dialect).code if c.kind != "math"))
+    pairs = paired(list(templates.tokens(prose)))[0]
+    highlighted = dict(code_between(pairs, templates, source))
+    prose = hidden(prose, ((call.end, closer.start) for call, closer in pairs if call.start in highlighted))
+    search, position = Search(source), 0
+    while found := templates.opener.search(source, position):
+        token, is_code = templates.token_at(search, found.start()), not prose[found.start()]
+        if _stays(token, lists, is_code=is_code) and not (is_code and is_literal):
+            position = token.end
+        else:
+            yield (edit := templates.escape_at(source, found.start()))
+            position = edit.end
+
+
+def _stays(token: Token, lists: Lists, *, is_code: bool) -> bool:
+    if token.kind in ("escape", "broken"):
+        return token.kind == "escape"
+    is_listed = all(lists.has("components", name) for name in token.needs or filter(None, [token.name]))
+    # A call in prose is meant as one, so it stays for the gate to stop.
+    return is_listed or (token.is_deliberate and not is_code)

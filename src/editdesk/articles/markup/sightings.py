@@ -1,0 +1,51 @@
+"""What a reading finds: names that must be on a list, and flaws that no list can allow."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+ListName = Literal["elements", "attributes", "schemes", "components", "imports"]
+
+OMITTED = "\ufffc"
+"""Stands where code, an address or a template's output was, so that the words around it do not join up."""
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    start: int
+    end: int
+    text: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    offset: int
+    list: ListName
+    name: str
+    escape: Edit | None = None
+    """For text that is only taken for syntax if the site lists the name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Flaw:
+    offset: int
+    message: str | None
+    """None for text that does no harm as it is, but is safer with its escape."""
+    escape: Edit | None = None
+
+
+Sighting = Use | Flaw
+
+
+class PastLimit(Exception):
+    """Its message names the limit."""
+
+
+def edited(source: bytes, edits: Iterable[Edit]) -> bytes:
+    """Of two edits that overlap, the first is made."""
+    pieces, position = [], 0
+    for edit in sorted(edits, key=lambda edit: edit.start):
+        if edit.start >= position:
+            pieces += [source[position : edit.start], edit.text]
+            position = edit.end
+    return b"".join([*pieces, source[position:]])

@@ -1,0 +1,72 @@
+"""What a rule of the gate is, and what it may look at."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from editdesk.articles.article import Article
+from editdesk.articles.blog import Blog
+from editdesk.articles.library import Library, Neighbour
+from editdesk.articles.markup.reading import Reading
+from editdesk.policy.config import Gate
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Fault:
+    line: int
+    message: str
+    excerpt: str | None = None
+    """By default, the line itself."""
+    at_most: Severity = "error"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The articles that are judged together, and a library that has them all."""
+
+    articles: Sequence[Article]
+    library: Library
+
+    @cached_property
+    def neighbours(self) -> dict[Article, list[Neighbour]]:
+        gate = self.library.blog.site.gate
+        return self.library.neighbours(self.articles, min(gate.warn_similarity, gate.block_similarity))
+
+
+class Page:
+    """One article while it is judged. Its parsed form is several times its size, so it is not kept."""
+
+    def __init__(self, article: Article, batch: Batch) -> None:
+        self.article, self.batch, self.library = article, batch, batch.library
+        self.blog = batch.library.blog
+        self.gate = self.blog.site.gate
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        return self.blog.readings(self.article)
+
+    @property
+    def reading(self) -> Reading:
+        """The one by which the wording is judged."""
+        return self.readings[0]
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    finds: str
+    """For the table in the docs."""
+    tell: Callable[[Blog], Iterable[str]]
+    """What the agent hears of the rule in advance, which costs less than a revision."""
+    check: Callable[[Page], Iterable[Fault]] | None
+    """None for the site's own command, which the gate runs last and on many articles at once."""
+    severity: Severity = "error"
+    before_writing: bool = False
+    """Whether a run judges this on the proposal instead, since a finished article is paid for."""
+
+    def severity_on(self, gate: Gate) -> Severity | None:
+        chosen = gate.severity.get(self.name, self.severity)
+        return None if chosen == "off" else chosen

@@ -1,0 +1,36 @@
+"""Sentences that could stand in any article, because they stand in several."""
+
+import re
+from collections.abc import Iterator
+
+from editdesk.articles.blog import Blog
+from editdesk.articles.markup.sightings import OMITTED
+from editdesk.articles.rule import Fault, Page, Rule
+from editdesk.articles.sentences import LONG_ENOUGH, long_sentences
+
+_ARTICLES = 3
+_WHOLE = re.compile(r"[。！？.!?]\Z")
+
+
+def _tell(blog: Blog) -> Iterator[str]:
+    yield "No sentence is copied from the blog's other articles."
+
+
+def _check(page: Page) -> Iterator[Fault]:
+    """Headings, list items and lead-ins such as "The output is:" recur for good reason."""
+    reading = page.reading
+    for block in (b for b in reading.document.blocks if b.is_paragraph and len(b.text) >= LONG_ENOUGH):
+        for offset, sentence in long_sentences(block.text):
+            is_whole = len(sentence) >= LONG_ENOUGH and _WHOLE.search(sentence) and OMITTED not in sentence
+            if is_whole and (count := page.library.articles_saying(sentence)) >= _ARTICLES:
+                message = f"This sentence stands in {count} articles. Say something particular to this one."
+                yield Fault(reading.line(block.start) + block.text.count("\n", 0, offset), message, sentence)
+
+
+RULE = Rule(
+    "boilerplate",
+    f"A sentence of {LONG_ENOUGH} or more characters that stands in {_ARTICLES} or more articles",
+    _tell,
+    _check,
+    "warning",
+)

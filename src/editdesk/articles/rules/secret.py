@@ -1,0 +1,33 @@
+"""Keys. This rule reads code and front matter too, since that is where they leak."""
+
+import re
+from collections.abc import Iterator
+
+from editdesk.articles.rule import Fault, Page, Rule
+from editdesk.redaction import SECRET
+
+_PLACEHOLDER = re.compile(
+    r"(?i)example|placeholder|redacted|replace|your[-_]?(?:\w*key|api|token|secret)|x{8}"
+)
+# The lines of a key have 64 characters. Headers, quotes or `\n` may come before the first.
+_KEY_LINE = re.compile(r"-----(?:[^-]|-(?!----)){0,200}?[A-Za-z0-9+/]{48}", re.DOTALL)
+
+
+def _check(page: Page) -> Iterator[Fault]:
+    text, line, position = page.article.text, 1, 0
+    for found in SECRET.finditer(text):
+        if found[0].startswith("-----"):
+            is_real = bool(_KEY_LINE.match(text, text.index("-----", found.start() + 5)))
+        else:
+            is_real = not _PLACEHOLDER.search(found[0][:200]) and len(set(found[0][-16:])) > 2
+        if is_real:
+            line, position = line + text.count("\n", position, found.start()), found.start()
+            yield Fault(line, "This looks like a real key. Use a placeholder such as YOUR_API_KEY.")
+
+
+RULE = Rule(
+    "secret",
+    "Key-shaped strings that are no placeholders, in code and front matter too",
+    lambda blog: ["Nothing looks like a real key; write placeholders such as YOUR_API_KEY."],
+    _check,
+)

@@ -1,0 +1,87 @@
+"""Markup that the site has not listed, or that its generator cannot build."""
+
+import re
+from collections.abc import Iterator
+
+from editdesk.articles.blog import Blog
+from editdesk.articles.markup.javascript import EXPRESSIONS
+from editdesk.articles.markup.lists import Lists
+from editdesk.articles.markup.sightings import Flaw, Sighting
+from editdesk.articles.markup.values import in_data, texts_in
+from editdesk.articles.rule import Fault, Page, Rule
+from editdesk.redaction import one_line
+
+# Control characters, and those that turn the direction of the text around.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e\ud800-\udfff\ufffe\uffff]")
+_NOUNS = {
+    "elements": "HTML element",
+    "attributes": "attribute",
+    "schemes": "URL scheme",
+    "components": "component, shortcode or tag",
+    "imports": "import",
+}
+
+
+def _tell(blog: Blog) -> Iterator[str]:
+    gate = blog.site.gate
+    yield "The text is plain Markdown with no HTML, scripts, imports or templates. Links are [text](address)."
+    yield "Code is written as the reader should see it. editdesk adds the escapes that the blog needs."
+    if gate.components:
+        yield f"Only these components, shortcodes or tags exist: {one_line(', '.join(gate.components), 300)}."
+    if not gate.tables:
+        yield "No tables."
+
+
+def _check(page: Page) -> Iterator[Fault]:
+    text, line, position = page.article.text, 1, 0
+    while found := _UNPRINTABLE.search(text, position):
+        line += text.count("\n", position, found.start())
+        yield Fault(line, _unprintable(found))
+        position = text.find("\n", found.start()) % (len(text) + 1)
+    yield from _in_front_matter(page)
+    for reading in page.readings:
+        lists = Lists(page.gate, reading.dialect)
+        for line, sighting in reading.sightings:
+            if message := _message(sighting, lists):
+                yield Fault(line, message)
+    for offset in () if page.gate.tables else page.reading.document.tables:
+        yield Fault(page.reading.line(offset), "The site does not render tables. Use a list.")
+
+
+def _in_front_matter(page: Page) -> Iterator[Fault]:
+    """A theme may put any value on the page as it is. Those that editdesk sets are the owner's."""
+    keys, dialect = page.blog.form.keys, page.reading.dialect
+    lists = Lists(page.gate, dialect)
+    for key, entry in page.article.front.entries.items():
+        own = keys.fixed.get(key.lower()), keys.constants.get(key.lower(), (None,))[0]
+        if entry.value not in own:
+            messages = [_message(sighting, lists) for sighting in in_data(entry.value)]
+            messages += map(_unprintable, filter(None, map(_UNPRINTABLE.search, texts_in(entry.value))))
+            for message in dict.fromkeys(filter(None, messages)):
+                yield Fault(page.article.line_of(key), f"In `{key}`: {message}")
+
+
+def _message(sighting: Sighting, lists: Lists) -> str | None:
+    if isinstance(sighting, Flaw):
+        return sighting.message
+    if lists.allow(sighting):
+        return None
+    if sighting.name == EXPRESSIONS:
+        return "MDX runs what stands in braces at build time. Write it as code, or escape it as \\{."
+    return (
+        f"The {_NOUNS[sighting.list]} `{one_line(sighting.name[:200], 60)}` is not in the site's "
+        f"`gate.{sighting.list}`. Take it out, or write it as code."
+    )
+
+
+def _unprintable(found: re.Match[str]) -> str:
+    return f"The control character U+{ord(found[0]):04X} would reach the reader. Take it out."
+
+
+RULE = Rule(
+    "unsupported-syntax",
+    "[Markup](markup.md) that is not listed or would fail the build, an unclosed fence, control characters, "
+    "and tables where the site has none",
+    _tell,
+    _check,
+)
