@@ -89,7 +89,12 @@ _OWN_BLOCKS = {
         "{{% tip %}}\n%s\n{{% /tip %}}",
         "{{< highlight text >}}\n%s\n{{< /highlight >}}",
     ],
-    "jekyll": ["{% raw %}\n%s\n{% endraw %}", "{% highlight text %}\n%s\n{% endhighlight %}", "%s\n{: .a}"],
+    "jekyll": [
+        "{% raw %}\n%s\n{% endraw %}",
+        "{% highlight text %}\n%s\n{% endhighlight %}",
+        "%s\n{: .a}",
+        '<details markdown="1">\n\n%s\n\n</details>',
+    ],
     "mdx": [
         "<Callout>\n%s\n</Callout>",
         "<Callout>\n\n%s\n\n</Callout>",

@@ -115,6 +115,12 @@ def test_a_fault_is_found_on_its_line(body, gate, expected):
         ("`sk-ant-xxxxxxxxxxxxxxxxxxxxxxxx` と `sk-ant-api03-your-api-key-goes-here`", {}),
         ('```js\npem.replace("-----BEGIN PRIVATE KEY-----", "")\n```', {}),
         ("大きさは 2 ** 8 か 2**8 で、src/**/a.py は **kwargs を取ります。", {}),
+        ("x**y と char **argv と f(**config) と、べき乗（**）です。", {}),
+        (
+            "`ghp_1234567890abcdefghijklmnopqrstuvwxyz`",
+            {},
+        ),
+        ("すり鉢ですったごまで軽食ですました。湯を少しさましました。", {}),
         ("友人を励ましました。昼食を済ましました。ますます家でしました。そうですすぐに行きます。", {}),
         ("**手順を確認する**\n\n原因: 設定が足りない。\n\n直します。", {"polite": True}),
     ],

@@ -2,6 +2,7 @@
 
 import random
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,9 @@ STOPPED = {
         "```js {1,3}\nx\n```",
         "<div>\n`<script>`\n</div>",
         "term\n: text\n\n    <script>alert(1)</script>",
+        '{{< ref "/posts/gone/tea" >}}',
+        '{{< note >}}\n| a |\n|---|\n{{< /note >}}\nx <svg\nonload="alert(1)">',
+        "```go {a=null}\nx\n```",
         "<details>\n\nThe rest is hidden.",
     ],
     "jekyll": [
@@ -52,6 +56,8 @@ STOPPED = {
         "[here](java{{ site.baseurl }}script:alert(1))",
         '*text*{: onclick="alert(1)"}',
         "{::nomarkdown}x{:/}",
+        "The excerpt ends below:\n```html\n<img src=x onerror=alert(1)>\n\n```",
+        "1. Add:\n   ```yaml\n   - a\n   ```",
         "<div>\n\n```\n<script>\n```\n\n</div>",
         "```js title=a\nx\n```",
         "[here](javascript:alert(1) more)",
@@ -79,6 +85,8 @@ HARMLESS = [
     "1. Add this:\n\n   ```html\n   <iframe></iframe>\n   ```",
     "[mail](mailto:a@example.com), [top](#top) and ![a pot](/pot.png 'A pot')",
     "One<br />two.",
+    "A log says [ERROR]: java.lang.Error: no.[^1]\n\n[^1]: JavaScript: The Good Parts, doi:10.1000/182",
+    "> Note:\n>\n> ```sh\n> ls\n> ```\n\nThen use `Vec<T>`.",
 ]
 PASSED = {
     "hugo": ["{{< tip >}}Hot.{{< /tip >}}", "{{< note >}}\n`<div>`\n{{< /note >}}", "## Title {#top}"],
@@ -88,7 +96,11 @@ PASSED = {
         "*a*{: .b}",
     ],
     "mdx": ['<Callout size={2} tags={["a"]}>\n    Hot, `{a}`.\n</Callout>', "<kbd>Ctrl</kbd>"],
-    "mdx-with-plugins": ["So $\\frac{a}{b} < c$.", "$$\n\\frac{a}{b}\n=\nc\n$$"],
+    "mdx-with-plugins": [
+        "1. Then:\n   $$\n   \\frac{a}{b}\n   $$",
+        "So $\\frac{a}{b} < c$.",
+        "$$\n\\frac{a}{b}\n=\nc\n$$",
+    ],
     "markdown": [
         "It costs <$1 a day, {a} or {{ b }}.",
         "<details>\n<summary>More</summary>\n\nText\n</details>",
@@ -133,6 +145,8 @@ def test_harmless_text_passes_unchanged(blogs, kind, body):
         ("jekyll", "Write {{ name }} or {%.", 'Write {% raw %}{{ name }}{% endraw %} or {{ "{%" }}.'),
         ("mdx", "A read takes <5 ms for {a}.", "A read takes &lt;5 ms for \\{a}."),
         ("mdx", "import taxes are high.", "&#105;mport taxes are high."),
+        ("hugo", "Run cp <source> <dest>.", "Run cp &lt;source> &lt;dest>."),
+        ("mdx", "Get https://a.example/{id}.", "Get https\\://a.example/\\{id}."),
         ("markdown", "A List<String> of names.", "A List&lt;String> of names."),
     ],
 )
@@ -143,6 +157,26 @@ def test_a_lookalike_is_escaped_in_a_new_article_and_reported_in_an_old_one(blog
     assert article.body == f"{committed}\n"
     assert blog.objections(article) == []
     assert blog.objections(blog.as_it_is(typed))
+
+
+@pytest.mark.parametrize(
+    ("kind", "typed", "committed"),
+    [
+        (
+            "mdx-with-plugins",
+            "It is $5-$10 for `$HOME` and $x_{i}$.",
+            "It is \\$5-\\$10 for `$HOME` and $x_{i}$.",
+        ),
+        ("jekyll", "- [Tea | Docs](/a)", "- [Tea &#124; Docs](/a)"),
+        ("jekyll", "| a | b |\n|---|---|\n| `a || b` | c |", "| a | b |\n|---|---|\n| `a || b` | c |"),
+        ("hugo", "| a | b |\n|---|---|\n| `a || b` | c |", "| a | b |\n|---|---|\n| `a \\|\\| b` | c |"),
+        ("hugo", "（https://a.example/）と`Vec<T>`です。", "（https://a.example/）と`Vec<T>`です。"),
+    ],
+)
+def test_prices_and_pipes_lose_no_text(blogs, kind, typed, committed):
+    article = blogs[kind].from_agent(typed)
+
+    assert (article.body, blogs[kind].objections(article)) == (f"{committed}\n", [])
 
 
 @pytest.mark.parametrize("kind", ["hugo", "jekyll", "mdx"])
@@ -166,6 +200,8 @@ def test_escaping_keeps_the_lines_and_delivery_escapes_nothing_twice(blogs, kind
         ("link: 'javascript:alert(1)'", True),
         ("cover: {images: ['data:text/html,x']}", True),
         ("summary: 'JavaScript: the parts that List<String> lacks, if a < b'", False),
+        ("summary: 'JavaScript: map() on chrome://flags'", False),
+        ("summary: The <details> tag", True),
         ("link: https://example.com/?a=1", False),
     ],
 )
@@ -232,10 +268,11 @@ def test_a_finding_keeps_its_line_after_a_template_of_several_lines(blogs):
     [
         ("[" * 50_001, "50,000"),
         ("|a" * 300 + "\n" + "|-" * 300 + "\n" + "a\n" * 300, "50,000"),
+        ('<img srcset="' + "a:," * 100_000 + '" />', "300,000"),
         ("> " * 61 + "a", "60"),
         ("<b>" * 31 + "</b>" * 31, "30"),
     ],
-    ids=["marks", "cells", "quotes", "tags"],
+    ids=["marks", "cells", "bytes", "quotes", "tags"],
 )
 def test_a_text_past_a_limit_gets_a_finding_that_names_it(blogs, body, limit):
     [finding] = blogs["markdown"].objections(blogs["markdown"].from_agent(body))
@@ -256,3 +293,20 @@ def test_the_docs_have_the_built_in_lists():
     docs = " ".join((Path(__file__).parents[2] / "docs" / "markup.md").read_text().split())
 
     assert [name for name, items in BUILT_IN.items() if f"`{' '.join(sorted(items))}`" not in docs] == []
+
+
+def test_no_pattern_meets_the_fault_of_early_python_3_11():
+    """Debian 12 has such a Python. The package's docstring gives the rule."""
+
+    def faults(node):
+        is_possessive = isinstance(node, tuple) and node[:1] == (re._parser.POSSESSIVE_REPEAT,)
+        if is_possessive and (len(body := node[1][2]) > 1 or body[0][0].name in ("BRANCH", "SUBPATTERN")):
+            yield node
+        for child in node if isinstance(node, tuple | list | re._parser.SubPattern) else ():
+            yield from faults(child)
+
+    modules = [module for name, module in sys.modules.items() if name.startswith("editdesk.")]
+    patterns = [v.pattern for module in modules for v in vars(module).values() if isinstance(v, re.Pattern)]
+
+    assert list(faults(re._parser.parse("(?:ab?c)*+")))
+    assert [p for p in patterns if "+" in str(p) and list(faults(re._parser.parse(p)))] == []

@@ -13,6 +13,8 @@ from editdesk.policy.config import Kind, Site
 DESCRIPTIONS = ("description", "summary", "excerpt", "subtitle", "spoiler", "abstract")
 LABELS = ("tags", "topics", "keywords", "tag")
 CATEGORIES = ("category", "categories")
+TEXTS = ("title", *DESCRIPTIONS, *LABELS, *CATEGORIES)
+"""The keys that hold words for the reader."""
 _ON_A_NEW_BLOG: dict[str, Kind] = {"description": "string", "tags": "list"}
 _LEAST_FOR_A_CONSTANT = 3
 _COMMON = 0.5
@@ -156,7 +158,7 @@ class Keys:
         return count >= _LEAST_FOR_A_CONSTANT and share >= USUAL and not self._is_content(key)
 
     def _is_content(self, key: str) -> bool:
-        return key in ("title", *DESCRIPTIONS, *LABELS, *CATEGORIES, "series", *self._generator.kinds)
+        return key in (*TEXTS, "series", *self._generator.kinds)
 
     def _kind(self, key: str) -> Kind | None:
         habit = self._habits.keys.get(key)

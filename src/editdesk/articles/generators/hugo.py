@@ -1,7 +1,7 @@
 """A blog that Hugo builds."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -21,6 +21,7 @@ _MAIN_FILES = [
     for name in ("hugo", "config")
     for suffix in _SUFFIXES
 ]
+_LONGEST_FOLDER_NAME = 255
 _OWN_FOLDERS = ("archetypes/", "layouts/", "themes/")
 # Hugo gives the year 1 to a date in any other form, such as one with minutes and no seconds.
 _READABLE_DATE = re.compile(
@@ -92,6 +93,15 @@ class Hugo(Generator):
         # Without a slug, Hugo would fill `:slug` with the title.
         rules = [settings.get("permalinks") for settings in (self._settings, *self._languages.values())]
         return {"slug": "{slug}"} if re.search(r":slug\b", str(rules)) else {}
+
+    def faults(self, front: FrontMatter) -> Iterator[tuple[str, str]]:
+        for key in ("tags", "categories", "series"):
+            for item in front.items(key):
+                if ".." in item.split("/") or len(item.encode()) > _LONGEST_FOLDER_NAME:
+                    yield (
+                        key,
+                        f"Hugo makes a folder for each of `{key}`, and cannot for {item[:50]!r}. Change it.",
+                    )
 
     def is_page(self, path: str, folders: Sequence[str]) -> bool:
         return self._located(path) is not None

@@ -49,7 +49,14 @@ class Jekyll(Generator):
 
     @cached_property
     def dialect(self) -> Dialect:
-        return Dialect("Jekyll", kramdown=True, math=True, templates=Liquid(self.clues.paths))
+        cut = str(self._settings.get("excerpt_separator", "\n\n")).encode()
+        return Dialect(
+            "Jekyll",
+            kramdown=True,
+            math=True,
+            excerpt_end=cut,
+            templates=Liquid([p.removeprefix(self._root) for p in self.clues.paths]),
+        )
 
     def dialects(self, *, is_mdx: bool, is_new: bool) -> tuple[Dialect, ...]:
         if str(self._settings.get("markdown") or "kramdown").lower() == "kramdown":

@@ -10,18 +10,19 @@ from editdesk.articles.markup.values import in_attributes
 
 _KRAMDOWN_START = re.compile(rb"\\\\|\\?\{:")
 _PAIR = rb"[\w:-]++=(?:\"[^\"{}\\\n]*+\"|'[^'{}\\\n]*+'|[\w-]++)"
-_ITEMS = rb"((?:[ ,]*+(?:\n *+)?(?:[.#][\w:-]++|(?:no_)?toc\b|%s))++) *+\}" % _PAIR
+_ITEMS = rb"((?>[ ,]*+(?:\n *+)?(?:[.#][\w:-]++|(?:no_)?toc\b|%s))++) *+\}" % _PAIR
 _KRAMDOWN_LIST = re.compile(rb"\{:%s" % _ITEMS)
 _HUGO_LIST = re.compile(rb"\{%s" % _ITEMS)
 _HUGO_START = re.compile(rb"(?m)\{[^{}\n]*+\}(?=[ \t#]*+$)")
-_HEADING = re.compile(rb"(?:[ \t>]|[-*+] |\d++[.)] )*+(?:#{1,6}[ \t]|$)")
+_HEADING = re.compile(rb"(?>[ \t>]|[-*+] |\d++[.)] )*+(?:#{1,6}[ \t]|$)")
 _LANGUAGE = re.compile(r"[^\s\"'<>&\\`]*+(?:\s[^<>]*+)?")
 _HUGO_OPTION = (
     r"(?:linenos=\"?(?:true|false|table|inline)\"?|linenostart=\d++"
     r"|hl_lines=(?:\[[\d\", -]*+\]|\"[\d -]*+\"|\d++)"
-    r"|(?!on|linenos|hl_lines|tabwidth|style)\w++=(?:\"[^\"\\]*+\"|\w++)|[.#][\w-]++)"
+    r"|(?:noclasses|anchorlinenos|hl_inline|guesssyntax)=(?:true|false)"
+    r"|(?!on|linenos|hl_|tabwidth|noclasses|anchor|guess)\w++=(?:\"[^\"\\]*+\"|(?!null)\w++)|[.#][\w-]++)"
 )
-_HUGO_OPTIONS = re.compile(rf"(?i)[^{{]*+(?:\{{(?:[ ,]*+{_HUGO_OPTION})*+ *+\}})?")
+_HUGO_OPTIONS = re.compile(rf"(?i)[^{{]*+(?:\{{(?>[ ,]*+{_HUGO_OPTION})*+ *+\}})?")
 
 
 def in_attribute_lists(prose: bytes, dialect: Dialect) -> Iterator[Sighting]:
@@ -34,9 +35,12 @@ def in_attribute_lists(prose: bytes, dialect: Dialect) -> Iterator[Sighting]:
         is_underlined = re.match(rb" *+\n[ >]*+[=-]++ *+\n", prose[found.end() : found.end() + 200])
         if not (is_underlined or _HEADING.match(prose, line_start, start)):
             continue
-        if items := _HUGO_LIST.match(prose, start):
+        # Hugo fails on a number where it expects text.
+        if (items := _HUGO_LIST.match(prose, start)) and not re.search(
+            rb"=[^\"']", re.sub(rb'"[^"]*+"', b'""', items[0])
+        ):
             yield from _in_items(items)
-        elif b"=" in found[0]:
+        elif b"=" in found[0] or found[0] == b"{}":
             message = "Hugo takes these braces for attributes. Write the first as `&#123;`."
             yield Flaw(start, message, Edit(start, start + 1, b"&#123;"))
 
@@ -69,6 +73,4 @@ def in_fence_line(line: str, offset: int, dialect: Dialect) -> Iterator[Flaw]:
     elif dialect.kramdown and len(info.split()) > 1:
         yield Flaw(offset, "Jekyll sees no fence if more than one word follows its mark. Keep the language.")
     elif dialect.attribute_lists and not _HUGO_OPTIONS.fullmatch(info):
-        yield Flaw(
-            offset, "Hugo cannot read the options in these braces, and the build fails. Take them out."
-        )
+        yield Flaw(offset, "Recent versions of Hugo fail on the options in these braces. Take them out.")

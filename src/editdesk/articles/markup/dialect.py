@@ -20,4 +20,6 @@ class Dialect:
     """Braces after a heading, or on a line of their own, give attributes to a block."""
     html: Literal["kept", "dropped", "shown"] = "kept"
     """What becomes of HTML. `shown` means that the reader sees the tags."""
+    excerpt_end: bytes = b""
+    """Where the generator cuts off an excerpt, which it then reads as a text of its own."""
     templates: Templates | None = None

@@ -22,6 +22,8 @@ _INLINE = ("Emphasis", "Strong", "Strikethrough", "Link", "Image")
 _LEAVES = ("Paragraph", "Heading", "CodeBlock", "HtmlBlock")
 _URL = re.compile(r"https?://[\w!#$%&*+,./:;=?@~-]*[\w/]", re.ASCII)
 _TAG = re.compile(r"<[^<>]*+>")
+_PIECE = re.compile("(?s).{1,300}[\u0300-\u036f\u3099\u309a]{0,3}")
+_SPAN = re.compile(rb"`[^`\n]*+`")
 _HREF = re.compile(r"<a\s[^<>]{0,500}?href=[\"']([^\"'<>]*+)")
 
 
@@ -72,7 +74,7 @@ class Document:
     definitions: list[Link] = field(default_factory=list)
     link_tails: list[tuple[int, int]] = field(default_factory=list)
     """From the end of each link's text to the end of its target."""
-    tables: list[int] = field(default_factory=list)
+    tables: list[tuple[int, int]] = field(default_factory=list)
     html_blocks: list[tuple[int, int]] = field(default_factory=list)
     inline_html: set[int] = field(default_factory=set)
     bold_in_bold: list[int] = field(default_factory=list)
@@ -89,7 +91,11 @@ class Document:
 
 def parse(source: bytes, dialect: Dialect) -> Document:
     options = _OPTIONS | pyromark.Options.ENABLE_MATH if dialect.math else _OPTIONS
-    text = (as_commonmark(source, options, math=dialect.math) if dialect.jsx else source).decode()
+    masked = as_commonmark(source, options, math=dialect.math) if dialect.jsx else source
+    if dialect.kramdown and b"|" in source:
+        # To kramdown, a `|` in code does not end a cell.
+        masked = _SPAN.sub(lambda span: span[0].replace(b"|", b"!"), source)
+    text = masked.decode()
     builder = _Builder(source)
     for count, (event, span) in enumerate(pyromark.events_with_range(text, options=options)):
         if count > _MAX_EVENTS:
@@ -176,7 +182,7 @@ class _Builder:
         elif name == "HtmlBlock":
             self._add_html(start, end)
         elif name == "Table":
-            document.tables.append(start)
+            document.tables.append((start, end))
         elif name == "Strong" and document.source[start] == ord("*") and self._is_in_bold(start):
             document.bold_in_bold.append(start)
         self._is_opaque = name in ("CodeBlock", "HtmlBlock")
@@ -222,7 +228,7 @@ class _Builder:
             text = _URL.sub(OMITTED, _TAG.sub(lambda tag: "\n" * tag[0].count("\n"), source))
             # HTML shows the marks of Markdown as they are, but a component may do anything with them.
             markup = "" if re.match(r"\s*</?[A-Z][a-z]", source) else text
-            self.document.blocks.append(Block(start, end, unicodedata.normalize("NFC", text), markup))
+            self.document.blocks.append(Block(start, end, _composed(text), markup))
 
     def _close_block(self) -> None:
         if not self._text:
@@ -234,10 +240,13 @@ class _Builder:
             self.document.links += _links(_URL, text, self._start)
             text, markup = _URL.sub(OMITTED, text), _URL.sub(OMITTED, markup)
         is_paragraph = len(self._open) == 1 and self._open[0].name == "Paragraph"
-        # Some editors save が as か and a mark.
-        text = unicodedata.normalize("NFC", text)
-        self.document.blocks.append(Block(self._start, self._end, text, markup, is_paragraph))
+        self.document.blocks.append(Block(self._start, self._end, _composed(text), markup, is_paragraph))
         self._text, self._markup = [], []
+
+
+def _composed(text: str) -> str:
+    """Some editors save が as か and a mark. Done whole, a run of marks would take quadratic time."""
+    return text if text.isascii() else "".join(unicodedata.normalize("NFC", p) for p in _PIECE.findall(text))
 
 
 def _links(pattern: re.Pattern[str], text: str, start: int) -> Iterator[Link]:

@@ -14,25 +14,27 @@ from typing import Literal
 from editdesk.articles.markup.dialect import Dialect
 from editdesk.articles.markup.document import Code, Document
 from editdesk.articles.markup.elements import HTML_TAG, PHRASING, VOID
+from editdesk.articles.markup.jsx import MATH_BLOCK
 from editdesk.articles.markup.search import BLANK_LINE, Search
 from editdesk.articles.markup.sightings import OMITTED
 
 Reach = Literal["spans", "html", "fences"]
 
-LINE_PREFIX = rb"(?:[ \t>:*+.)\d-]|\[\^[^\]\n]{1,99}\]|%s)*+" % OMITTED.encode()
+LINE_PREFIX = rb"(?>[ \t>:*+.)\d-]|\[\^[^\]\n]{1,99}\]|%s)*+" % OMITTED.encode()
 _FENCE_LINE = re.compile(rb"(?m)^%s(?:```|~~~)" % LINE_PREFIX)
 _COMMONMARK_FENCE_LINE = re.compile(rb"(?m)^%s(?:`{3,}+[^`\n]*+$|~~~)" % LINE_PREFIX)
 _OPEN_MATH = re.compile(rb"(?m)^%s\$\$(?![^\n]*\$\$)" % LINE_PREFIX)
-_MATH_BLOCK = re.compile(rb"(?m)^\$\$ *+\n[^$]++(?<=\n)\$\$ *+$")
 _PLAIN_MATH = re.compile(rb"(?<!\$)(\$\$?)[^$`]++\1[^$]\Z")
 _COMMENT_ON_ONE_LINE = re.compile(rb"--[^\n]*?-->")
-_ITEM_WITH_BRACKET = re.compile(rb"(?m)^(?:[ \t>]|[-*+][ \t]|\d++\.[ \t])*+\d++\)[ \t]")
+_ITEM_WITH_BRACKET = re.compile(rb"(?m)^(?>[ \t>]|[-*+][ \t]|\d++\.[ \t])*+\d++\)[ \t]")
 _ITEM = re.compile(rb"(?m)^[ \t]*+(?:[-*+]|\d++\.)[ \t|]")
-_EMPTY_ITEM = re.compile(rb"(?m)^[ \t>]*+(?:(?:[-*+]|\d++\.)[ \t]++)++(?:\{:[^\n]*+)?$")
+_EMPTY_ITEM = re.compile(rb"(?m)^[ \t>]*+(?>(?:[-*+]|\d++\.)[ \t]++)++(?:\{:[^\n]*+)?$")
 _TAG_LINE = re.compile(rb"(?m)^%s<(?:[!?]|/?([A-Za-z][\w-]*+)(?=[\s/>])([^<>\n]*+>[ \t]*+$)?)" % LINE_PREFIX)
 _ADDRESS = re.compile(rb"(?i)(?:(?:https?|ftp)://|www\.)[^\s<\0\1]*+")
 TABLE_RULE = re.compile(rb"(?m)^[ \t>|:]*+-[ \t|:-]*+$")
 _OPENS_CONTAINER = re.compile(rb"(?m)^(?:[ \t>:]|[-*+|]\s|\d++\.|\*?\[[^\]\n]*+\]:)")
+_OPEN_TO_MARKDOWN = re.compile(rb"(?m)^<(?:details|div)(?: class=\"[\w -]*+\")? markdown=\"(?:1|block)\">$")
+_ONLY_ASCII = bytes(range(128)) + b" " * 128
 _KEEPS_TEXT = (b"pre", b"script", b"style", b"textarea")
 _ODD_FENCE = "the code fence here is irregular. Put blank lines around it, and indent all its lines alike"
 
@@ -45,6 +47,8 @@ class Doubt:
     """With the fix."""
     reach: Reach = "spans"
     """`spans` leaves blocks of code alone. `html` may be raw HTML. After `fences`, prose may be code."""
+    is_certain: bool = False
+    """Whether the code is known to come out broken, whatever it holds."""
 
 
 class Doubts:
@@ -149,10 +153,11 @@ def _in_blocks(document: Document, prose: bytes, dialect: Dialect, around: Doubt
         elif not _is_regular(prefix, text, dialect):
             yield Doubt(code.start, end, _ODD_FENCE, "fences")
         elif dialect.kramdown and code.depth:
-            if odd_list < code.start or (is_joined and _ITEM.search(text)):
-                yield Doubt(code.start, end, _ODD_FENCE, "fences")
+            is_split = is_joined and bool(_ITEM.search(text))
+            if is_split or odd_list < code.start or (b">" in prefix and code.depth > 1):
+                yield Doubt(code.start, end, _ODD_FENCE, "fences", is_split)
         elif dialect.kramdown and is_joined and is_contained:
-            yield Doubt(code.start, end, _ODD_FENCE, "fences")
+            yield Doubt(code.start, end, _ODD_FENCE, "fences", bool(BLANK_LINE.search(text)))
 
 
 def _is_regular(prefix: bytes, fence: bytes, dialect: Dialect) -> bool:
@@ -164,7 +169,7 @@ def _is_regular(prefix: bytes, fence: bytes, dialect: Dialect) -> bool:
     margin = re.sub(rb"[^>]", b" ", prefix)
     if b"[" in prefix or b"\t" in prefix:
         return False  # Not every generator has footnotes, and they count a tab differently.
-    if dialect.kramdown and (prefix.strip(b" ") or len(opener.strip(b"`~").split()) > 1):
+    if dialect.kramdown and (prefix.strip(b" >") or len(opener.strip(b"`~").split()) > 1):
         return False
     indent = rb"[ \t>]*+" if margin or dialect.jsx else rb" {0,3}"
     closer = re.compile(rb"%s%s++\s*+" % (indent, mark[0]))
@@ -192,12 +197,14 @@ def _in_elements(prose: bytes, dialect: Dialect) -> Iterator[Doubt]:
         name = tag["name"].lower()
         if tag["alone"] or name.decode() in VOID | PHRASING or prose[tag.start() - 1] == ord("\\"):
             continue
+        if not depth and dialect.kramdown and _OPEN_TO_MARKDOWN.match(prose, tag.start()):
+            continue
         if not depth and not tag["closer"] and (dialect.kramdown or name in _KEEPS_TEXT):
             outer, start, depth = name, tag.end(), 1
         elif depth and name == outer:
             depth += -1 if tag["closer"] else 1
             if not depth:
-                yield Doubt(start, tag.start(), cause, "html")
+                yield Doubt(start, tag.start(), cause, "html", dialect.kramdown)
     if depth:
         yield Doubt(start, len(prose), cause, "html")
 
@@ -214,12 +221,11 @@ def _in_paragraphs(document: Document, prose: bytes, dialect: Dialect) -> Iterat
 def _beside_code(document: Document, prose: bytes, dialect: Dialect) -> Iterator[tuple[int, str]]:
     for found in re.finditer(rb"`++", prose):
         yield found.start(), "a backtick here has no partner. Write it as &#96;"
-    for found in re.finditer(rb"\0(?:%s)++\0" % OMITTED.encode(), prose):
+    for found in re.finditer(rb"\0(?>%s)++\0" % OMITTED.encode(), prose):
         yield found.start(), "a template stands between two pieces of code. Put a space beside it"
     outside_links = hidden(prose, document.link_tails, b"\1")
-    for found in () if dialect.kramdown else _ADDRESS.finditer(outside_links):
-        if outside_links.startswith(b"\0", found.end()) or found[0].endswith(b"\\"):
-            yield found.start(), "an address here runs on into it. Put a space after the address"
+    for found in addresses_that_run_on(outside_links, dialect):
+        yield found.start(), "an address here runs on into it. Put a space after the address"
     for found in re.finditer(rb"\]\(|\]\s*+\[\0|\{:|<[A-Za-z]++:[^\s<>]*+(?!>)", outside_links):
         if dialect.kramdown:
             yield (
@@ -228,7 +234,22 @@ def _beside_code(document: Document, prose: bytes, dialect: Dialect) -> Iterator
             )
 
 
+def addresses_that_run_on(text: bytes, dialect: Dialect) -> Iterator[re.Match[bytes]]:
+    """The bare ones, if the link that is made of them may take in a backtick or an escape."""
+    for found in () if dialect.kramdown else _ADDRESS.finditer(text):
+        # Hugo ends an address at the first letter that is not ASCII.
+        address = found[0].translate(_ONLY_ASCII).rpartition(b" ")[2] if dialect.attribute_lists else found[0]
+        touches = (
+            text.startswith(b"\0", found.end())
+            or address.endswith(b"\\")
+            or (dialect.jsx and b"{" in address)
+        )
+        if touches and _ADDRESS.search(address):
+            yield found
+
+
 def _within_code(document: Document, prose: bytes, dialect: Dialect) -> Iterator[tuple[int, str]]:
+    prose = re.sub(rb"\\[\\$]", b"..", prose)
     source, search = document.source, Search(prose)
     # Each of these marks pairs up with one inside the code, if an earlier one stands outside.
     marks = [b"~~"] * dialect.kramdown + [b"$"] * dialect.math
@@ -243,9 +264,9 @@ def _within_code(document: Document, prose: bytes, dialect: Dialect) -> Iterator
         inner = text.strip(b"`" if code.kind == "span" else b"$")
         if code.kind == "math" and (b"$" in seen or not _PLAIN_MATH.match(source, code.start, code.end + 1)):
             yield code.start, "the dollar signs here do not pair up. Write those that are text as \\$"
-        elif b"\n" in text and not _MATH_BLOCK.match(source, code.start):
+        elif b"\n" in text and not MATH_BLOCK.match(source, source.rfind(b"\n", 0, code.start) + 1):
             yield code.start, "this code runs over a line break. Keep it on one line"
-        elif is_table and re.search(rb"(?<!\\)\|", text):
+        elif is_table and not dialect.kramdown and re.search(rb"(?<!\\)\|", text):
             yield code.start, "a `|` in this code may end a table's cell. Write it as \\|"
         elif mark := next((mark for mark in seen if mark in inner), None):
             yield (

@@ -30,10 +30,10 @@ KNOWN = (
 
 def _tag_pattern(other_value: bytes) -> re.Pattern[bytes]:
     # No value holds another tag or a backtick, so it does not matter whether a parser saw this tag.
-    quoted = b"|".join(rb"%s(?:[^%s<`\0]|<(?![A-Za-z/!?]))*+%s" % (mark, mark, mark) for mark in (b'"', b"'"))
+    quoted = b"|".join(rb"%s(?>[^%s<`\0]|<(?![A-Za-z/!?]))*+%s" % (mark, mark, mark) for mark in (b'"', b"'"))
     return re.compile(
         rb"<(?P<closer>/)?(?P<name>[A-Za-z][\w.:-]*+)(?(closer)|"
-        rb"(?P<attributes>(?:\s++[A-Za-z_][\w:-]*+(?:\s*+=\s*+(?:%s|%s))?+)*+)\s*+(?P<alone>/)?)\s*+(?<!/\s)>"
+        rb"(?P<attributes>(?>\s++[A-Za-z_][\w:-]*+(?>\s*+=\s*+(?:%s|%s))?+){0,100}+)\s*+(?P<alone>/)?)\s*+(?<!/\s)>"
         % (quoted, other_value)
     )
 

@@ -4,13 +4,14 @@ The gate judges the result, so a mistake here can hold an article but cannot let
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from editdesk.articles.markup.dialect import Dialect
 from editdesk.articles.markup.document import parse
 from editdesk.articles.markup.doubts import hidden
 from editdesk.articles.markup.limits import check_size
 from editdesk.articles.markup.lists import Lists
+from editdesk.articles.markup.punctuation import in_punctuation
 from editdesk.articles.markup.reading import Scan
 from editdesk.articles.markup.search import Search
 from editdesk.articles.markup.sightings import Edit, Flaw, PastLimit, edited
@@ -25,8 +26,13 @@ def escaped(body: str, dialect: Dialect, lists: Lists, *, is_literal: bool) -> s
     source = (body + "\n").encode(errors="replace")
     with contextlib.suppress(PastLimit):
         check_size(source)
+        source = edited(source, _outside_templates(in_punctuation(source, dialect), source, dialect, lists))
         for _ in range(_PASSES):
-            if not (edits := list(_in_markdown(source, dialect, lists, is_literal))):
+            if not (
+                edits := _outside_templates(
+                    _in_markdown(source, dialect, lists, is_literal), source, dialect, lists
+                )
+            ):
                 break
             source = edited(source, edits)
         if dialect.templates and dialect.templates.opener.search(source):
@@ -34,15 +40,19 @@ def escaped(body: str, dialect: Dialect, lists: Lists, *, is_literal: bool) -> s
     return source.decode()[:-1]
 
 
+def _outside_templates(edits: Iterable[Edit], source: bytes, dialect: Dialect, lists: Lists) -> list[Edit]:
+    if not ((edits := list(edits)) and dialect.templates):
+        return edits
+    prose = hidden(source, ((code.start, code.end) for code in parse(source, dialect).code))
+    tokens = list(dialect.templates.tokens(prose))
+    kept = [(t.start, t.end) for t in tokens if _stays(t, lists, is_code=False)]
+    open_to_edits = hidden(source, [*kept, *code_between(paired(tokens)[0], dialect.templates, source)])
+    return [edit for edit in edits if open_to_edits[edit.start]]
+
+
 def _in_markdown(source: bytes, dialect: Dialect, lists: Lists, is_literal: bool) -> Iterator[Edit]:
     document = parse(source, dialect)
-    kept = [(code.start, code.end) for code in document.code if code.kind == "math" and not dialect.jsx]
-    if dialect.templates:
-        prose = hidden(source, ((code.start, code.end) for code in document.code))
-        tokens = list(dialect.templates.tokens(prose))
-        kept += [(t.start, t.end) for t in tokens if t.kind in ("call", "closer") and t.is_deliberate]
-        kept += code_between(paired(tokens)[0], dialect.templates, source)
-    open_to_edits = hidden(source, kept)
+    open_to_edits = hidden(source, ((code.start, code.end) for code in document.code if code.kind == "math"))
     scan = Scan(document, dialect, Expansion(source))
     for sighting in scan:
         edit = sighting.escape

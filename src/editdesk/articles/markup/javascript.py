@@ -13,17 +13,17 @@ _BRACE = re.compile(rb"\\[\\{]|\{(?:([^{}\n\0]*+)\})?")
 _VALUE = r"(?:-?(?:0|[1-9]\d*+)(?:\.\d++)?|true|false|null|\"[^\"\\\n]*+\"|'[^'\\\n]*+')"
 _LITERAL = re.compile(_VALUE, re.ASCII)
 _LITERALS = re.compile(
-    rf"\[\s*+(?:{_VALUE}\s*+(?:,\s*+|(?=\])))*+\]"
-    rf"|\{{\s*+(?:[A-Za-z]\w*+\s*+:\s*+{_VALUE}\s*+(?:,\s*+|(?=\}})))*+\}}",
+    rf"\[\s*+(?>{_VALUE}\s*+(?:,\s*+|(?=\])))*+\]"
+    rf"|\{{\s*+(?>[A-Za-z]\w*+\s*+:\s*+{_VALUE}\s*+(?:,\s*+|(?=\}})))*+\}}",
     re.ASCII,
 )
-_COMMENT = re.compile(r"/\*(?:[^*]|\*(?!/))*+\*/")
+_COMMENT = re.compile(r"/\*(?>[^*]|\*(?!/))*+\*/")
 _KEYWORD_LINE = re.compile(rb"(?m)^(?:import|export)(?=[\s\"'{*])")
 _MODULE = re.compile(
     rb"import\s*+[\"'{*]|import\s[\w\s{},*$]{1,2000}?\bfrom\s*+[\"']"
     rb"|export\s++(?:(?:const|let|var|function|default|class|async)\b|\{|\*)"
 )
-_NAMES = rb"\{\s*+(?:[\w$]++(?:\s++as\s++[\w$]++)?\s*+(?:,\s*+|(?=\})))*+\}|\*\s*+as\s++[\w$]++"
+_NAMES = rb"\{\s*+(?>[\w$]++(?:\s++as\s++[\w$]++)?\s*+(?:,\s*+|(?=\})))*+\}|\*\s*+as\s++[\w$]++"
 _IMPORT = re.compile(
     rb"import (?:[\w$]++\s*+,\s*+(?:%s)|[\w$]++|%s)\s++from\s*+([\"'])([^\"'\\\s]++)\1;?[ \t]*+\n"
     % (_NAMES, _NAMES)
@@ -36,7 +36,7 @@ def in_expression(code: str, offset: int, escape: Edit | None) -> Iterator[Sight
     if _LITERAL.fullmatch(code) or (_COMMENT if escape else _LITERALS).fullmatch(code):
         yield Flaw(offset, None, escape)
     else:
-        is_name = re.fullmatch(r"(?:props|frontmatter)(?:\.\w++)++", code)
+        is_name = re.fullmatch(r"(?:props|frontmatter)(?>\.\w++)++", code)
         yield Use(offset, "components", code if is_name else EXPRESSIONS, escape)
 
 

@@ -8,11 +8,11 @@ import pyromark
 from editdesk.articles.markup.elements import JSX_TAG
 
 TAG_MASK = re.compile("%\x01++%")
-_PREFIX = re.compile(rb"(?:[ \t>]|[-*+][ \t]|\d{1,9}[.)][ \t])*+")
+_PREFIX = re.compile(rb"(?>[ \t>]|[-*+][ \t]|\d{1,9}[.)][ \t])*+")
 _CANDIDATE = re.compile(rb"(?m)^%s(?=[<{])" % _PREFIX.pattern)
 _EXPRESSION = re.compile(rb"\{[^{}\n`$]*+\}")
 _SPACES = re.compile(rb"[ \t]*+")
-_MATH_BLOCK = re.compile(rb"(?m)^\$\$ *+\n((?:(?![ \t>]*+(?:\n|```|~~~|\$\$))[^\n]*+\n)++)\$\$ *+$")
+MATH_BLOCK = re.compile(rb"(?m)^([ >]*+)\$\$ *+\n((?>\1(?![ \t>]*+(?:\n|```|~~~))[^\n$]*+\n)++)\1\$\$ *+$")
 _INDENTED = re.compile(rb"(?m)^(?:[ >]*?    |[ >]*\t)")
 _INDENTED_BLOCK = re.compile(rb"\n(    |\t)(?=[ \t]*+(?:>|#++\s|```|~~~|[-*+] |1[.)] ))")
 _DEDENTS = 4
@@ -41,12 +41,17 @@ def as_commonmark(source: bytes, options: pyromark.Options, *, math: bool) -> by
     masked = masked.replace(b"<", b"%")
     if math:
         # A line of a formula may look like a list item or a heading's underline.
-        masked = _MATH_BLOCK.sub(lambda block: re.sub(rb"[^\n$]", b"x", block[0]), masked)
+        masked = MATH_BLOCK.sub(_as_letters, masked)
     for _ in range(_DEDENTS):
         if not _INDENTED.search(masked) or (dedented := _dedented(masked, options)) == masked:
             break
         masked = dedented
     return masked
+
+
+def _as_letters(block: re.Match[bytes]) -> bytes:
+    lines = block[0].split(b"\n")
+    return b"\n".join([lines[0], *(block[1].ljust(len(line), b"x") for line in lines[1:-1]), lines[-1]])
 
 
 def _dedented(source: bytes, options: pyromark.Options) -> bytes:

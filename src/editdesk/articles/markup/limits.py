@@ -2,14 +2,17 @@
 
 import re
 
+from editdesk.articles.markup.elements import HTML_TAG, JSX_TAG
 from editdesk.articles.markup.sightings import PastLimit
 
 MAX_MARKS = 50_000
 """The longest article on the blogs that were tried has under a quarter of this."""
+MAX_INSIDE_MARKS = 300_000
 
+_BRACES = re.compile(rb"\{[^{}]*+\}")
 _MARKS = b"\n*_`~[]<>{|&\\$"
-_TABLE = re.compile(rb"(?m)^[ \t>]*+(?:\|[ \t:]*+-|:?-[ \t:-]*+\|)[^\n]*+(?:\n[ \t]*+[^\s][^\n]*+)*+")
-_MARKERS = re.compile(rb"(?m)^(?:[ \t>]*+(?:[-+]|\d{1,9}[.)])[ \t]){2,}+")
+_TABLE = re.compile(rb"(?m)^[ \t>]*+(?:\|[ \t:]*+-|:?-[ \t:-]*+\|)[^\n]*+(?>\n[ \t]*+[^\s][^\n]*+)*+")
+_MARKERS = re.compile(rb"(?m)^(?>[ \t>]*+(?:[-+]|\d{1,9}[.)])[ \t]){2,}+")
 
 
 def check_size(source: bytes) -> None:
@@ -24,4 +27,13 @@ def check_size(source: bytes) -> None:
         raise PastLimit(
             f"The article is past the limit of {MAX_MARKS:,} line breaks, table cells and marks "
             "such as *, [ and <. Split it."
+        )
+    for pattern in (HTML_TAG, JSX_TAG, _BRACES):
+        check_inside_marks(sum(found.end() - found.start() for found in pattern.finditer(source)))
+
+
+def check_inside_marks(size: int) -> None:
+    if size > MAX_INSIDE_MARKS:
+        raise PastLimit(
+            f"The article is past the limit of {MAX_INSIDE_MARKS:,} bytes in tags or braces. Split it."
         )

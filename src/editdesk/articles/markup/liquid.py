@@ -27,6 +27,7 @@ class Liquid(Templates):
 
     def __init__(self, paths: Collection[str]) -> None:
         self._paths = paths
+        """From the folder in which the site begins."""
 
     def token_at(self, search: Search, start: int) -> Token:
         source = search.source
@@ -57,14 +58,11 @@ class Liquid(Templates):
 
     def problem(self, call: Token) -> str | None:
         if call.name == "highlight":
-            is_valid = re.fullmatch(r'[\w.+#-]+(?:\s+\w+(?:=\w+|="[\d ]+")?)*+', call.arguments, re.ASCII)
+            is_valid = re.fullmatch(r'[\w.+#-]+(?>\s+\w+(?:=\w+|="[\d ]+")?)*+', call.arguments, re.ASCII)
             return None if is_valid else "`highlight` takes a language, or the build fails. Use a code fence."
-        if call.name in ("link", "post_url") and self._paths:
-            wanted = call.arguments.strip("/")
-            if (wanted.rpartition("/")[2] if call.name == "post_url" else wanted) not in self._targets[
-                call.name
-            ]:
-                return f"Jekyll has no file {wanted!r}, so the build fails. Link to one that exists."
+        wanted = call.arguments.strip("/")
+        if call.name in ("link", "post_url") and self._paths and wanted not in self._targets[call.name]:
+            return f"Jekyll has no file {wanted!r}, so the build fails. Link to one that exists."
         return None
 
     def inner(self, call: Token, source: bytes) -> Literal["code", "markdown", "html"]:
@@ -76,9 +74,11 @@ class Liquid(Templates):
 
     @cached_property
     def _targets(self) -> dict[str, set[str]]:
-        # The site may begin in a folder of the repository.
-        links = {path.split("/", depth)[-1] for path in self._paths for depth in range(3)}
-        posts = {path.rpartition("/")[2].rpartition(".")[0] for path in self._paths if "_posts/" in path}
+        links = {
+            path for path in self._paths if not re.match(r"[_.][^/]*$|_(?:includes|layouts|data)/", path)
+        }
+        names = (path.rpartition(".")[0] for path in self._paths if "_posts/" in path)
+        posts = {name.rpartition(mark)[2] for name in names for mark in ("/", "_posts/")}
         return {"link": links, "post_url": posts}
 
 

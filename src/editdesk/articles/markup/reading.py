@@ -105,7 +105,8 @@ class Scan:
 
     def _in_code(self) -> Iterator[Flaw]:
         source, dialect, reported = self._document.source, self._dialect, set()
-        active = _active_in(dialect)
+        active, text_start = _active_in(dialect), len(source) - len(source.lstrip())
+        cut = source.find(dialect.excerpt_end, text_start) if dialect.excerpt_end else -1
         for code in self._document.code:
             text = source[code.start : code.end]
             if code.kind == "fence":
@@ -114,7 +115,13 @@ class Scan:
                     yield Flaw(code.start, "This code fence is never closed. Close it.")
                     return
             is_active = (code.kind != "math" or b"`" in text) and active.search(text)
-            if is_active and (doubt := self.doubts.about(code)) and doubt not in reported:
+            doubt = self.doubts.about(code) if is_active or code.kind == "fence" else None
+            if code.start < cut < code.end and active.search(source, code.start, cut):
+                yield Flaw(
+                    code.start,
+                    "The excerpt ends inside this code, and would run it. Put a paragraph before it.",
+                )
+            if doubt and (is_active or doubt.is_certain) and doubt not in reported:
                 reported.add(doubt)
                 yield Flaw(doubt.start, f"{dialect.name} may not keep code as text, because {doubt.cause}.")
         if dialect.jsx and (doubt := self.doubts.first_of_fences) and doubt not in reported:
@@ -160,4 +167,4 @@ def _in_dollars(prose: bytes, without_tags: bytes) -> Iterator[Flaw]:
             next_one = search.start_of(_DOLLAR, found.end())
             swallows = search.start_of(_ANGLE, start) < next_one < search.start_of(BLANK_LINE, start)
             message = "MDX takes this `$` for the start of a formula. Write it as \\$."
-            yield Flaw(start, message if swallows else None, Edit(start, start + 1, b"\\$"))
+            yield from [Flaw(start, message)] * swallows

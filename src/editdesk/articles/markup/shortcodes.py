@@ -17,17 +17,17 @@ Hugo's usual escape needs a closing mark, so this splits an opening mark that ha
 TEMPLATE_FILE = r"layouts/_?shortcodes/(.+?)(?:\.[\w-]+)?\.(?:html|md)"
 
 _WORD = rb"[\w\x80-\xff.-]++"
-_QUOTED = rb'"(?:[^"\\\n]|\\.)*+"|`[^`]*+`'
+_QUOTED = rb'"(?>[^"\\\n]|\\.)*+"|`[^`]*+`'
 _NAMED = rb"%s\s*+=\s*+(?:%s|[^\s\"`{}]++(?=\s))" % (_WORD, _QUOTED)
 _CALL = re.compile(
-    rb"\{\{(?:(?P<angle><)|%%)\s*+(?P<closer>/\s*+)?(?P<name>\w(?:[\w.-]|/(?=\w))*+)"
-    rb"(?P<arguments>(?:\s++%s){1,50}+|(?:\s++(?:%s|%s)){0,50}+)\s*+(?P<alone>/\s*+)?(?(angle)>|%%)\}\}"
+    rb"\{\{(?:(?P<angle><)|%%)\s*+(?P<closer>/\s*+)?(?P<name>\w(?>[\w.-]|/(?=\w))*+)"
+    rb"(?P<arguments>(?>\s++%s){1,50}+|(?>\s++(?:%s|%s)){0,50}+)\s*+(?P<alone>/\s*+)?(?(angle)>|%%)\}\}"
     % (_NAMED, _QUOTED, _WORD)
 )
 _ON_ONE_LINE = re.compile(rb"\{\{(?:(<)|%)((?:[^{}\n*]|\*(?!/)){2,500}?)(?(1)>|%)\}\}")
 _COMMENT_ENDS = {b"<": re.compile(rb"\*/>\}\}"), b"%": re.compile(rb"\*/%\}\}")}
 _HIGHLIGHTING = re.compile(
-    r"(?i)[\w+#.-]++ ?(?:(?:linenos=(?:true|false|table|inline)|linenostart=\d++|hl_lines=[\d -]++"
+    r"(?i)[\w+#.-]++ ?(?>(?:linenos=(?:true|false|table|inline)|linenostart=\d++|hl_lines=[\d -]++"
     r"|(?:style|hl_inline|noclasses|anchorlinenos|lineanchors)=[\w-]++)[, ]*+)*+"
 )
 _OPENING_MARK = re.compile(rb"\{\{[<%]")
@@ -120,9 +120,18 @@ class Shortcodes(Templates):
 
     @cached_property
     def _page_names(self) -> set[str]:
-        pages = (path for path in self._paths if path.endswith((".md", ".markdown", ".html")))
-        return {_page_name(part) for path in pages for part in path.split("/")}
+        """Hugo takes a page's whole path, or its end if that is a path from a folder above."""
+        pages = (
+            path.partition("content")[2]
+            for path in self._paths
+            if path.endswith((".md", ".markdown", ".html"))
+        )
+        names = [_page_name(path.partition("/")[2]).split("/") for path in pages]
+        runs = (
+            (parts, start, end) for parts in names for end in range(len(parts) + 1) for start in range(end)
+        )
+        return {"/".join(parts[start:end]) for parts, start, end in runs}
 
 
 def _page_name(path: str) -> str:
-    return path.strip("/").rpartition("/")[2].partition(".")[0].lower()
+    return re.sub(r"^(?>\.*+/)++|(?:/_?index)?(?:\.[a-z-]++){0,2}/?$", "", path.lower()[:500])

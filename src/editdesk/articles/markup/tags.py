@@ -30,6 +30,8 @@ _TEMPLATE_AS_LINK = b"<%s>" % OMITTED.encode()
 _BEFORE_TEMPLATE = re.compile(rb"</?[\w-]*+%s" % OMITTED.encode())
 _KRAMDOWN_TAG = re.compile(rb"<[A-Za-z_\x80-\xff][\w\x80-\xff.:-]*+[\s\w\x80-\xff.:-]*+(?:=|/?>)|<<")
 _MEANT_AS_TAG = re.compile(rb"<(?:[A-Za-z][\w.:-]*+[\s/][^<>]*?(?:=\s*+[\"'`{]|/>)|[A-Za-z]\w*+/[^<>=]*+=)")
+_LOOSE_TAG = re.compile(rb"<!--|<[A-Za-z][\w-]*+\s[^<>=]*+=[^<>]*+>")
+"""Our parser may see text in this because it ends a cell or a block inside it, where another does not."""
 _JSX_ATTRIBUTE = re.compile(rb"\"[^\"]*+\"|'[^']*+'|\{(\{[^{}]*+\}|[^{}]*+)\}")
 
 
@@ -135,7 +137,7 @@ class Tags:
         else:
             is_live = (
                 start in self._document.inline_html
-                or prose.startswith(b"<!--", start)
+                or bool(_LOOSE_TAG.match(prose, start))
                 or bool(_BEFORE_TEMPLATE.match(prose, start))
                 or (self._is_raw(start) and bool(_BEGINS_MARKUP.match(prose, start)))
                 or (dialect.kramdown and bool(_KRAMDOWN_TAG.match(prose, start)))
@@ -162,6 +164,8 @@ class Tags:
                 dialect.jsx or dialect.kramdown or start in self._document.inline_html or self._is_raw(start)
             )
             message = f"`<{written}>` is taken for a tag, and does not show. Write it as code."
+            if self._prose.startswith(b">", tag.end()):
+                escape = Edit(escape.start, tag.end(), b"&lt;%s&gt;" % tag[0][1:-1])  # Or `>>` becomes ».
             yield from () if is_text else [Flaw(start, message, escape)]
             return
         self.stretches.append(tag.span())
@@ -177,8 +181,12 @@ class Tags:
         """Such as `List<String>` or `a<b and c>d`: nothing closes it, and it sets no value."""
         is_bare = not (tag["closer"] or tag["alone"] or b"=" in tag[0] or self._closers[tag["name"].lower()])
         name = tag["name"].decode()
-        is_word = (name != name.lower() and name != name.upper()) or len(name) == 1
-        return is_bare and (not is_known or is_word or (bool(tag["attributes"]) and name not in VOID))
+        if not is_bare or not is_known:
+            return is_bare
+        if name.lower() in ("br", "hr", "img", "wbr"):
+            return False
+        # In the middle of a sentence, even an element's name is a placeholder, as in `cp <source> <dest>`.
+        return bool(tag["attributes"]) or not self._raw[tag.start()]
 
     def _in_attributes(self, text: bytes, start: int, *, listed: bool) -> Iterator[Sighting]:
         if self._dialect.jsx:

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from editdesk.articles.markup.limits import check_inside_marks
 from editdesk.articles.markup.search import BLANK_LINE, Search
 from editdesk.articles.markup.sightings import OMITTED, Edit, Flaw, Sighting, Use
-from editdesk.articles.markup.values import in_value
+from editdesk.articles.markup.values import in_setting
 
 _FENCE_MARK = re.compile(rb"```|~~~")
 
@@ -88,6 +89,7 @@ def expand(source: bytes, templates: Templates | None) -> Expansion:
     if templates is None:
         return Expansion(source)
     tokens = list(templates.tokens(source))
+    check_inside_marks(sum(len(token.arguments) for token in tokens))
     pairs, unpaired = paired(tokens)
     code = dict(code_between(pairs, templates, source))
     expansion, text, position = Expansion(b""), bytearray(), 0
@@ -155,8 +157,8 @@ def _in_token(token: Token, templates: Templates) -> Iterator[Sighting]:
     elif token.kind == "call":
         yield from (Use(token.start, "components", name) for name in token.needs)
         for quoted in re.finditer(
-            r'"((?:[^"\\]|\\.)*+)"|\'([^\']*)\'|`([^`]*)`|[^\s="\'`]+', token.arguments
+            r'"((?>[^"\\]|\\.)*+)"|\'([^\']*)\'|`([^`]*)`|[^\s="\'`]+', token.arguments
         ):
-            yield from in_value(quoted[quoted.lastindex or 0].replace('\\"', '"'), token.start)
+            yield from in_setting(quoted[quoted.lastindex or 0].replace('\\"', '"'), token.start)
         if problem := templates.problem(token):
             yield Flaw(token.start, problem)

@@ -5,14 +5,17 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from editdesk.articles.markup.elements import HTML_TAG, KNOWN, attributes_in, names
+from editdesk.articles.markup.elements import HTML_TAG, KNOWN, OPTIONAL_END, VOID, attributes_in, names
 from editdesk.articles.markup.sightings import OMITTED, Flaw, Sighting, Use
 
 _ADDRESSES = names("action background cite data formaction href longdesc ping poster src srcset xlink:href")
 _IGNORED_IN_SCHEME = re.compile(f"[\x00-\x20\x7f\\\\{OMITTED}]++")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*+(?=:)")
 _RUNS = re.compile(r"(?i)\s*+(?:(?:java|vb)script:(?:\S|\s*+[\w.]++[(`=])|data:\w++/)")
-_LINK_START = re.compile(rb"\]%s(?:\(|:)[\s<>]*+([^\]/?)]*+)" % b"(?:%s)*+" % OMITTED.encode())
+_IS_ONLY_A_SCRIPT = re.compile(r"(?i)\s*+(?:(?:java|vb)script:[!-~]++\s*+\Z|data:\w++/)")
+_LINK_START = re.compile(
+    rb"(\[\^[\w-]{1,50})?\]%s([(:])([\s<>]*+)([^\]/?)]*+)" % b"(?>%s)*+" % OMITTED.encode()
+)
 _TAG_START = re.compile(rb"<(?:[!?]|/?([A-Za-z][^\s/<>]*+)([^<>]*+))")
 _BREAKS_OUT = re.compile(r"(?i)[\"'][\s/]*+(?:on[a-z]++|style|src|srcdoc|href|http-equiv|autofocus)\s*+=")
 
@@ -37,15 +40,18 @@ def in_attributes(attributes: Iterable[tuple[str, str]], offset: int, *, listed:
 def in_link_starts(text: bytes) -> Iterator[Use]:
     """Parsers differ on what completes a link, so the beginning of one is enough."""
     for found in _LINK_START.finditer(text):
-        target = found[1].decode(errors="replace").replace("\n>", "\n")
-        # `[1]: Note: more` is a sentence.
-        if not re.match(r"(?i)(?!(?:java|vb)script|data)[a-z]++:\s", target):
-            yield from in_address(target, found.start())
+        is_footnote, is_definition = found[1] and b"<" not in found[3], found[2] == b":"
+        target = found[4].decode(errors="replace").replace("\n>", "\n")
+        for use in in_address(target, found.start()):
+            # Most text after `]:` is a sentence. The definitions that the parser found are judged in full.
+            is_sentence = re.match(r"\w++:\s", target) and (is_footnote or use.name == "data")
+            if not is_definition or (use.name in ("javascript", "vbscript", "data") and not is_sentence):
+                yield use
 
 
 def in_value(text: str, offset: int) -> Iterator[Sighting]:
-    """For a title, alternative text or an argument."""
-    if _RUNS.match(_unescaped(text)):
+    """For words that a reader is to see, such as a title or alternative text."""
+    if _IS_ONLY_A_SCRIPT.match(_unescaped(text)):
         yield from in_address(text, offset)
     source = text.encode(errors="replace")
     yield from (Use(offset, "schemes", use.name) for use in in_link_starts(source))
@@ -54,20 +60,29 @@ def in_value(text: str, offset: int) -> Iterator[Sighting]:
         yield Flaw(offset, "This text could end an attribute and begin another. Reword it.")
     if re.search(r"\{\{[<%]", text):
         yield Flaw(offset, "A theme that renders this text would run the shortcode in it. Reword it.")
+    opened, closed = (set(re.findall(rf"{mark}([a-z]\w*+)", text.lower())) for mark in ("<", "</"))
     for start in _TAG_START.finditer(source):
         name, tag = (start[1] or b"").decode().lower(), HTML_TAG.match(source, start.start())
         if tag and (name in KNOWN or b"=" in tag[0]):
             yield Use(offset, "elements", name)
+            if name not in VOID | OPTIONAL_END and (name in closed) != (name in opened):
+                yield Flaw(offset, f"This text leaves `<{name}>` unpaired. Write `&lt;` for `<`.")
             yield from in_attributes(attributes_in((tag["attributes"] or b"").decode()), offset, listed=True)
         elif not tag and (not name or name in KNOWN or b"=" in start[0]):
             yield Flaw(offset, "This text holds the beginning of a tag. Write `&lt;` for `<`.")
 
 
-def in_data(value: Any) -> Iterator[Sighting]:
+def in_setting(text: str, offset: int) -> Iterator[Sighting]:
+    """For an argument or a value that may be words or an address."""
+    yield from in_value(text, offset)
+    if _RUNS.match(_unescaped(text)) or re.fullmatch(r"[\w+.-]++://\S*+", text):
+        yield from in_address(text, offset)
+
+
+def in_data(value: Any, *, is_text: bool) -> Iterator[Sighting]:
     """For a value in the front matter, with all that it holds."""
     for text in texts_in(value):
-        yield from in_value(text, 0)
-        yield from in_address(text, 0) if re.match(r"[\w+.-]++://", text) else ()
+        yield from in_value(text, 0) if is_text else in_setting(text, 0)
 
 
 def texts_in(value: Any) -> list[str]:

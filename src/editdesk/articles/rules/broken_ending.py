@@ -7,7 +7,7 @@ from editdesk.articles.blog import Blog
 from editdesk.articles.rule import Fault, Page, Rule
 
 # Verbs such as 励ます and 済ます have まし in their stem, so their polite forms only look doubled.
-_NOT_A_STEM = "(?<![励済冷覚醒悩澄眩晦噛])(?<![だざ])(?<![をがはもにで、][すさか])(?<!はげ)(?<!なや)(?<!くら)"
+_NOT_A_STEM = "(?<![励済冷覚醒悩澄眩晦噛だざすさかやら])(?<!はげ)"
 _PREDICATES = (
     "必要|必須|重要|可能|簡単|複雑|主流|大変|困難|十分|便利|安定|不要|機能|状態|以下|以上|もの|こと|そう"
 )
@@ -17,9 +17,9 @@ _ENDINGS = (
     rf"{_NOT_A_STEM}ます(?:ました|ません|です|でした|った)",
     r"(?<=[しりきいれ])ますます(?=[。！？]|$)",
     r"(?:ました|でした)(?:ました|です|でした)(?![らぐ])",
-    r"です(?:です|でした|った|ました)",
+    r"です(?:です|でした|った(?!もん|ごま|ゴマ|胡麻))|ませんました|ますします",
     # After a place or a means, as in 家でしました, these are the particle で and the verb する.
-    rf"(?:(?<=ません)|(?<=[的者])|(?<={_PREDICATES}))でしました",
+    rf"(?:(?<=ません)|(?<=的)|(?<=[心つ]者)|(?<={_PREDICATES}))でしました",
     r"(?<=[すきいあなれ]る)(?:ます(?!ます)|ました|ません)",
 )
 # The first part lets the search skip every character with which no ending begins.

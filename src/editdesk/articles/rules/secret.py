@@ -9,6 +9,8 @@ from editdesk.redaction import SECRET
 _PLACEHOLDER = re.compile(
     r"(?i)example|placeholder|redacted|replace|your[-_]?(?:\w*key|api|token|secret)|x{8}"
 )
+_COUNTING = re.compile(r"(?i)(?!sk-ant-).*?(?:123456789|abcdefghij)")
+"""Any other key that counts up is made up. One of the kind that editdesk holds gets no such trust."""
 # The lines of a key have 64 characters. Headers, quotes or `\n` may come before the first.
 _KEY_LINE = re.compile(r"-----(?:[^-]|-(?!----)){0,200}?[A-Za-z0-9+/]{48}", re.DOTALL)
 
@@ -19,7 +21,10 @@ def _check(page: Page) -> Iterator[Fault]:
         if found[0].startswith("-----"):
             is_real = bool(_KEY_LINE.match(text, text.index("-----", found.start() + 5)))
         else:
-            is_real = not _PLACEHOLDER.search(found[0][:200]) and len(set(found[0][-16:])) > 2
+            is_real = (
+                not (_PLACEHOLDER.search(found[0][:200]) or _COUNTING.match(found[0][:200]))
+                and len(set(found[0][-16:])) > 2
+            )
         if is_real:
             line, position = line + text.count("\n", position, found.start()), found.start()
             yield Fault(line, "This looks like a real key. Use a placeholder such as YOUR_API_KEY.")

@@ -11,13 +11,13 @@ _ADVICE = "Move brackets, punctuation and spaces outside it: 「**必須**」."
 _MARKS = re.compile(r"\*{2,}+")
 _HARMLESS = re.compile(
     r"(?<!\S)\*++(?!\S)"  # 2 ** 8
-    r"|(?<=[A-Za-z0-9)])\*\*(?=-?[0-9(])"  # 2**8
+    r"|(?<=[A-Za-z0-9)])\*\*(?=-?[A-Za-z0-9(])|(?<=[(（「])\*\*(?=[)）」])"  # 2**n, and （**）
     r"|(?<=/)\*++|\*++(?=/)"  # src/**/*.py
-    r"|(?<![^\s(])\*\*(?=(?:kw\w*+|\w*args|opts|options|params)\b(?!\*))"
+    r"|(?<![^\s(])\*\*(?=[a-z_]\w*+(?![^*]*+\*\*))"  # **kwargs
     rf"|(?<={OMITTED})\*\*(?=[a-z_]*+{OMITTED}(?!\*))"  # <code>**nil</code>
-    r"|(?<=[A-Za-z0-9-])\*{4,}+|\*{5,}+"  # A masked key.
+    r"|(?<=[A-Za-z0-9-])\*{4,}+|\*{4,}+(?=\d)|\*{5,}+"  # A masked key.
 )
-_KRAMDOWN_BOLD = re.compile(r"\*\*(?=[^\s*])(?:[^*]|\*(?!\*))++(?<=\S)\*\*")
+_KRAMDOWN_BOLD = re.compile(r"\*\*(?=[^\s*])(?>[^*]|\*(?!\*))++(?<=\S)\*\*")
 
 
 def _tell(blog: Blog) -> Iterator[str]:

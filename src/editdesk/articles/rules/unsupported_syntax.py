@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from editdesk.articles.blog import Blog
+from editdesk.articles.keys import TEXTS
 from editdesk.articles.markup.javascript import EXPRESSIONS
 from editdesk.articles.markup.lists import Lists
 from editdesk.articles.markup.sightings import Flaw, Sighting
@@ -26,6 +27,7 @@ def _tell(blog: Blog) -> Iterator[str]:
     gate = blog.site.gate
     yield "The text is plain Markdown with no HTML, scripts, imports or templates. Links are [text](address)."
     yield "Code is written as the reader should see it. editdesk adds the escapes that the blog needs."
+    yield "A code fence has a blank line before it, in a list too, and only a language after its backticks."
     if gate.components:
         yield f"Only these components, shortcodes or tags exist: {one_line(', '.join(gate.components), 300)}."
     if not gate.tables:
@@ -44,7 +46,7 @@ def _check(page: Page) -> Iterator[Fault]:
         for line, sighting in reading.sightings:
             if message := _message(sighting, lists):
                 yield Fault(line, message)
-    for offset in () if page.gate.tables else page.reading.document.tables:
+    for offset, _ in () if page.gate.tables else page.reading.document.tables:
         yield Fault(page.reading.line(offset), "The site does not render tables. Use a list.")
 
 
@@ -55,7 +57,9 @@ def _in_front_matter(page: Page) -> Iterator[Fault]:
     for key, entry in page.article.front.entries.items():
         own = keys.fixed.get(key.lower()), keys.constants.get(key.lower(), (None,))[0]
         if entry.value not in own:
-            messages = [_message(sighting, lists) for sighting in in_data(entry.value)]
+            messages = [
+                _message(sighting, lists) for sighting in in_data(entry.value, is_text=key.lower() in TEXTS)
+            ]
             messages += map(_unprintable, filter(None, map(_UNPRINTABLE.search, texts_in(entry.value))))
             for message in dict.fromkeys(filter(None, messages)):
                 yield Fault(page.article.line_of(key), f"In `{key}`: {message}")

@@ -15,7 +15,7 @@ from editdesk.articles.dates import format_of, has_offset
 from editdesk.articles.guide import categories
 from editdesk.articles.habits import USUAL, Habit
 from editdesk.articles.handback import is_category
-from editdesk.articles.keys import CATEGORIES, DESCRIPTIONS, LABELS
+from editdesk.articles.keys import CATEGORIES, DESCRIPTIONS, LABELS, TEXTS
 from editdesk.articles.markup.lists import Lists, may_propose
 from editdesk.articles.markup.sightings import ListName, PastLimit, Use
 from editdesk.articles.markup.values import in_data
@@ -219,7 +219,9 @@ def _unlisted_in(article: Article, blog: Blog) -> list[Use]:
     with contextlib.suppress(PastLimit):
         for reading in blog.readings(article):
             lists = Lists(blog.site.gate, reading.dialect)
-            values = in_data([entry.value for entry in article.front.entries.values()])
+            values = in_data(
+                [e.value for k, e in article.front.entries.items() if k.lower() not in TEXTS], is_text=False
+            )
             for use in (*values, *(sighting for _, sighting in reading.sightings)):
                 if isinstance(use, Use) and not lists.allow(use) and not use.name.startswith("./"):
                     uses[use.list, use.name] = use
