@@ -310,3 +310,10 @@ def test_no_pattern_meets_the_fault_of_early_python_3_11():
 
     assert list(faults(re._parser.parse("(?:ab?c)*+")))
     assert [p for p in patterns if "+" in str(p) and list(faults(re._parser.parse(p)))] == []
+
+
+def test_a_summary_mark_at_which_hugo_would_lose_text_is_stopped(tmp_path):
+    blog = Blog("hugo", tmp_path)
+
+    assert blog.objections(blog.as_it_is("Before <!--more--> : after"))
+    assert not blog.objections(blog.as_it_is("Before <!--more--> after"))

@@ -33,6 +33,7 @@ _HIGHLIGHTING = re.compile(
 _OPENING_MARK = re.compile(rb"\{\{[<%]")
 _SUMMARY_MARK = b"<!--more-->"
 _SUMMARY = re.compile(_SUMMARY_MARK)
+_COLON = re.compile(rb"\s*+:")
 _WITHOUT_INNER = ("figure", "gist", "instagram", "param", "ref", "relref", "tweet", "vimeo", "x", "youtube")
 
 
@@ -57,10 +58,10 @@ class Shortcodes(Templates):
         if source.startswith(_SUMMARY_MARK, start):
             if search.start_of(_SUMMARY, 0) < start:
                 return Token(start, start + len(_SUMMARY_MARK), "escape", output=_SUMMARY_MARK)
-            # In a list or a quote, the cut loses text.
+            # In a list or a quote the cut loses text, and a colon after it makes the mark a list's term.
             line = source[max(0, start - 5000) : start].rpartition(b"\n")[2]
-            if not re.match(rb"[\s>|:#]|[-*+]\s|\d++[.)]\s|\[\^", line):
-                end, name = start + len(_SUMMARY_MARK), _SUMMARY_MARK.decode()
+            end, name = start + len(_SUMMARY_MARK), _SUMMARY_MARK.decode()
+            if not (re.match(rb"[\s>|:#]|[-*+]\s|\d++[.)]\s|\[\^", line) or _COLON.match(source, end)):
                 return Token(start, end, "call", name, output=_SUMMARY_MARK, prints_html=True)
         if source.startswith((b"{{</*", b"{{%/*"), start):
             close = search.next(_COMMENT_ENDS[source[start + 2 : start + 3]], start + 5)
