@@ -32,8 +32,7 @@ class Batch:
 
     @cached_property
     def neighbours(self) -> dict[Article, list[Neighbour]]:
-        gate = self.library.blog.site.gate
-        return self.library.neighbours(self.articles, min(gate.warn_similarity, gate.block_similarity))
+        return self.library.neighbours(self.articles, self.library.blog.site.gate.least_similarity)
 
 
 class Page:

@@ -53,7 +53,7 @@ def first_unused(topics: Iterable[str], used: Iterable[str]) -> str | None:
 def compare(proposal: Proposal, library: Library, *, allow_similar: bool) -> Comparison:
     comparison, gate = Comparison([], []), library.blog.site.gate
     level = same_topic.RULE.severity_on(gate)
-    least = min(gate.warn_similarity, gate.block_similarity)
+    least = gate.least_similarity
     for neighbour in library.neighbours_of(proposal.title, proposal.subject, least) if level else ():
         if (
             neighbour.is_repeated_by(proposal.title, gate.block_similarity)

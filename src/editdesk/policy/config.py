@@ -206,6 +206,11 @@ class Gate(Table):
     command_timeout: Annotated[Duration, Field(gt=0)] = 300
     severity: dict[RuleName, Annotated[Literal["error", "warning", "off"], BeforeValidator(folded)]] = {}
 
+    @property
+    def least_similarity(self) -> float:
+        """Below this, two topics are not even worth a warning."""
+        return min(self.warn_similarity, self.block_similarity)
+
 
 class Site(Table):
     """One site, with `[defaults]` and `[phases]` already laid beneath it."""

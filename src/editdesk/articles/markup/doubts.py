@@ -98,6 +98,10 @@ def hidden(source: bytes, stretches: Iterable[tuple[int, int]], mark: bytes = b"
     return bytes(text)
 
 
+def without_code(document: Document) -> bytes:
+    return hidden(document.source, ((code.start, code.end) for code in document.code))
+
+
 def find_doubts(
     document: Document, prose: bytes, dialect: Dialect, raw: list[tuple[int, int, str]]
 ) -> Doubts:

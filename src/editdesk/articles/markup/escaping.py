@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from editdesk.articles.markup.dialect import Dialect
 from editdesk.articles.markup.document import parse
-from editdesk.articles.markup.doubts import hidden
+from editdesk.articles.markup.doubts import hidden, without_code
 from editdesk.articles.markup.limits import check_size
 from editdesk.articles.markup.lists import Lists
 from editdesk.articles.markup.punctuation import in_punctuation
@@ -43,7 +43,7 @@ def escaped(body: str, dialect: Dialect, lists: Lists, *, is_literal: bool) -> s
 def _outside_templates(edits: Iterable[Edit], source: bytes, dialect: Dialect, lists: Lists) -> list[Edit]:
     if not ((edits := list(edits)) and dialect.templates):
         return edits
-    prose = hidden(source, ((code.start, code.end) for code in parse(source, dialect).code))
+    prose = without_code(parse(source, dialect))
     tokens = list(dialect.templates.tokens(prose))
     kept = [(t.start, t.end) for t in tokens if _stays(t, lists, is_code=False)]
     open_to_edits = hidden(source, [*kept, *code_between(paired(tokens)[0], dialect.templates, source)])

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from editdesk.articles.markup.dialect import Dialect
 from editdesk.articles.markup.document import Document, parse
-from editdesk.articles.markup.doubts import addresses_that_run_on, hidden
+from editdesk.articles.markup.doubts import addresses_that_run_on, hidden, without_code
 from editdesk.articles.markup.elements import JSX_TAG
 from editdesk.articles.markup.sightings import Edit
 
@@ -24,7 +24,7 @@ _TABLE_LINE = re.compile(rb"(?m)^[ \t>]*+(?:\||:?-[ \t:-]*+[|+][ \t|:+-]*+$)")
 def in_punctuation(source: bytes, dialect: Dialect) -> Iterator[Edit]:
     # Without formulas, since a price and a later `$HOME` would make one that hides the code.
     document = parse(source, replace(dialect, math=dialect.math and not dialect.jsx))
-    prose = hidden(source, ((code.start, code.end) for code in document.code))
+    prose = without_code(document)
     text = hidden(prose, [*document.link_tails, *(tag.span() for tag in JSX_TAG.finditer(prose))], b"\1")
     for found in _DOLLAR.finditer(text) if dialect.jsx and dialect.math else ():
         yield from [Edit(*found.span(), b"\\$")] if found[1] else ()

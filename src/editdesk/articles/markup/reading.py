@@ -8,7 +8,7 @@ from functools import cached_property
 from editdesk.articles.markup.attribute_lists import in_attribute_lists, in_fence_line
 from editdesk.articles.markup.dialect import Dialect
 from editdesk.articles.markup.document import Block, Document, Link, parse
-from editdesk.articles.markup.doubts import LINE_PREFIX, Doubts, find_doubts, hidden, is_closed
+from editdesk.articles.markup.doubts import LINE_PREFIX, Doubts, find_doubts, hidden, is_closed, without_code
 from editdesk.articles.markup.javascript import in_braces, in_modules
 from editdesk.articles.markup.limits import check_size
 from editdesk.articles.markup.search import BLANK_LINE, Search
@@ -75,10 +75,11 @@ class Scan:
 
     def __init__(self, document: Document, dialect: Dialect, expansion: Expansion) -> None:
         self._document, self._dialect = document, dialect
-        without_code = hidden(document.source, ((code.start, code.end) for code in document.code))
         trusts_all = dialect.html == "shown"
         self.doubts = (
-            Doubts(()) if trusts_all else find_doubts(document, without_code, dialect, expansion.raw)
+            Doubts(())
+            if trusts_all
+            else find_doubts(document, without_code(document), dialect, expansion.raw)
         )
         # Only MDX is known to leave a formula alone, and only one that it is sure to see.
         code = (c for c in document.code if c.kind != "math" or (dialect.jsx and not self.doubts.about(c)))
