@@ -14,13 +14,12 @@ from filelock import FileLock
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from editdesk.deployments.write_lock import WriteLockFirst
+from editdesk.runtime.private_api import server_app
 
 
 async def serve(listener: socket.socket, *, lasting: bool) -> None:
     gc.disable()  # Loading makes many objects and little garbage.
-    from prefect.server.api.server import create_app
-
-    app = create_app(ephemeral=not lasting, final=True)
+    app = server_app(lasting=lasting)
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     gc.enable()

@@ -5,9 +5,10 @@ for one death, and cannot stop the session of a run that it gives up on.
 """
 
 import asyncio
+import contextlib
 import logging
 import time
-from typing import Any, Literal
+from typing import Any
 
 import httpx
 from prefect.client.orchestration import PrefectClient
@@ -16,17 +17,12 @@ from prefect.client.schemas.objects import FlowRun, State, StateType
 from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 from prefect.states import Cancelled, Crashed, Scheduled
 
-from editdesk.agents.roster import Roster
-from editdesk.agents.service import connect
-from editdesk.errors import EditdeskError
+from editdesk.deployments.stranded import Stranded
+from editdesk.engine.notifications import notify
 from editdesk.flows.site import all_sites_flow, site_flow
 from editdesk.history.record import now
-from editdesk.history.store import RecordStore
 from editdesk.policy.config import Config
-from editdesk.policy.lock import Project
-from editdesk.tasks.attempt import GRACE_SECONDS, life_of
-from editdesk.tasks.notifying import notify
-from editdesk.tasks.takeover import close_dead_run, recorded_sessions
+from editdesk.runtime.liveness import GRACE_SECONDS, life_of
 
 RESUMES = 3
 _ROUND_SECONDS = 5
@@ -39,8 +35,19 @@ class Watchdog:
     def __init__(self, client: PrefectClient, config: Config, pool: str) -> None:
         self.config = config
         self._client, self._pool = client, pool
+        self.stranded = Stranded(client)
 
     async def keep_watch(self) -> None:
+        # Stopping a session can take two minutes, which must not delay another run's resumption.
+        await asyncio.gather(self._keep_tending(), self._keep_sweeping())
+
+    async def _keep_sweeping(self) -> None:
+        while True:
+            with contextlib.suppress(httpx.HTTPError, ObjectNotFound):
+                await self.stranded.sweep(self.config)
+            await asyncio.sleep(_ROUND_SECONDS)
+
+    async def _keep_tending(self) -> None:
         in_touch_since = time.monotonic()
         while True:
             try:
@@ -73,7 +80,9 @@ class Watchdog:
         if not await self._is_ours_to_handle(flow_run, state):
             return None
         if state.is_cancelling():
-            await self._close(flow_run, "cancelled", "It was cancelled after its process had died.")
+            await self.stranded.close_runs_of(
+                self.config, flow_run, "It was cancelled after its process had died."
+            )
             return await self._set(flow_run, Cancelled(message="cancelled: its process had died."))
         inputs = await self._client.filter_flow_run_input(flow_run.id, "editdesk-", 200, set())
         deaths = len({entry.key.split("-")[1] for entry in inputs})
@@ -82,7 +91,7 @@ class Watchdog:
             await self._set(flow_run, Scheduled(name="Resuming", message=news))
         else:
             news = f"It crashed {deaths} times, and is not resumed again. Find the cause, then press Retry."
-            await self._close(flow_run, "failed", news)
+            await self.stranded.close_runs_of(self.config, flow_run, news)
             await self._set(flow_run, Crashed(name="Abandoned", message=news))
         log.warning("%s: %s", flow_run.name, news)
         if problem := await notify(self.config, f"{flow_run.name}: crashed", news):
@@ -102,16 +111,3 @@ class Watchdog:
 
     async def _set(self, flow_run: FlowRun, state: State[Any]) -> None:
         await self._client.set_flow_run_state(flow_run.id, state, force=True)
-
-    async def _close(self, flow_run: FlowRun, outcome: Literal["failed", "cancelled"], reason: str) -> None:
-        store = RecordStore(self._client)
-        for record in await store.left_running(flow_run.id):
-            try:
-                async with connect(self.config) as service:
-                    roster = Roster(service, Project.of(self.config).agent_id, record.key)
-                    await close_dead_run(record, await recorded_sessions(roster, record), outcome, reason)
-                await store.save(record)
-            except EditdeskError as error:
-                log.warning(
-                    "%s: its session could not be stopped; its next run tries again. %s", record.site, error
-                )

@@ -12,9 +12,9 @@ from pydantic import Field
 from editdesk.errors import EditdeskError
 from editdesk.history.formats import cells, notes
 from editdesk.history.report import COLUMNS, Report
-from editdesk.history.store import RecordStore
 from editdesk.history.summary import fenced
-from editdesk.policy.loading import load_config
+from editdesk.policy.config_file import load_config
+from editdesk.runtime.store import RecordStore
 
 
 @flow(name="editdesk-report", flow_run_name="report", persist_result=False)

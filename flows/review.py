@@ -2,18 +2,37 @@
 
 from typing import Annotated, Any
 
-from prefect import flow, get_client
+from prefect import flow
 from prefect.client.schemas.objects import State
 from prefect.logging import get_run_logger
 from prefect.states import Completed, Failed
 from pydantic import Field
 
+from editdesk.engine.decisions import Decisions
+from editdesk.engine.recorder import Listener
 from editdesk.errors import EditdeskError
-from editdesk.history.store import RecordStore
 from editdesk.history.summary import headline
-from editdesk.policy.loading import load_config
-from editdesk.tasks.reviewing import approve, draft_named
-from editdesk.tasks.run import observer
+from editdesk.policy.config_file import load_config
+from editdesk.runtime.claims import VariableClaims
+from editdesk.runtime.flow_run import OwnFlowRun
+from editdesk.runtime.runner import logging_to_prefect
+from editdesk.runtime.store import RecordStore
+from editdesk.tasks.review import approve, find_draft
+
+
+async def approve_draft(name: str, listen: Listener | None = None) -> State[Any]:
+    try:
+        async with OwnFlowRun.living() as own:
+            records, claims = RecordStore(own.client), VariableClaims(own.client, own)
+            decisions = Decisions(load_config(), records, claims, logging_to_prefect(listen))
+            draft = await find_draft(decisions, name)
+            record = await approve(decisions, draft)
+    except EditdeskError as error:
+        return Failed(message=str(error), data=error)
+    for finding in record.findings:
+        get_run_logger().warning("%s", finding)
+    message = f"{headline(record)}. {record.reason or ''}".strip()
+    return Completed(name="Held" if record.outcome == "held" else "Completed", message=message)
 
 
 @flow(name="editdesk-review", flow_run_name="approve", persist_result=False)
@@ -24,15 +43,4 @@ async def approve_flow(
     ] = False,
 ) -> State[Any]:
     """Runs the gate again on a draft or a held article, and delivers it."""
-    try:
-        config = load_config()
-        async with get_client() as client:
-            store = RecordStore(client)
-            record = await approve(config, store, await draft_named(config, store, draft))
-    except EditdeskError as error:
-        return Failed(message=str(error), data=error)
-    observer.get()(record, "")
-    for finding in record.findings:
-        get_run_logger().warning("%s", finding)
-    message = f"{headline(record)}. {record.reason or ''}".strip()
-    return Completed(name="Held" if record.outcome == "held" else "Completed", message=message)
+    return await approve_draft(draft)

@@ -7,50 +7,43 @@ from prefect.client.schemas.objects import State
 from pydantic import Field
 
 from editdesk.agents.marks import Ending
-from editdesk.flows.running import run_sites
-from editdesk.tasks.delivering import deliver, recover, save_draft, skip
-from editdesk.tasks.preparing import (
-    apply_deltas,
-    check_readiness,
-    choose_topic,
-    create_session,
-    fetch_base,
-    guard,
-)
-from editdesk.tasks.run import Run
-from editdesk.tasks.writing import Commission, Manuscript, edit, gate, may_revise, research, verify
+from editdesk.articles.topics import PROPOSALS
+from editdesk.engine.manuscripts import Commission, Judgement
+from editdesk.engine.run import Run
+from editdesk.policy.phases import WRITE
+from editdesk.runtime.runner import run_sites
+from editdesk.tasks.delivery import deliver, recover, save_draft, skip
+from editdesk.tasks.phases import edit, gate, needs_revision, research, verify
+from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_brief, open_session
 
 
 async def write_article(run: Run) -> Ending:
     """One site's run. A retry takes these same steps, and each skips what the service shows to be done."""
     base = await fetch_base(run)
-    plan = await apply_deltas(run, base)
+    plan = await apply_deltas(run, base, WRITE)
     if run.earlier_ending:
         return await recover(run, plan, run.earlier_ending)
     plan = await guard(run, plan)
-    library = await choose_topic(run)
-    await check_readiness(run)
-    session = await create_session(run, plan)
+    brief = await make_brief(run)
+    session = await open_session(run, plan, brief)
 
-    commission = await research(run, plan, library, session)
+    commission = await research(run, session)
+    while commission.clashes and commission.round < PROPOSALS:
+        commission = await research(run, session, commission)
     if commission.clashes:
-        return skip(run, commission)
+        return skip(commission)
 
-    source: Commission | Manuscript = commission
-    while True:
-        manuscript = await edit(run, plan, source)
-        manuscript = await gate(run, manuscript, library)
-        if not manuscript.findings:
-            manuscript = await verify(run, plan, manuscript)
-        if not (manuscript.findings and may_revise(run, manuscript)):
-            break
-        source = manuscript
+    source: Commission | Judgement = commission
+    while isinstance(source, Commission) or needs_revision(run, source):
+        manuscript = await edit(run, session, source)
+        gated = await gate(run, session, manuscript)
+        source = gated if gated.findings else await verify(run, session, gated)
 
-    draft = await save_draft(run, manuscript)
-    return await deliver(run, draft)
+    draft = await save_draft(run, source)
+    return await deliver(run, draft, source)
 
 
-# Plain text and lists, because the UI's form shows an optional value as a choice between two tabs.
+# None of these is optional, because the UI's form shows an optional value as a choice between two tabs.
 Topic = Annotated[
     str,
     Field(description="What to write about. Empty: the next line of the topics file, or the agent's choice."),
@@ -81,16 +74,15 @@ async def site_flow(
     key: Key = "",
 ) -> State[Any]:
     """Researches, writes, checks and delivers one article for one site."""
+    asked = {
+        "topic": topic,
+        "model": model,
+        "draft_only": draft_only,
+        "allow_similar": allow_similar,
+        "key": key,
+    }
     return await run_sites(
-        write_article,
-        [site],
-        topic=topic,
-        model=model,
-        add_tools=add_tools,
-        remove_tools=remove_tools,
-        draft_only=draft_only,
-        allow_similar=allow_similar,
-        key=key,
+        write_article, [site], asked | {"add_tools": add_tools, "remove_tools": remove_tools}
     )
 
 
@@ -104,13 +96,12 @@ async def all_sites_flow(
     key: Key = "",
 ) -> State[Any]:
     """One article for each site. Retry resumes only the sites that did not finish."""
-    # Chains of tasks in one flow run: hundreds of subflows would lock SQLite.
-    return await run_sites(
-        write_article,
-        sites,
-        topic=topic,
-        model=model,
-        draft_only=draft_only,
-        allow_similar=allow_similar,
-        key=key,
-    )
+    asked = {
+        "topic": topic,
+        "model": model,
+        "draft_only": draft_only,
+        "allow_similar": allow_similar,
+        "key": key,
+    }
+    # The sites are chains of tasks in one flow run, since hundreds of subflows would lock SQLite.
+    return await run_sites(write_article, sites, asked)

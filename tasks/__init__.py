@@ -1,1 +1,1 @@
-"""The steps of a run as Prefect tasks, and what they share."""
+"""The steps of a run, as Prefect tasks. Each takes values and returns a value."""

@@ -1,4 +1,5 @@
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -14,6 +15,8 @@ HOME = Path(tempfile.mkdtemp(prefix="editdesk-tests-"))
 atexit.register(shutil.rmtree, HOME, ignore_errors=True)
 isolate(HOME / "client")
 
+gc.set_threshold(50_000, 20, 100)  # As the command does, since Prefect and the SDK make so many objects.
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support.project")
@@ -22,9 +25,10 @@ pytest.register_assert_rewrite("tests.support.project")
 @pytest.fixture(scope="session")
 def prefect_server():
     """One real server for all tests, which keep apart by the names of their sites."""
-    from editdesk.deployments.connecting import send_what_is_queued
     from editdesk.deployments.server import OwnServer
+    from editdesk.runtime.private_api import send_what_is_queued
 
+    os.environ["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = "false"  # No test has an automation.
     server = OwnServer(HOME, port=urlsplit(os.environ["PREFECT_API_URL"]).port)
     server.wait_until_ready()
     yield server
@@ -63,9 +67,26 @@ def bare_project(workspace, folder):
     project.end_processes()
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("on_both_ports"):
+        metafunc.parametrize("ports", ["memory", pytest.param("prefect", marks=pytest.mark.slow)])
+
+
 @pytest.fixture
-def project(bare_project, prefect_server):
-    """A project that is set up, with a Prefect server."""
+def ports():
+    return "prefect"
+
+
+@pytest.fixture
+def project(bare_project, ports, request, monkeypatch):
+    """A project that is set up. It runs on a Prefect server, or on the engine's ports in memory."""
+    if ports == "prefect":
+        request.getfixturevalue("prefect_server")
+    else:
+        from tests.support.memory import as_plain_call, new_ports
+
+        bare_project.ports = new_ports()
+        monkeypatch.setattr("editdesk.runtime.steps.as_task", as_plain_call)
     bare_project.setup()
     return bare_project
 

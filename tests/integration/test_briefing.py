@@ -19,6 +19,7 @@ def remote(project):
     return Remote(project.folder, blogs.hugo())
 
 
+@pytest.mark.on_both_ports
 def test_on_a_large_blog_the_prompts_are_short_and_the_files_hold_everything(project, remote):
     front = '+++\ntitle = "{0} {1}"\ndate = 2025-01-01\ntags = ["tag-{0}"]\ncategories = ["kind-{0}"]\n+++\n'
     remote.push({f"content/posts/old-{n}.md": front.format(n, "word " * 15) for n in range(400)})
@@ -44,6 +45,7 @@ def test_on_a_large_blog_the_prompts_are_short_and_the_files_hold_everything(pro
     assert len(project.workspace.calls) <= 30
 
 
+@pytest.mark.on_both_ports
 def test_neither_a_lost_reply_nor_a_second_attempt_uploads_anything_twice(project, remote):
     project.fault("files.upload", "drop", after=True)
     project.fault("sessions.create", status=400)

@@ -27,6 +27,7 @@ def remote(project):
     return remote
 
 
+@pytest.mark.on_both_ports
 def test_push_makes_one_commit_with_every_language_the_date_and_the_key(project, remote):
     project.configure(timezone="Pacific/Kiritimati")
     remote.push({"content/ja/guides/old.mdx": article("古い記事", "**壊れた「強調」**の記事だ。")})
@@ -44,6 +45,7 @@ def test_push_makes_one_commit_with_every_language_the_date_and_the_key(project,
     assert not any("remote.git" in turn["text"] for turn in project.turns)
 
 
+@pytest.mark.on_both_ports
 def test_branch_leaves_the_default_branch_alone_and_draft_only_publishes_nothing(project, remote):
     project.configure_site(publish="branch")
 
@@ -55,6 +57,7 @@ def test_branch_leaves_the_default_branch_alone_and_draft_only_publishes_nothing
     assert remote.subjects() == ["By hand"]
 
 
+@pytest.mark.on_both_ports
 @pytest.mark.parametrize(("path", "outcome"), [("notes.txt", "published"), (PATHS[0], "held")])
 def test_a_push_that_gets_in_first_is_never_overwritten(project, remote, path, outcome):
     (remote.copy / path).parent.mkdir(parents=True, exist_ok=True)
@@ -89,6 +92,7 @@ def test_a_kill_on_either_side_of_the_push_publishes_once(project, remote, hook)
     assert remote.subjects() == ["Add Cron and time zones", "By hand"]
 
 
+@pytest.mark.on_both_ports
 def test_if_the_remote_is_down_the_draft_is_kept_and_a_retry_pays_for_nothing(project, remote):
     hook = remote.hook("pre-receive", "echo maintenance; exit 1")
 
@@ -101,6 +105,7 @@ def test_if_the_remote_is_down_the_draft_is_kept_and_a_retry_pays_for_nothing(pr
     project.assert_paid_once(project.run(), outcome="published")
 
 
+@pytest.mark.on_both_ports
 def test_a_repository_that_was_never_reached_fails_before_anything_is_paid_for(project):
     project.configure_site(repo="nowhere.git")
 
@@ -108,6 +113,7 @@ def test_a_repository_that_was_never_reached_fails_before_anything_is_paid_for(p
     assert project.sessions == []
 
 
+@pytest.mark.on_both_ports
 def test_nothing_is_written_through_a_symbolic_link(project, remote):
     (remote.copy / "content" / "ja").mkdir(parents=True)
     (remote.copy / "content" / "ja" / "guides").symlink_to("../../.github")
@@ -119,6 +125,7 @@ def test_nothing_is_written_through_a_symbolic_link(project, remote):
     assert "content/ja/guides is a link" in record["reason"]
 
 
+@pytest.mark.on_both_ports
 def test_a_repeated_topic_is_asked_for_again_twice_and_then_skipped_unless_overruled(project, remote):
     remote.push({"content/ja/guides/old.mdx": article("Cron and time zone")})
 
@@ -137,6 +144,7 @@ def test_the_topic_is_not_judged_again_once_the_article_is_paid_for(project, rem
     assert cli("review", "approve", project.site, "k", "--json").record["outcome"] == "published"
 
 
+@pytest.mark.on_both_ports
 def test_text_that_looks_like_syntax_is_escaped_and_costs_no_turn(project, remote):
     project.mishap("flawed", "edit", text="A read of {key} takes <5 ms.")
 
@@ -146,6 +154,7 @@ def test_text_that_looks_like_syntax_is_escaped_and_costs_no_turn(project, remot
     assert "A read of \\{key} takes &lt;5 ms." in committed
 
 
+@pytest.mark.on_both_ports
 def test_topics_come_from_the_first_unused_line_and_then_from_the_agent(project):
     (project.folder / "topics.txt").write_bytes(
         "\ufeff# Ideas\r\n\r\n- Flaky tests\r\nSecret rotation\r\n".encode()

@@ -12,7 +12,7 @@ from prefect.flow_engine import run_flow_async
 
 from editdesk.deployments.watchdog import RESUMES, Watchdog
 from editdesk.flows.site import site_flow
-from editdesk.policy.loading import load_config
+from editdesk.policy.config_file import load_config
 from tests.support.project import cli, prefect_api, with_prefect
 
 
@@ -34,6 +34,18 @@ def schedule(project, hours_ago=0, **parameters):
         "parameters": parameters,
     }
     return prefect_api(f"/deployments/{deployments(project)[project.site]['id']}/create_flow_run", body)["id"]
+
+
+def missed(project, hours_ago):
+    """Runs that Prefect's scheduler made, oldest first."""
+    deployment, moment = deployments(project)[project.site]["id"], datetime.now(UTC)
+    times = (f"{moment - timedelta(hours=hours):%Y%m%dT%H%M%SZ}" for hours in hours_ago)
+    prefect_api(f"/deployments/{deployment}/schedules", [{"schedule": {"rrule": f"RDATE:{','.join(times)}"}}])
+    prefect_api(
+        f"/deployments/{deployment}/schedule", {"start_time": (moment - timedelta(days=1)).isoformat()}
+    )
+    wanted = {"deployments": {"id": {"any_": [deployment]}}, "sort": "EXPECTED_START_TIME_ASC"}
+    return [flow_run["id"] for flow_run in prefect_api("/flow_runs/filter", wanted)]
 
 
 def set_state(flow_run_id, *kinds):
@@ -121,21 +133,24 @@ def test_applying_touches_only_what_changed_and_what_is_ours(project):
     assert len(deployments(project)[project.site]["schedules"]) == 1
 
 
-def test_of_several_overdue_runs_one_is_paid_for(project):
+def test_of_the_missed_scheduled_runs_the_last_is_paid_for_and_so_is_any_that_a_person_started(project):
     deploy(project)
-    too_late, overdue, latest = (schedule(project, hours) for hours in (7, 2, 1))
+    too_late, overdue, latest = missed(project, hours_ago=(7, 2, 1))
+    by_hand = schedule(project, hours_ago=8)
+    schedule(project, draft_only=True)
 
-    states = [execute(flow_run) for flow_run in (latest, too_late, overdue)]
+    states = [execute(flow_run) for flow_run in (too_late, overdue, latest, by_hand)]
 
-    assert [state["name"] for state in states] == ["Completed", "Skipped", "Skipped"]
-    assert "limits.late" in states[1]["message"]
-    assert len(project.sessions) == 1
+    assert [state["name"] for state in states] == ["Skipped", "Skipped", "Completed", "Completed"]
+    assert "limits.late" in states[0]["message"]
+    assert "a later scheduled run" in states[1]["message"]
+    assert len(project.sessions) == 2
 
 
 def test_retry_of_an_old_run_is_not_late_and_keeps_its_session(project):
     deploy(project)
     project.mishap("refusal", "edit")
-    flow_run = schedule(project, hours_ago=1)
+    [flow_run] = missed(project, hours_ago=[1])
     assert execute(flow_run)["type"] == "FAILED"
     project.configure(limits={"late": "1s"})
 
@@ -188,6 +203,7 @@ def test_a_run_on_another_machine_that_has_fallen_silent_is_resumed(project):
     assert [beat(60), beat(100)] == ["Running", "Resuming"]
 
 
+@pytest.mark.on_both_ports
 def test_runs_that_need_a_person_notify_and_others_do_not(project, notifications):
     project.configure_site(revisions=0)
     project.mishap("budget", "research")

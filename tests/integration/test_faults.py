@@ -11,6 +11,7 @@ from tests.support.project import CLEAN_RUN, prefect_api, until
 EDIT_TWICE = ["research", "edit", "edit", "verify"]
 
 
+@pytest.mark.on_both_ports
 @pytest.mark.parametrize("operation", ["sessions.create", "events.send"])
 @pytest.mark.parametrize(("effect", "after"), [("drop", True), ("status", True), ("status", False)])
 def test_a_lost_reply_makes_one_session_and_one_message(project, operation, effect, after):
@@ -21,6 +22,7 @@ def test_a_lost_reply_makes_one_session_and_one_message(project, operation, effe
     project.assert_paid_once(project.run(key=None))
 
 
+@pytest.mark.on_both_ports
 @pytest.mark.parametrize("status", [429, 529])
 @pytest.mark.parametrize("operation", ["sessions.create", "files.list"])
 def test_retry_after_is_honoured(project, operation, status):
@@ -32,6 +34,7 @@ def test_retry_after_is_honoured(project, operation, status):
     assert again["at"] - refused["at"] >= 1
 
 
+@pytest.mark.on_both_ports
 def test_an_outage_is_retried_in_one_layer_only(project):
     project.fault("files.list", status=503, retry_after=0.01, times=1000)
 
@@ -43,6 +46,7 @@ def test_an_outage_is_retried_in_one_layer_only(project):
     assert record["cost_usd"] == 0.12
 
 
+@pytest.mark.on_both_ports
 @pytest.mark.parametrize(
     ("status", "code", "fix"),
     [
@@ -61,6 +65,7 @@ def test_what_waiting_cannot_cure_fails_at_once_with_the_fix(project, status, co
     assert len(project.calls("sessions.create")) == 1
 
 
+@pytest.mark.on_both_ports
 @pytest.mark.parametrize("stream", ["cut", "pings", "replay", "unknown", "broken"])
 def test_a_turn_is_followed_to_its_own_end_whatever_the_stream_does(project, stream, monkeypatch):
     assert watch.POLL_SECONDS < 20
@@ -72,6 +77,7 @@ def test_a_turn_is_followed_to_its_own_end_whatever_the_stream_does(project, str
     assert all(one["ended_at"] <= next_one["sent_at"] for one, next_one in itertools.pairwise(project.turns))
 
 
+@pytest.mark.on_both_ports
 def test_a_status_that_is_wrong_in_both_directions_gives_no_early_success_and_no_failed_swap(project):
     project.configure_site(tools={"add": ["bash"]})
     project.conditions.queue_lag = project.conditions.status_lag = 0.3
@@ -82,6 +88,7 @@ def test_a_status_that_is_wrong_in_both_directions_gives_no_early_success_and_no
     assert project.sessions[0]["archived_at"]
 
 
+@pytest.mark.on_both_ports
 def test_files_that_are_listed_late_are_waited_for(project):
     project.configure(service={"output_wait": 30})
     project.conditions.file_lag = 0.4
@@ -89,6 +96,7 @@ def test_files_that_are_listed_late_are_waited_for(project):
     project.assert_paid_once(project.run(key=None))
 
 
+@pytest.mark.on_both_ports
 @pytest.mark.parametrize(
     ("kind", "told"),
     [
@@ -131,6 +139,7 @@ def test_retries_are_prefect_task_retries_and_are_bounded_for_each_attempt(proje
     project.assert_paid_once(project.run(), ["research", *["edit"] * 4, "verify"])
 
 
+@pytest.mark.on_both_ports
 @pytest.mark.parametrize(
     ("kind", "cause"), [("refusal", "refused"), ("billing", "billing"), ("mcp_auth", "`notes` rejected")]
 )
@@ -148,6 +157,7 @@ def test_what_another_message_would_only_repeat_is_not_retried(project, kind, ca
     assert len(project.sessions) == 1
 
 
+@pytest.mark.on_both_ports
 def test_raising_the_budget_continues_the_same_session(project):
     project.mishap("budget", "edit")
 
@@ -160,6 +170,7 @@ def test_raising_the_budget_continues_the_same_session(project):
     project.assert_paid_once(project.run())
 
 
+@pytest.mark.on_both_ports
 def test_lowering_the_budget_binds_the_session_that_is_resumed(project):
     project.mishap("refusal", "edit")
     project.run()
@@ -169,6 +180,7 @@ def test_lowering_the_budget_binds_the_session_that_is_resumed(project):
     assert project.sessions[0]["budget"]["max_list_cost"]["amount"] == "100"
 
 
+@pytest.mark.on_both_ports
 def test_a_last_turn_that_crosses_the_cap_still_gives_its_article(project):
     project.configure(limits={"usd_per_run": 0.3}, service={"output_wait": 30})
     project.conditions.file_lag = 0.3
@@ -176,12 +188,14 @@ def test_a_last_turn_that_crosses_the_cap_still_gives_its_article(project):
     project.assert_paid_once(project.run(key=None))
 
 
+@pytest.mark.on_both_ports
 def test_a_swap_that_is_refused_although_the_status_says_idle_is_tried_again(project):
     project.fault("sessions.update", status=400, times=3)
 
     project.assert_paid_once(project.run(key=None))
 
 
+@pytest.mark.on_both_ports
 def test_a_turn_that_finishes_as_it_crosses_the_cap_is_not_bought_again(project):
     project.configure(limits={"usd_per_run": 0.2})
     assert project.run().record["outcome"] == "over_budget"
@@ -191,6 +205,7 @@ def test_a_turn_that_finishes_as_it_crosses_the_cap_is_not_bought_again(project)
     project.assert_paid_once(project.run())
 
 
+@pytest.mark.on_both_ports
 @pytest.mark.parametrize("kind", ["ask", "custom_tool"])
 @pytest.mark.parametrize("first_answer", ["arrives", "is lost", "fails"])
 def test_a_call_that_needs_a_person_is_declined_once(project, kind, first_answer):
@@ -206,6 +221,7 @@ def test_a_call_that_needs_a_person_is_declined_once(project, kind, first_answer
     assert any("declined" in warning for warning in result.record["warnings"])
 
 
+@pytest.mark.on_both_ports
 def test_a_tool_that_the_phase_does_not_have_stops_the_run(project):
     project.mishap("rogue_tool", "edit")
 
@@ -217,12 +233,14 @@ def test_a_tool_that_the_phase_does_not_have_stops_the_run(project):
     assert (project.sessions[0]["interrupts"], project.sessions[0]["working"]) == (1, False)
 
 
+@pytest.mark.on_both_ports
 def test_a_call_that_the_service_denied_is_no_trespass(project):
     project.mishap("denied_tool", "edit")
 
     project.assert_paid_once(project.run(key=None))
 
 
+@pytest.mark.on_both_ports
 def test_a_terminated_session_is_replaced_and_the_cost_adds_up(project):
     project.mishap("terminate", "verify")
 
@@ -237,6 +255,7 @@ def test_a_terminated_session_is_replaced_and_the_cost_adds_up(project):
     assert "edit-1-ja.md is not in this sandbox" in project.turns[-1]["text"]
 
 
+@pytest.mark.on_both_ports
 def test_a_session_is_replaced_once_at_most_over_all_attempts(project):
     project.mishap("terminate", "edit", times=9)
 
@@ -244,6 +263,7 @@ def test_a_session_is_replaced_once_at_most_over_all_attempts(project):
     assert len(project.sessions) == 2
 
 
+@pytest.mark.on_both_ports
 def test_an_expired_sandbox_gets_a_fresh_session(project):
     project.mishap("refusal", "edit")
     project.run()
@@ -267,6 +287,7 @@ def test_the_checked_base_version_runs_though_a_newer_one_appears(project):
     assert project.sessions[0]["agent"]["version"] == 1
 
 
+@pytest.mark.on_both_ports
 def test_a_cost_that_is_not_reported_is_null(project):
     project.conditions.cents_per_turn = None
 

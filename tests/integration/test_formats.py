@@ -5,9 +5,9 @@ from pathlib import Path
 
 from editdesk.agents.marks import Mark, ending_of, request_of, run_of
 from editdesk.articles.drafts import find_draft
-from editdesk.history.store import RecordStore
-from editdesk.policy.loading import load_config
+from editdesk.policy.config_file import load_config
 from editdesk.policy.lock import Project
+from editdesk.runtime.store import RecordStore
 from tests.support.project import prefect_api, with_prefect
 
 FIRST = Path(__file__).parents[1] / "formats" / "1"

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from editdesk.articles.checkout import check_out
-from editdesk.articles.desk import Desk
 from editdesk.articles.layout import Place
 from editdesk.articles.readiness import delivery_obstacles, writing_obstacles
+from editdesk.articles.site_articles import SiteArticles
 from tests.support import blogs
 from tests.support.git import Remote, git
 from tests.support.policy import config
@@ -31,15 +31,18 @@ def configure_git(folder, text):
 
 
 def fetched(folder, **site):
-    desk = Desk(config(blogs.SITES["jekyll"] | {"repo": "remote.git"} | site, folder), "blog")
-    asyncio.run(desk.clone.fetch())
-    return desk
+    collection = SiteArticles(config(blogs.SITES["jekyll"] | {"repo": "remote.git"} | site, folder), "blog")
+    asyncio.run(collection.clone.fetch())
+    return collection
 
 
 def obstacles(folder, **site):
-    desk = fetched(folder, **site)
+    collection = fetched(folder, **site)
     return " ".join(
-        [*asyncio.run(writing_obstacles(desk)), *asyncio.run(delivery_obstacles(desk.site, desk.clone))]
+        [
+            *asyncio.run(writing_obstacles(collection)),
+            *asyncio.run(delivery_obstacles(collection.site, collection.clone)),
+        ]
     )
 
 
@@ -138,12 +141,12 @@ def test_a_slug_on_a_branch_that_waits_is_taken(folder, remote):
     git(remote.copy, "commit", "--message", "Begin")
     git(remote.copy, "push", remote.path, "mine", "trunk:refs/heads/editdesk/blog/emptied")
 
-    desk = fetched(folder)
-    library = asyncio.run(desk.library())
+    collection = fetched(folder)
+    library = asyncio.run(collection.library())
 
     assert all("waits to be merged" in library.owner_of(Place(slug)) for slug in ("cold-brew", "氷"))
-    assert (library.owner_of(Place("cold")), desk.branch_named("empt")) == (None, None)
-    assert desk.branch_named("emptied") == "the branch editdesk/blog/emptied"
+    assert (library.owner_of(Place("cold")), collection.clone.branch_named("empt")) == (None, None)
+    assert collection.clone.branch_named("emptied") == "the branch editdesk/blog/emptied"
 
 
 def test_submodules_are_checked_out_at_their_commits_and_one_that_is_gone_is_found(folder, remote):

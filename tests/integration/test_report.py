@@ -11,7 +11,7 @@ from datetime import UTC, date, datetime
 
 from editdesk.flows.report import report_flow
 from editdesk.history.record import RunRecord
-from editdesk.history.store import RecordStore
+from editdesk.runtime.store import RecordStore
 from tests.support.project import cli, prefect_api, with_prefect
 
 LOG = """\
@@ -93,7 +93,7 @@ def test_a_date_range_reads_only_that_range(project):
     )
 
     async def read(client):
-        records = RecordStore(client).read(date(2025, 2, 1), date(2025, 3, 2), project.site)
+        records = RecordStore(client).read(date(2025, 2, 1), date(2025, 3, 2), site=project.site)
         return [record.key async for record in records]
 
     assert with_prefect(read) == ["02-01", "02-28", "03-02"]

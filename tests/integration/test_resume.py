@@ -59,6 +59,7 @@ def test_the_same_key_twice_at_once_pays_once(project):
         project.assert_paid_once(result)
 
 
+@pytest.mark.on_both_ports
 def test_a_finished_run_is_only_reported(project):
     first = project.run()
     project.workspace.calls.clear()

@@ -1,6 +1,6 @@
 """A run from the command to its record, when nothing outside goes wrong."""
 
-import itertools
+import json
 import os
 from pathlib import Path
 
@@ -54,7 +54,7 @@ def test_a_run_takes_one_session_through_three_phases_with_their_own_tools(proje
     assert "Simulated" in Path(record["outputs"][0]).read_text()
 
 
-def test_prefect_shows_the_story_the_summary_and_the_site(project):
+def test_prefect_shows_the_true_graph_the_summary_and_the_site(project):
     record = project.run().record
 
     run = flow_run(record)
@@ -64,20 +64,32 @@ def test_prefect_shows_the_story_the_summary_and_the_site(project):
     [summary] = project.artifacts("markdown")
     assert f"/sessions/{record['session_id']})" in summary["data"]
 
-    def story():
-        body = {"flow_runs": {"id": {"any_": [run["id"]]}}, "sort": "EXPECTED_START_TIME_ASC"}
-        tasks = prefect_api("/task_runs/filter", body)
-        return tasks if len(tasks) == 10 else None
+    def all_tasks():
+        tasks = prefect_api("/task_runs/filter", {"flow_runs": {"id": {"any_": [run["id"]]}}})
+        return tasks if [task["state_type"] for task in tasks] == ["COMPLETED"] * 11 else None
 
-    tasks = until(story)
-    for earlier, later in itertools.pairwise(tasks[:-1]):
-        assert [edge["id"] for edges in later["task_inputs"].values() for edge in edges] == [earlier["id"]]
-    assert [task["name"].partition(" · ")[0] for task in tasks] == [
-        *("fetch base", "apply deltas", "guard", "create session", "research"),
-        *("edit", "gate", "verify", "save draft", "record"),
-    ]
+    tasks = until(all_tasks)
+    names = {task["id"]: task["name"].removesuffix(f" · {project.site}") for task in tasks}
+    assert {
+        names[task["id"]]: {names[edge["id"]] for edges in task["task_inputs"].values() for edge in edges}
+        for task in tasks
+    } == {
+        "base": set(),
+        "deltas": {"base"},
+        "guard": {"deltas"},
+        "brief": set(),
+        "session": {"guard", "brief"},
+        "research": {"session"},
+        "edit": {"session", "research"},
+        "gate": {"session", "edit"},
+        "verify": {"session", "gate"},
+        "draft": {"verify"},
+        "delivery": {"draft", "verify"},
+    }
+    assert os.environ["ANTHROPIC_API_KEY"] not in json.dumps([run, tasks, summary])
 
 
+@pytest.mark.on_both_ports
 def test_an_omitted_model_is_absent_from_the_request_and_a_swap_that_changes_nothing_is_skipped(project):
     record = project.run().record
 
@@ -87,6 +99,7 @@ def test_an_omitted_model_is_absent_from_the_request_and_a_swap_that_changes_not
     assert session["swaps"] == 1  # Research has all of the site's tools, and verify has edit's.
 
 
+@pytest.mark.on_both_ports
 def test_an_override_keeps_the_policies_filters_and_region_of_the_base(project):
     search = {"name": "web_search", "enabled": True, "allowed_domains": ["example.org"]}
     editor = [{"name": name, "enabled": True, "permission_policy": {"type": "auto"}} for name in EDITOR]
@@ -132,6 +145,7 @@ def test_a_refusal_creates_no_session_and_leaves_a_record(project, site, base, c
     assert flow_run(result.record)["state_type"] == "FAILED"
 
 
+@pytest.mark.on_both_ports
 def test_findings_go_back_to_edit_in_the_same_session(project):
     project.mishap("flawed", "edit")
     project.mishap("reject", "verify")
@@ -145,6 +159,7 @@ def test_findings_go_back_to_edit_in_the_same_session(project):
     assert project.turns[4]["text"].endswith("/mnt/session/outputs/edit-3-en.md")
 
 
+@pytest.mark.on_both_ports
 def test_after_the_revisions_the_article_is_held_with_its_findings(project):
     project.configure_site(revisions=1)
     project.mishap("reject", "verify", times=9)
@@ -176,6 +191,7 @@ def test_under_all_a_failure_or_refusal_touches_no_other_site_and_a_retry_resume
     assert len(project.artifacts("run-record")) == 3
 
 
+@pytest.mark.on_both_ports
 def test_a_new_base_version_is_noted_in_the_next_record(project):
     project.run(key="one")
     project.sdk.agents.update(project.agent_id, system="New rules.")
@@ -186,6 +202,7 @@ def test_a_new_base_version_is_noted_in_the_next_record(project):
     assert any("previous run had 1" in warning for warning in record["warnings"])
 
 
+@pytest.mark.on_both_ports
 def test_a_replaced_template_is_used_and_a_broken_one_is_refused_before_paying(project):
     template = project.folder / "verify.md"
     project.configure(phases={"verify": {"prompt": "verify.md"}})

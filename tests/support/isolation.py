@@ -23,7 +23,7 @@ def isolate(prefect_home):
         GIT_CONFIG_GLOBAL=os.devnull,
         GIT_CONFIG_NOSYSTEM="1",
     )
-    from editdesk.deployments.connecting import prepare_prefect
+    from editdesk.deployments.connection import prepare_prefect
 
     prepare_prefect(verbose=False)
 

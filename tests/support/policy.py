@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from editdesk.policy.agent import Agent, Model
-from editdesk.policy.loading import parse_config
+from editdesk.policy.config_file import parse_config
 from editdesk.policy.lock import Lock, Project
 from editdesk.policy.plan import resolve
 from editdesk.policy.tools import expand

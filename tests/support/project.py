@@ -18,14 +18,19 @@ import anthropic
 import httpx
 
 from editdesk.cli.main import run_command
+from editdesk.policy.config_file import load_config
+from editdesk.policy.request import Request
 from editdesk.simulator.script import Fault, Mishap
+from tests.support import memory
 from tests.support.toml import merged, to_toml
 
 CLEAN_RUN = ["research", "edit", "verify"]
 
 # Forked from a process that has done the slow imports, a run starts in a blink.
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["tests.support.project", "editdesk.flows.site", "editdesk.cli.run"])
+_FORKS.set_forkserver_preload(
+    ["tests.support.project", "editdesk.flows.site", "editdesk.cli.run", "scipy.sparse"]
+)
 
 
 @dataclass
@@ -126,6 +131,7 @@ class Project:
             "phases": {phase: {"retry_delay": 0} for phase in CLEAN_RUN},
             "sites": {self.site: {}},
         }
+        self.ports = None
         self._processes = []
         self.configure()
 
@@ -197,7 +203,22 @@ class Project:
         self.workspace.calls.clear()
 
     def run(self, *options, key="k"):
-        return cli(*self._run(options, key))
+        if self.ports is None:
+            return cli(*self._run(options, key))
+        record = asyncio.run(self.attempt(*options, key=key))
+        return Result(record.exit_status, record.model_dump_json(), "")
+
+    def attempt(self, *options, key="k", launch=None):
+        """The run on the ports in memory, as a coroutine."""
+        from editdesk.flows.site import write_article
+
+        request = Request.of(
+            key=key,
+            topic=options[options.index("--topic") + 1] if "--topic" in options else None,
+            draft_only="--draft-only" in options,
+            allow_similar="--allow-similar" in options,
+        )
+        return memory.attempt(load_config(), self.site, request, self.ports, write_article, launch)
 
     def start(self, *options, key="k", site=None):
         """The run, as a process that can be killed."""
@@ -219,6 +240,10 @@ class Project:
         return prefect_api("/artifacts/filter", {"artifacts": wanted, "sort": "KEY_ASC"}, url=url)
 
     def records(self, url=None):
+        if self.ports:
+            return {
+                key: record.model_dump(mode="json") for (_, key), record in self.ports.records.saved.items()
+            }
         return {artifact["data"]["key"]: artifact["data"] for artifact in self.artifacts("run-record", url)}
 
     def wipe(self):

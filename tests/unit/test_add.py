@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from editdesk.policy.loading import load_config
+from editdesk.policy.config_file import load_config
 from tests.support import blogs
 from tests.support.blogs import BLOGS, SITES
 from tests.support.git import Remote, git

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from editdesk.errors import UsageError
 from editdesk.policy import config as tables
-from editdesk.policy.loading import load_config, parse_config
+from editdesk.policy.config_file import load_config, parse_config
 from tests.support.policy import MINIMAL, config
 from tests.support.toml import to_toml
 

@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from editdesk.articles.dates import format_of, read_date, write_date
-from editdesk.articles.front_matter import Entry, read_front_matter
 from editdesk.articles.front_matter_writer import front_matter_text, with_entry
 from editdesk.articles.gate import Judge, rules_after_writing
-from editdesk.articles.handback import Proposal
 from editdesk.articles.layout import Layout, Place
 from editdesk.articles.library import Library
 from editdesk.articles.topics import compare
+from editdesk.front_matter import Entry, read_front_matter
+from editdesk.policy.handback import Proposal
 from tests.support import blogs
 from tests.support.blogs import BLOGS, NOW, blog_of, formed
 
@@ -150,9 +150,9 @@ def test_the_second_article_of_a_day_gets_a_time_or_else_a_warning(tmp_path):
     today = datetime(2026, 3, 25, 12, tzinfo=UTC)
     jekyll, other = blog_of(tmp_path / "a", "jekyll"), blog_of(tmp_path / "b", "markdown")
 
-    assert jekyll.form.dating.stamp(today).text == "2026-03-25T12:00:00+00:00"
-    assert other.form.dating.stamp(today).text == "2026-03-25"
-    assert "green-tea-water.md" in other.form.dating.stamp(today).warnings[0]
+    assert jekyll.form.stamper.stamp(today).text == "2026-03-25T12:00:00+00:00"
+    assert other.form.stamper.stamp(today).text == "2026-03-25"
+    assert "green-tea-water.md" in other.form.stamper.stamp(today).warnings[0]
 
 
 @pytest.mark.parametrize("kind", ["hugo", "jekyll", "mdx"])

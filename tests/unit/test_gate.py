@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog
 from editdesk.articles.gate import Judge, house_rules
-from editdesk.articles.handback import Proposal, read_proposal
 from editdesk.articles.layout import Layout, Place
 from editdesk.articles.library import Library
 from editdesk.articles.rules import rules
 from editdesk.articles.rules.polite_style import endings
 from editdesk.articles.topics import compare
 from editdesk.errors import TurnFailed
+from editdesk.policy.handback import Proposal, read_proposal
 from editdesk.policy.values import rule_names
 from tests.support.git import git
 from tests.support.policy import MINIMAL, config
@@ -331,7 +331,7 @@ def test_the_sites_own_command_sees_the_article_but_no_credential_and_has_a_time
 def test_no_slug_or_category_can_leave_the_content_folder(slug, category):
     fields = {"title": "t", "description": "d", "slug": slug, "category": category, "sources": []}
     try:
-        proposal = read_proposal("proposal.json", json.dumps(fields), ())
+        proposal = read_proposal({"proposal.json": json.dumps(fields)}, ())
     except TurnFailed:
         return
     layout, place = Layout(f"content/{PATH}", ["ja"]), Place(proposal.slug, "ja", proposal.category)

@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -94,14 +93,14 @@ def test_another_model_keeps_the_region_and_says_that_it_drops_the_effort():
 
 def test_an_echo_that_is_wider_than_what_was_sent_is_noticed():
     sent = base(tool_settings={"web_search": {"allowed_domains": ["a.org", "b.org"]}})
-    reordered = replace(
+    reordered = evolve(
         sent, tools=sent.tools[::-1], tool_settings={"web_search": {"allowed_domains": ["b.org", "a.org"]}}
     )
 
     assert list(guard.departures(sent, reordered)) == []
-    assert len(list(guard.departures(sent, replace(sent, tool_settings={})))) == 1
-    assert len(list(guard.departures(sent, replace(sent, tools=(*sent.tools, "bash"))))) == 1
-    assert len(list(guard.fixed_departures(sent, replace(sent, version=2, model=Model("opus"))))) == 2
+    assert len(list(guard.departures(sent, evolve(sent, tool_settings={})))) == 1
+    assert len(list(guard.departures(sent, evolve(sent, tools=(*sent.tools, "bash"))))) == 1
+    assert len(list(guard.fixed_departures(sent, evolve(sent, version=2, model=Model("opus"))))) == 2
 
 
 @given(of_base=TOOLS, added=TOOLS, one_off=TOOLS, allowed=TOOLS, of_edit=TOOLS)

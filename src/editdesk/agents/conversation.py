@@ -2,68 +2,72 @@
 
 import asyncio
 import contextlib
+import itertools
 import time
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import anthropic
 from anthropic import omit
+from attrs import evolve
 
+from editdesk import events
 from editdesk.agents import wire
-from editdesk.agents.marks import Ending, Mark, ending_of, uploads_metadata, uploads_of
-from editdesk.agents.messages import compose
-from editdesk.agents.outputs import Output
+from editdesk.agents.marks import (
+    Ending,
+    Mark,
+    ending_of,
+    request_of,
+    run_metadata,
+    uploads_metadata,
+    uploads_of,
+)
+from editdesk.agents.messages import Assignment, compose
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import Service, as_json
 from editdesk.agents.session import Session, SessionGone
-from editdesk.agents.transcript import Event, Turn
+from editdesk.agents.transcript import Event, Turn, text_of, tool_of
 from editdesk.agents.uploads import FOLDER as UPLOADS_FOLDER
 from editdesk.agents.uploads import Uploads
 from editdesk.errors import OverBudget, PhaseFailed, Refused, ServiceError
 from editdesk.policy import guard
 from editdesk.policy.agent import Agent
-from editdesk.policy.config import Phase
 from editdesk.policy.lock import Project
 from editdesk.policy.plan import PhasePlan, Plan
+from editdesk.policy.request import Request
+from editdesk.redaction import one_line
 
 MOST_SESSIONS = 2
+_MOST_LINES_PER_TURN = 200
+_TOOL_USES = ("agent.tool_use", "agent.mcp_tool_use", "agent.custom_tool_use")
 
 
-class Owner(Protocol):
-    """What a conversation needs from the run that it belongs to."""
+class Fences(Protocol):
+    async def confirm(self) -> None: ...
+    async def before_paying(self) -> None: ...
 
-    site: str
+
+@dataclass(frozen=True)
+class Connection:
+    """What the conversations of one key share."""
+
+    service: Service
+    roster: Roster
+    uploads: Uploads
+    project: Project
     key: str
-
-    def metadata(self) -> dict[str, str]: ...
-    async def material(self) -> dict[str, str]: ...
-    async def fence(self) -> None: ...
-    def turn_begun(self, mark: Mark) -> None: ...
-    def heard(self, event: Event) -> None: ...
-    def warn(self, warning: str) -> None: ...
 
 
 class Conversation:
-    def __init__(
-        self, service: Service, roster: Roster, uploads: Uploads, project: Project, owner: Owner
-    ) -> None:
-        self.service = service
-        self.owner = owner
+    def __init__(self, connection: Connection, site: str, fence: Fences, tell: events.Tell) -> None:
+        self.service, self.fence, self.tell = connection.service, fence, tell
         self.sessions: list[Session] = []
-        self.failures: dict[str, str] = {}
-        """What went wrong, by the label of the turn."""
-        self.retries: Counter[Phase] = Counter()
         self.inherited: set[str] = set()
-        """Turns that were over, or being stopped, before this attempt began."""
-        self.reported: set[str] = set()
-        """Those of them whose failure a person has seen, and has chosen to resume from."""
-        self._roster = roster
-        self._uploads = uploads
-        self._project = project
-        self._plan: Plan
-        self._budget = round(project.config.budget(owner.site) * 100)
+        """The labels of the turns that were over, or being stopped, before this attempt began."""
+        self._connection, self.site = connection, site
+        self._budget = round(connection.project.config.budget(site) * 100)
+        self._lines_left = _MOST_LINES_PER_TURN
 
     @property
     def session(self) -> Session:
@@ -78,56 +82,55 @@ class Conversation:
         return ending_of(self.session.metadata) if self.sessions else None
 
     @property
-    def mounted(self) -> tuple[str, ...]:
-        """The names of the files that the session was created with."""
-        return tuple(uploads_of(self.session.metadata))
+    def topic(self) -> str | None:
+        return request_of(self.session.metadata).topic
 
-    def round_of(self, phase: Phase) -> int:
-        """The round that the phase has reached: 0 if it has not begun."""
-        return max(
-            (turn.mark.round for _, turn in self.turns.values() if turn.mark.phase == phase), default=0
-        )
+    def session_of(self, label: str) -> Session:
+        """A turn that has not been seen to begin was sent to the current session."""
+        return self.turns[label][0] if label in self.turns else self.session
 
-    def latest(self, phase: Phase, round: int) -> str | None:
-        marks = (turn.mark for _, turn in reversed(self.turns.values()))
-        return next((mark.label for mark in marks if (mark.phase, mark.round) == (phase, round)), None)
+    def round_of(self, phase: str) -> int:
+        """The round of the phase's most recent turn, or 0 if it has had none."""
+        return next((mark.round for mark in self._marks() if mark.phase == phase), 0)
 
-    async def adopt(self, sessions: list[Session], *, settled_at: float, seen_by_a_person: bool) -> None:
+    def last_label(self, phase: str) -> str | None:
+        return next((mark.label for mark in self._marks() if mark.phase == phase), None)
+
+    def label_for(self, assignment: Assignment) -> str | None:
+        """The latest turn that was given this very assignment. A turn on other inputs does not count."""
+        sources = {output.label for output in assignment.basis}
+        for mark in itertools.takewhile(lambda mark: mark.label not in sources, self._marks()):
+            if (mark.phase, mark.round) == (assignment.phase.name, assignment.round):
+                is_same = mark.inputs is None or set(assignment.inputs or ()) <= set(mark.inputs)
+                return mark.label if is_same else None
+        return None
+
+    async def adopt(self, sessions: list[Session], settled_at: float) -> None:
         """Takes over from earlier attempts. By `settled_at`, whatever they sent has become visible."""
         self.sessions = sessions
         for session in sessions:
             await session.load()
-        if (
-            not (self.session.transcript.open or self.session.gone or self.ending)
-            and settled_at > time.monotonic()
-        ):
+        is_between_turns = not (self.session.transcript.open or self.session.gone or self.ending)
+        if is_between_turns and settled_at > time.monotonic():
             await asyncio.sleep(settled_at - time.monotonic())
             await self.session.refresh()
             await self.session.load()
         await self.session.await_start()
         self.inherited = {label for label, (_, turn) in self.turns.items() if turn.stop or turn.interrupted}
-        # No attempt goes on past such a failure by itself, so a later turn shows that a person did.
-        self.reported = set(self.inherited if seen_by_a_person else list(self.turns)[:-1])
 
-    async def open(self, plan: Plan) -> None:
-        """Creates the session, or judges the live one by today's rules."""
-        self._plan = plan
+    async def open(self, plan: Plan, request: Request, material: Callable[[], dict[str, str]]) -> None:
+        """Creates the session, or judges the live one by today's rules. `material` gives files to mount."""
+        self._plan, self._request, self._material = plan, request, material
         if not self.sessions:
             return await self._create()
         session, live = self.session, self.session.agent
         if session.gone:
             return None
-        as_started = replace(
-            plan.agent, model=replace(plan.agent.model, id=live.model.id), skills=live.skills
-        )
-        self._refuse(
-            [
-                *self._beyond_allowlist(replace(live, tools=(), servers=())),
-                *guard.fixed_departures(as_started, live),
-            ]
-        )
+        as_started = evolve(plan.agent, model=replace(plan.agent.model, id=live.model.id), skills=live.skills)
+        unchangeable = evolve(live, tools=(), servers=())
+        self._refuse([*self._beyond_allowlist(unchangeable), *guard.fixed_departures(as_started, live)])
         if live.model.id != plan.agent.model.id:
-            self.owner.warn(f"The session keeps the model that it began with, {live.model.id}.")
+            self.warn(f"The session keeps the model that it began with, {live.model.id}.")
         if self._beyond_allowlist(live) and (last := session.transcript.last):
             await session.stop()
             self.inherited.add(last.mark.label)
@@ -137,47 +140,41 @@ class Conversation:
             self._budget_left != session.cap and not session.busy
         )
         if may_change and self._budget_left > (session.cents or 0):
-            await self.owner.fence()
+            await self.fence.before_paying()
             await session.set_cap(self._budget_left)
-            self.inherited -= {
-                turn.mark.label for turn in [session.transcript.open] if turn and not turn.interrupted
-            }
-        return session.watch.start(self.owner.heard)
+            if (turn := session.transcript.open) and not turn.interrupted:
+                self.inherited.discard(turn.mark.label)
+        return session.watch.start(self._heard)
 
-    async def ask(
-        self,
-        phase: PhasePlan,
-        round: int,
-        text: str,
-        names: Sequence[str],
-        problem: str | None,
-        needs: Sequence[Output],
-    ) -> Mark:
-        """Sends one message, into a session that has the phase's tools and no others."""
+    async def ask(self, assignment: Assignment, problem: str | None) -> str:
+        """Sends one message, into a session that has the phase's tools and no others. Returns its label."""
+        phase = assignment.phase
         while True:
             if self.session.gone or self.session.expired:
                 await self._replace_session()
-            try:
+            with contextlib.suppress(SessionGone):
                 await self._make_room(phase)
-                turn = (
-                    max(
-                        (t.mark.turn for _, t in self.turns.values() if t.mark.phase == phase.name), default=0
-                    )
-                    + 1
-                )
                 mark = Mark(
                     phase=phase.name,
-                    turn=turn,
-                    round=round,
+                    turn=max((mark.turn for mark in self._marks() if mark.phase == phase.name), default=0)
+                    + 1,
+                    round=assignment.round,
                     tools=phase.agent.tools,
                     servers=phase.agent.server_names,
+                    inputs=assignment.inputs,
                 )
-                here = tuple(f"{label}-" for label in self.session.transcript.turns)
-                carried = [output for output in needs if not output.name.startswith(here)]
-                await self.session.send(mark, compose(mark, text, names, problem, carried), self.owner.fence)
-            except SessionGone:
-                continue
-            return mark
+                carried = [
+                    file for file in assignment.needs if file.label not in self.session.transcript.turns
+                ]
+                await self.session.send(
+                    mark, compose(mark, assignment, problem, carried), self.fence.before_paying
+                )
+                self._lines_left = _MOST_LINES_PER_TURN
+                self.tell(events.TurnBegun(mark.phase, mark.turn))
+                return mark.label
+
+    def warn(self, warning: str) -> None:
+        self.tell(events.Warned(warning))
 
     def over_budget(self) -> OverBudget:
         return OverBudget(
@@ -186,7 +183,7 @@ class Conversation:
         )
 
     async def finish(self, ending: Ending) -> None:
-        """Marks the session first: archived and unmarked, it would look lost, and be replaced."""
+        """Marks the session before archiving it, since an unmarked one would be taken for lost."""
         if not self.sessions:
             return
         try:
@@ -200,15 +197,31 @@ class Conversation:
                 with contextlib.suppress(SessionGone):
                     await session.archive()
         except (anthropic.APIError, ServiceError):
-            self.owner.warn(f"Session {self.session.id} could not be archived. It is idle and costs nothing.")
+            self.warn(f"Session {self.session.id} could not be archived. It is idle and costs nothing.")
         try:
-            await self._uploads.delete({i for s in self.sessions for i in uploads_of(s.metadata).values()})
+            await self._connection.uploads.delete(
+                {i for s in self.sessions for i in uploads_of(s.metadata).values()}
+            )
         except (anthropic.APIError, ServiceError):
-            self.owner.warn("The run's uploaded files could not be deleted. They expire within 31 days.")
+            self.warn("The run's uploaded files could not be deleted. They expire within 31 days.")
 
     async def close(self) -> None:
         for session in self.sessions:
             await session.watch.close()
+
+    def _marks(self) -> list[Mark]:
+        """Newest first."""
+        return [turn.mark for _, turn in reversed(self.turns.values())]
+
+    def _heard(self, event: Event) -> None:
+        if event["type"] == "user.message":
+            self.tell(events.SessionChanged())
+        elif self._lines_left and event["type"] in ("agent.message", *_TOOL_USES):
+            self._lines_left -= 1
+            is_call = event["type"] in _TOOL_USES
+            action = f"uses {tool_of(event)}" if is_call else f"says: {text_of(event)[:2000]}"
+            more = "" if self._lines_left else " (the rest of this turn is in the Claude Console)"
+            self.tell(events.AgentActed(one_line(action, 400) + more))
 
     @property
     def _budget_left(self) -> int:
@@ -216,11 +229,12 @@ class Conversation:
         return self._budget - sum(session.cents or 0 for session in self.sessions[:-1])
 
     async def _create(self) -> None:
-        plan, service = self._plan, self.service
+        plan, service, connection = self._plan, self.service, self._connection
         cents = self._budget - sum(session.cents or 0 for session in self.sessions)
         if cents <= 0:
             raise self.over_budget()
-        ids = await self._uploads.ensure(self.owner.site, await self.owner.material(), self.owner.fence)
+        texts = await asyncio.to_thread(self._material)
+        ids = await connection.uploads.ensure(plan.site, texts, self.fence.before_paying)
         mounts: Any = [
             {"type": "file", "file_id": file_id, "mount_path": f"{UPLOADS_FOLDER}/{name}"}
             for name, file_id in ids.items()
@@ -229,9 +243,9 @@ class Conversation:
         async def act() -> Session:
             created = await service.unrepeated.sessions.create(
                 agent=wire.overrides(plan),
-                environment_id=self._project.environment_id,
-                title=f"{plan.site} {self.owner.key}",
-                metadata=self.owner.metadata() | uploads_metadata(ids),
+                environment_id=connection.project.environment_id,
+                title=f"{plan.site} {connection.key}",
+                metadata=run_metadata(plan.site, connection.key, self._request) | uploads_metadata(ids),
                 resources=mounts or omit,
                 vault_ids=list(plan.vault_ids) or omit,
                 budget=wire.budget(cents),
@@ -241,14 +255,17 @@ class Conversation:
 
         async def find() -> Session | None:
             known = [session.id for session in self.sessions]
-            return next((s for s in await self._roster.just_created(plan.site) if s.id not in known), None)
+            return next(
+                (s for s in await connection.roster.just_created(plan.site) if s.id not in known), None
+            )
 
-        self.sessions.append(await service.once(act, find, self.owner.fence))
+        self.sessions.append(await service.once(act, find, self.fence.before_paying))
+        self.tell(events.SessionChanged())
         echo = self.session.agent
         self._refuse([*guard.fixed_departures(plan.agent, echo), *guard.departures(plan.agent, echo)])
         if plan.agent.model.effort not in (None, echo.model.effort):
-            self.owner.warn(f"The service ignored the effort `{plan.agent.model.effort}`.")
-        self.session.watch.start(self.owner.heard)
+            self.warn(f"The service ignored the effort `{plan.agent.model.effort}`.")
+        self.session.watch.start(self._heard)
 
     async def _replace_session(self) -> None:
         lost = self.session
@@ -257,7 +274,7 @@ class Conversation:
             raise PhaseFailed(
                 f"Session {lost.id} {cause}, and was a replacement already. Start a run with a new key."
             )
-        self.owner.warn(f"Session {lost.id} {cause}, so the run goes on in a fresh one.")
+        self.warn(f"Session {lost.id} {cause}, so the run goes on in a fresh one.")
         await lost.stop()
         await lost.watch.close()
         await self._create()
@@ -273,15 +290,13 @@ class Conversation:
         self._refuse(self._beyond_allowlist(phase.agent))
         # A swap may void the prompt cache, so one that changes nothing is not made.
         if any(guard.departures(phase.agent, self.session.agent)):
-            await self.owner.fence()
+            await self.fence.before_paying()
             await self.session.swap_tools(phase.agent)
         self._refuse([*guard.departures(phase.agent, self.session.agent)])
 
     def _beyond_allowlist(self, agent: Agent) -> list[str]:
-        return list(guard.beyond_allowlist(self._project, self.owner.site, agent))
+        return list(guard.beyond_allowlist(self._connection.project, self.site, agent))
 
     def _refuse(self, violations: list[str]) -> None:
         if violations:
-            raise Refused(
-                f"{self.owner.site}: session {self.session.id}: {v.rstrip('.')}." for v in violations
-            )
+            raise Refused(f"{self.site}: session {self.session.id}: {v.rstrip('.')}." for v in violations)

@@ -1,15 +1,15 @@
 """What editdesk leaves on sessions and messages, so that any attempt can tell what is done.
 
-Live sessions outlast upgrades: a change here needs a new FORMAT and a reader for the old one.
+Live sessions outlast upgrades, so any change but a new optional field needs a new FORMAT and a reader for
+the old one.
 """
 
 import json
 from collections.abc import Mapping
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from editdesk.policy.config import Phase
 from editdesk.policy.request import Request
 
 FORMAT = "1"
@@ -22,20 +22,22 @@ class Mark(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     format: Literal[1] = 1
-    phase: Phase
+    phase: str
     turn: int
     """Counts the phase's messages."""
     round: int
     """Counts the times that work was sent back. A retry keeps its round."""
     tools: tuple[str, ...]
     servers: tuple[str, ...]
+    inputs: tuple[str, ...] | None = None
+    """For a verdict, a digest of each text that it judges."""
 
     @property
     def label(self) -> str:
         return f"{self.phase}-{self.turn}"
 
     def line(self) -> str:
-        return _PREFIX + self.model_dump_json()
+        return _PREFIX + self.model_dump_json(exclude_none=True)
 
     @classmethod
     def of(cls, message: str) -> "Mark | None":
@@ -54,17 +56,21 @@ class Ending(BaseModel):
     reason: str = ""
     commit: str | None = None
     branch: str | None = None
+    findings: tuple[str, ...] = Field((), exclude=True)
+
+    @classmethod
+    def published(cls, commit: str, branch: str) -> "Ending":
+        return cls(outcome="published", commit=commit, branch=branch)
 
 
 def run_metadata(site: str, key: str, request: Request) -> dict[str, str]:
-    asked = request.model_dump(exclude_defaults=True, exclude={"key"})
     return {
         "editdesk": FORMAT,
         "editdesk_site": site,
         "editdesk_key": key,
         **{
             f"editdesk_{field}": value if field == "topic" else json.dumps(value, ensure_ascii=False)
-            for field, value in asked.items()
+            for field, value in request.stated.items()
         },
     }
 

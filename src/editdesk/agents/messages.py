@@ -4,7 +4,6 @@ import functools
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from importlib.resources import files
 
 from jinja2 import StrictUndefined, Template, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
@@ -12,7 +11,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from editdesk.agents.marks import Mark
 from editdesk.agents.outputs import FOLDER, Output
 from editdesk.agents.uploads import FOLDER as UPLOADS_FOLDER
-from editdesk.policy.config import Phase
+from editdesk.policy.phases import Phase
 from editdesk.policy.plan import PhasePlan, Plan
 from editdesk.policy.tools import collapse
 from editdesk.redaction import SECRET, one_line, redact
@@ -45,12 +44,28 @@ class Briefing:
     mounted: tuple[str, ...] = ()
 
 
-def default_template(phase: Phase) -> str:
-    return (files("editdesk.agents") / "prompts" / f"{phase}.md").read_text(encoding="utf-8")
+@dataclass(frozen=True)
+class Assignment:
+    """One round of one phase, however many messages it takes."""
+
+    phase: PhasePlan
+    round: int
+    text: str
+    files: tuple[str, ...]
+    """The names to write, without the label that each turn puts before them."""
+    categories: Sequence[str] = ()
+    basis: Sequence[Output] = ()
+    """The earlier files that the work builds on."""
+    needs: Sequence[Output] = ()
+    """Those of them that the agent must be able to read."""
+
+    @property
+    def inputs(self) -> tuple[str, ...] | None:
+        return tuple(output.digest for output in self.basis) if self.phase.definition.judges else None
 
 
 def instructions(phase: PhasePlan, briefing: Briefing, findings: Sequence[str] = ()) -> str:
-    template = _compiled(phase.name, phase.settings.prompt)
+    template = _compiled(phase.definition, phase.settings.prompt)
     text = template.render(asdict(briefing), tools=collapse(phase.agent.tools)).strip()
     # What follows is outside the template, so that no replacement can lose it.
     text = "\n\n".join([text, *_background(phase, briefing)])
@@ -75,20 +90,18 @@ def fitting(texts: Iterable[str], room: int) -> tuple[str, ...]:
 def _background(phase: PhasePlan, briefing: Briefing) -> Iterator[str]:
     if briefing.today:
         yield f"Today is {briefing.today}."
-    if phase.name == "edit" and briefing.keys:
+    if "keys" in phase.definition.background and briefing.keys:
         lines = [f"- {line}" for line in briefing.keys]
         yield "\n".join(["The front matter of each file has these keys. editdesk adds the others.", *lines])
-    if phase.name != "verify" and briefing.tags:
+    if "tags" in phase.definition.background and briefing.tags:
         yield f"The blog's commonest tags are: {', '.join(briefing.tags)}."
     if briefing.mounted and {"read", "bash"} & set(phase.agent.tools):
         lines = [f"- {UPLOADS_FOLDER}/{name}: {_MOUNTED.get(name, 'material')}" for name in briefing.mounted]
         yield "\n".join(["These files describe the blog. Consult them as you work.", *lines])
 
 
-def compose(
-    mark: Mark, text: str, names: Sequence[str], problem: str | None, carried: Sequence[Output]
-) -> str:
-    parts = [mark.line(), text]
+def compose(mark: Mark, assignment: Assignment, problem: str | None, carried: Sequence[Output]) -> str:
+    parts = [mark.line(), assignment.text]
     if problem:
         parts.append(
             f"The last attempt at this phase failed: {one_line(problem, 1000)} Keep what is good of it."
@@ -96,7 +109,7 @@ def compose(
     for output in carried:
         quoted = json.dumps(output.text, ensure_ascii=False)
         parts.append(f"{output.name} is not in this sandbox. Its content, as a JSON string:\n{quoted}")
-    paths = "\n".join(f"{FOLDER}/{mark.label}-{name}" for name in names)
+    paths = "\n".join(f"{FOLDER}/{mark.label}-{name}" for name in assignment.files)
     parts.append(f"Write each of these files once and whole, under exactly this path:\n{paths}")
     return redact("\n\n".join(parts))
 
@@ -121,4 +134,4 @@ def template_problems(plan: Plan) -> Iterator[str]:
 
 @functools.lru_cache(maxsize=256)
 def _compiled(phase: Phase, source: str | None) -> Template:
-    return _TEMPLATES.from_string(default_template(phase) if source is None else source)
+    return _TEMPLATES.from_string(phase.template if source is None else source)

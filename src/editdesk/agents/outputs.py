@@ -1,14 +1,16 @@
 """The files that the agent wrote. Their names, sizes and text are all untrusted."""
 
 import asyncio
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from anthropic.types.beta import BetaFileMetadata
 
-from editdesk.agents.service import Service, poll
+from editdesk.agents.service import Service
 from editdesk.errors import TurnFailed, UsageError
 from editdesk.files import MAX_BYTES, decode
+from editdesk.waiting import poll
 
 FOLDER = "/mnt/session/outputs"
 
@@ -19,12 +21,21 @@ class Output:
     name: str
     text: str
 
+    @property
+    def label(self) -> str:
+        """The label of the turn that wrote the file."""
+        return "-".join(self.name.split("-")[:2])
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()[:16]
+
 
 async def fetch_outputs(service: Service, session_id: str, names: Sequence[str], wait: float) -> list[Output]:
     """Only the files asked for by name are ever touched."""
     newest: dict[str, BetaFileMetadata] = {}
 
-    async def all_listed() -> bool | None:
+    async def all_listed() -> bool:
         # The SDK adds no beta header for files, and the service needs it to filter by session.
         async for file in service.api.files.list(
             scope_id=session_id, limit=1000, betas=["managed-agents-2026-04-01"]
@@ -32,7 +43,7 @@ async def fetch_outputs(service: Service, session_id: str, names: Sequence[str],
             wanted = file.filename in names and file.downloadable is not False
             if wanted and file.created_at >= newest.get(file.filename, file).created_at:
                 newest[file.filename] = file
-        return len(newest) == len(names) or None
+        return len(newest) == len(names)
 
     if not await poll(all_listed, wait):
         missing = [name for name in names if name not in newest]

@@ -6,7 +6,6 @@ something goes through `Service.once`, which looks before it tries again.
 
 import asyncio
 import contextlib
-import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any, TypeVar
@@ -14,11 +13,13 @@ from typing import Any, TypeVar
 import anthropic
 import httpx2
 from anthropic import AsyncAnthropic
+from pyrate_limiter import Limiter, Rate
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential, wait_random
 
-from editdesk.agents.pacing import Pacer
 from editdesk.errors import ServiceError, UsageError
 from editdesk.policy.config import Config
 from editdesk.redaction import one_line
+from editdesk.waiting import poll
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -27,6 +28,10 @@ Fence = Callable[[], Awaitable[None]]
 
 RETRIES = 7
 _LONGEST_PAUSE = 300
+_WINDOW_MS = 61_000
+"""A second more than the service's minute, since requests arrive later than they leave."""
+_WRITE_SHARE = 0.6
+"""The service allows half as many writes as reads, and our default limit is below the one for reads."""
 _SPEND_LIMITS = ("enforced_spend_limit_reached", "contract_spend_limit_reached")
 NO_KEY = (
     "No API key was found. Set one with `export ANTHROPIC_API_KEY=...`, "
@@ -39,7 +44,11 @@ class Service:
         self.listing_lag = config.service.listing_lag
         self.output_wait = config.service.output_wait
         self.betas = list(config.service.betas)
-        self._pacer = Pacer(config.limits.requests_per_minute)
+        limit = config.limits.requests_per_minute
+        self._requests = Limiter(Rate(limit, _WINDOW_MS))
+        self._writes = Limiter(Rate(max(1, int(limit * _WRITE_SHARE)), _WINDOW_MS))
+        self._queue = asyncio.Lock()
+        self._paused_until = 0.0
         self.api = client.with_options(max_retries=RETRIES, middleware=[self._pace, self._heed]).beta
         """For calls that are harmless to repeat."""
         self.urgent = client.with_options(max_retries=RETRIES, middleware=[self._heed]).beta
@@ -58,30 +67,37 @@ class Service:
         fence: Fence | None = None,
     ) -> T:
         """Makes `act` take effect exactly once. `find` tells whether a call that failed did after all."""
-        attempt = 0
-        while True:
+
+        async def try_once() -> T:
             # The fence comes after the queue, so that its answer is fresh when the request leaves.
-            await self._pacer.wait(write=True)
+            await self._wait_in_queue(write=True)
             if fence:
                 await fence()
             try:
                 return await act()
             except anthropic.APIError as error:
-                if not is_transient(error):
-                    raise
-                if (
-                    _may_have_taken_effect(error)
-                    and (found := await poll(find, self.listing_lag)) is not None
-                ):
-                    return found
-                if attempt == RETRIES:
-                    raise
-                if not (isinstance(error, anthropic.APIStatusError) and _retry_after(error.response)):
-                    await asyncio.sleep(min(0.5 * 2**attempt, 8) * random.uniform(0.75, 1))
-                attempt += 1
+                # An error in `find` becomes one of ours, which is not retried: the act may have worked.
+                with explained():
+                    if _may_have_taken_effect(error) and (found := await poll(find, self.listing_lag)):
+                        return found
+                raise
+
+        return await AsyncRetrying(
+            retry=retry_if_exception(is_transient),
+            stop=stop_after_attempt(RETRIES + 1),
+            wait=wait_exponential(multiplier=0.4, max=8) + wait_random(0, 0.2),
+            reraise=True,
+        )(try_once)
+
+    async def _wait_in_queue(self, *, write: bool) -> None:
+        async with self._queue:
+            for limiter in (self._writes, self._requests) if write else (self._requests,):
+                await limiter.try_acquire_async()
+            while (pause := self._paused_until - time.monotonic()) > 0:  # noqa: ASYNC110 (it can grow)
+                await asyncio.sleep(pause)
 
     async def _pace(self, request: anthropic.APIRequest, call_next: anthropic.AsyncCallNext) -> Any:
-        await self._pacer.wait(write=request.method.lower() != "get")
+        await self._wait_in_queue(write=request.method.lower() != "get")
         return await call_next(request)
 
     async def _heed(self, request: anthropic.APIRequest, call_next: anthropic.AsyncCallNext) -> Any:
@@ -97,7 +113,8 @@ class Service:
         if response.is_error and (seconds := _retry_after(response)):
             if seconds > _LONGEST_PAUSE:
                 raise ServiceError(f"The service asks for a pause of {seconds:.0f} s. Try again after that.")
-            self._pacer.pause(seconds)
+            # The limit is the organization's, so one site's pause holds for all of them.
+            self._paused_until = max(self._paused_until, time.monotonic() + seconds)
         elif (
             response.is_success
             and "html" in response.headers.get("content-type", "")
@@ -153,19 +170,7 @@ def explained() -> Iterator[None]:
         raise ServiceError(f"The SDK failed: {one_line(str(error), 400)}") from error
 
 
-async def poll(look: Callable[[], Awaitable[T | None]], seconds: float) -> T | None:
-    """Looks until something is found. The last look begins after the time is up, however slow looking is."""
-    deadline = time.monotonic() + seconds
-    delay = 0.2
-    while True:
-        is_last = time.monotonic() >= deadline
-        if (found := await look()) is not None or is_last:
-            return found
-        await asyncio.sleep(max(0, min(delay, deadline - time.monotonic())))
-        delay = min(delay * 2, 3)
-
-
-def is_transient(error: anthropic.APIError) -> bool:
+def is_transient(error: BaseException) -> bool:
     if isinstance(error, anthropic.APIStatusError):
         return error.status_code in (408, 429) or error.status_code >= 500
     return isinstance(error, anthropic.APIConnectionError)
@@ -178,7 +183,7 @@ def as_json(resource: anthropic.BaseModel) -> Json:
 
 def _may_have_taken_effect(error: anthropic.APIError) -> bool:
     never_connected = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
-    return not (never_connected or isinstance(error, anthropic.RateLimitError))
+    return is_transient(error) and not (never_connected or isinstance(error, anthropic.RateLimitError))
 
 
 def _is_file(request: anthropic.APIRequest) -> bool:

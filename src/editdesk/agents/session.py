@@ -4,18 +4,19 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Any
 
 import anthropic
 from anthropic import omit
 
 from editdesk.agents import wire
 from editdesk.agents.marks import FORMAT, Ending, Mark, ending_metadata
-from editdesk.agents.service import Fence, Json, Service, as_json, poll
+from editdesk.agents.service import Fence, Json, Service, as_json
 from editdesk.agents.transcript import Call, Transcript, Usage
 from editdesk.agents.watch import Watch
 from editdesk.errors import OverBudget, ServiceError, UsageError
 from editdesk.policy.agent import Agent
+from editdesk.waiting import poll
 
 SANDBOX_LIFE = timedelta(days=30)
 STOP_SECONDS = 120
@@ -95,10 +96,10 @@ class Session:
     async def await_start(self) -> None:
         """If a turn is about to begin or go on, returns once the events show it."""
 
-        async def is_settled() -> Literal[True] | None:
+        async def is_settled() -> bool:
             await self.watch.catch_up()
             await self.refresh()
-            return True if self.transcript.open or not (self.busy or self.running) else None
+            return bool(self.transcript.open) or not (self.busy or self.running)
 
         if not self.transcript.open and (self.busy or self.running):
             await poll(is_settled, _START_SECONDS)
@@ -111,12 +112,12 @@ class Session:
         paused = self.transcript.at_cap
         self._note(as_json(await self._service.api.sessions.update(self.id, budget=wire.budget(cents))))
 
-        async def resumed() -> Literal[True] | None:
+        async def resumed() -> bool:
             await self.watch.catch_up()
-            return True if self.transcript.idles > idles or self.transcript.working else None
+            return self.transcript.idles > idles or self.transcript.working
 
         idles = self.transcript.idles
-        self.transcript.at_cap = False
+        self.transcript.cap_changed()
         if paused:
             # Work resumes with no message, unless the turn had finished just as it crossed the cap.
             await poll(resumed, self._service.listing_lag)
@@ -124,17 +125,17 @@ class Session:
             await self.await_start()
 
     async def send(self, mark: Mark, text: str, fence: Fence) -> None:
-        async def act() -> Literal[True]:
+        async def act() -> bool:
             self._unconfirmed = (mark.label, time.monotonic())
             message: Any = {"type": "user.message", "content": [{"type": "text", "text": text}]}
             await self._service.unrepeated.sessions.events.send(self.id, events=[message], betas=self._betas)
             return True
 
-        async def find() -> Literal[True] | None:
+        async def find() -> bool:
             await self.watch.catch_up()
             await self.refresh()
             # A queued message may be missing from the listing, but nothing else sets an idle session to work.
-            return True if mark.label in self.transcript.turns or self.busy else None
+            return mark.label in self.transcript.turns or self.busy
 
         try:
             await self._service.once(act, find, fence)
@@ -148,7 +149,7 @@ class Session:
             raise
 
     async def decline(self, call: Call) -> None:
-        """Denies a confirmation, or answers a custom tool with an error. Nobody is there to do better."""
+        """Denies a confirmation, or answers a custom tool with an error, since a run is unattended."""
         answer: Any = (
             {
                 "type": "user.tool_confirmation",
@@ -165,13 +166,13 @@ class Session:
             }
         )
 
-        async def act() -> Literal[True]:
+        async def act() -> bool:
             await self._service.unrepeated.sessions.events.send(self.id, events=[answer])
             return True
 
-        async def find() -> Literal[True] | None:
+        async def find() -> bool:
             await self.watch.catch_up()
-            return None if call.id in self.transcript.waiting else True
+            return call.id not in self.transcript.waiting
 
         try:
             await self._service.once(act, find)
@@ -190,9 +191,8 @@ class Session:
             await self.watch.catch_up()
             await self.refresh()
             transcript, waited = self.transcript, time.monotonic() - begun_at
-            # A message that has stayed queued this long waits for the next one, and starts nothing by itself.
             if waited > _START_SECONDS:
-                transcript.queued.clear()
+                transcript.queue_stalled()
             may_start = transcript.queued or self._may_start() or (transcript.open and interrupted_at is None)
             if self.gone or not (transcript.working or self.running or may_start):
                 break
@@ -203,9 +203,7 @@ class Session:
             if self.busy and (interrupted_at is None or (unheeded and time.monotonic() - interrupted_at > 2)):
                 interrupted_at = await self._interrupt()
             await asyncio.sleep(0.25 if waited < 3 else 1.5)
-        if transcript.open:
-            transcript.open.interrupted = True
-            transcript.end_turn("end_turn", datetime.now(UTC))
+        transcript.stopped(datetime.now(UTC))
 
     async def mark_finished(self, ending: Ending) -> None:
         self._note(
@@ -238,12 +236,12 @@ class Session:
 
     async def _when_idle(self, change: Callable[[], Awaitable[anthropic.BaseModel]]) -> None:
         """The status can trail the idle event, and meanwhile changes are refused with a plain 400."""
+        deadline, refusals_while_idle = time.monotonic() + _STATUS_LAG_SECONDS, 0
 
-        deadline, pause = time.monotonic() + _STATUS_LAG_SECONDS, 0.1
-        refusals_while_idle = 0
-        while True:
+        async def is_accepted() -> bool:
+            nonlocal refusals_while_idle
             try:
-                return self._note(as_json(await change()))
+                self._note(as_json(await change()))
             except _REFUSALS as error:
                 await self.refresh()
                 if self.gone:
@@ -251,8 +249,10 @@ class Session:
                 refusals_while_idle += not (self.running or "running" in str(error.api_message))
                 if refusals_while_idle > 5 or time.monotonic() > deadline:
                     raise
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, 2)
+                return False
+            return True
+
+        await poll(is_accepted, longest_pause=2)
 
     def _note(self, resource: Json) -> None:
         self.agent = wire.read_agent(resource["agent"])

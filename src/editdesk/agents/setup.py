@@ -16,13 +16,14 @@ import anthropic
 
 from editdesk.agents import wire
 from editdesk.agents.base import declared_agent
-from editdesk.agents.service import Json, Service, as_json, poll
+from editdesk.agents.service import Json, Service, as_json
 from editdesk.agents.skill_files import read_skill
 from editdesk.errors import ServiceError, UsageError
 from editdesk.policy.config import Config
 from editdesk.policy.deltas import diff
 from editdesk.policy.lock import Entry, Lock, content_hash, write_lock
 from editdesk.policy.tools import BUILT_IN, collapse
+from editdesk.waiting import poll
 
 Find = Callable[[], Awaitable[Json | None]]
 

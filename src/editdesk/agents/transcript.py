@@ -2,7 +2,8 @@
 
 A turn begins when the service has processed one of our marked messages, and ends at the first idle
 after it that is not waiting for an answer. The session's status is never consulted, since it can be
-wrong in both directions. Events may repeat, and their bodies are not kept.
+wrong in both directions. Events may repeat, and their bodies are not kept. Other modules only read the
+state, and report what they learn by other means through the public methods.
 """
 
 from collections import Counter
@@ -118,13 +119,20 @@ class Transcript:
 
     def terminate(self, moment: datetime | None) -> None:
         self.terminated = True
-        self.end_turn("terminated", moment)
+        self._end_turn("terminated", moment)
 
-    def end_turn(self, stop: str, moment: datetime | None) -> None:
-        self.working = False
-        self.waiting.clear()
+    def stopped(self, moment: datetime) -> None:
+        """The session no longer works, although no event may have said so."""
         if turn := self.open:
-            turn.stop, turn.ended_at = stop, moment
+            turn.interrupted = True
+            self._end_turn("end_turn", moment)
+
+    def cap_changed(self) -> None:
+        self.at_cap = False
+
+    def queue_stalled(self) -> None:
+        """A message that stays queued waits for the next message, and starts nothing by itself."""
+        self.queued.clear()
 
     def answered(self, call_id: str) -> None:
         self._answered.add(call_id)
@@ -132,10 +140,16 @@ class Transcript:
         if call and self.last:
             self.last.denied[call.tool] += 1
 
+    def _end_turn(self, stop: str, moment: datetime | None) -> None:
+        self.working = False
+        self.waiting.clear()
+        if turn := self.open:
+            turn.stop, turn.ended_at = stop, moment
+
     def _message(self, event: Event, moment: datetime) -> None:
         mark = Mark.of(text_of(event))
         if mark and mark.label not in self.turns:
-            self.end_turn("end_turn", moment)
+            self._end_turn("end_turn", moment)
             unmeasured = self.last and not self.last.usage_after
             before = Usage(None, self.usage.tokens) if unmeasured else self.usage
             self.turns[mark.label] = Turn(mark, moment, before, errors=self._early_errors)
@@ -162,7 +176,7 @@ class Transcript:
         if self.open:
             self.open.stop_detail = (event.get("stop_details") or {}).get("explanation") or ""
         self.at_cap = reason.get("type") == "budget_reached"
-        self.end_turn(reason.get("type") or "end_turn", moment)
+        self._end_turn(reason.get("type") or "end_turn", moment)
 
     def _terminated(self, event: Event, moment: datetime) -> None:
         self.terminate(moment)
@@ -172,7 +186,7 @@ class Transcript:
             self.open.interrupted = True
             # A session that is waiting for an answer is idle already, and may not say so again.
             if not self.working:
-                self.end_turn("end_turn", moment)
+                self._end_turn("end_turn", moment)
 
     def _error(self, event: Event, moment: datetime) -> None:
         error = event.get("error") or {}

@@ -2,7 +2,6 @@
 attempt can tell from the service what has been uploaded.
 """
 
-import asyncio
 import contextlib
 import hashlib
 import time
@@ -12,6 +11,7 @@ from datetime import timedelta
 import anthropic
 
 from editdesk.agents.service import Fence, Service
+from editdesk.waiting import SharedAnswer
 
 FOLDER = "/mnt/session/uploads"
 _PREFIX = "editdesk-"
@@ -25,9 +25,7 @@ class Uploads:
 
     def __init__(self, service: Service, key: str, *, is_first_attempt: bool) -> None:
         self._service, self._key, self._is_first_attempt = service, key, is_first_attempt
-        self._names: dict[str, str] = {}
-        self._listed_at = float("-inf")
-        self._lock = asyncio.Lock()
+        self._listing = SharedAnswer(self._list)
         self._sites: set[str] = set()
 
     async def ensure(self, site: str, texts: Mapping[str, str], fence: Fence) -> dict[str, str]:
@@ -67,17 +65,16 @@ class Uploads:
         return await self._service.once(act, find, fence)
 
     async def _listed(self, prefix: str, not_before: float) -> dict[str, str]:
+        names = await self._listing.get(not_before)
+        return {file_id: name for file_id, name in names.items() if name.startswith(prefix)}
+
+    async def _list(self) -> dict[str, str]:
         """File names by id. A session's own copy of a mounted file has a scope, and is not ours to delete."""
-        async with self._lock:
-            if self._listed_at < not_before:
-                begun_at, names = time.monotonic(), {}
-                # If files can only be listed by session, the price is one more upload, which expires.
-                with contextlib.suppress(anthropic.BadRequestError):
-                    async for file in self._service.api.files.list(limit=1000, betas=_BETAS):
-                        if file.filename.startswith(_PREFIX) and file.scope is None:
-                            names[file.id] = file.filename
-                self._listed_at, self._names = begun_at, names
-        return {file_id: name for file_id, name in self._names.items() if name.startswith(prefix)}
+        try:
+            listing = self._service.api.files.list(limit=1000, betas=_BETAS)
+            return {file.id: file.filename async for file in listing if file.scope is None}
+        except anthropic.BadRequestError:
+            return {}  # If files can only be listed by session, the price is one more upload, which expires.
 
 
 def _id_of(filename: str, listed: Mapping[str, str]) -> str | None:

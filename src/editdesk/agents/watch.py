@@ -1,4 +1,4 @@
-"""Keeps a session's transcript up to date. The stream is for speed; the listing is the truth."""
+"""Keeps a session's transcript up to date. The stream is quick, and the listing fills its gaps."""
 
 import asyncio
 import contextlib
@@ -11,7 +11,7 @@ from anthropic import omit
 
 from editdesk.agents.service import Service, as_json, is_transient
 from editdesk.agents.transcript import Event, Transcript
-from editdesk.errors import ServiceError
+from editdesk.waiting import poll
 
 POLL_SECONDS = 16
 """How long a silent stream is trusted: under 20 s of delay, and under four requests a minute."""
@@ -51,13 +51,12 @@ class Watch:
             await self._list_into(transcript)
             self.transcript = transcript
 
-    async def advance(self, at_most: float = POLL_SECONDS) -> None:
+    async def advance(self) -> None:
         """Returns when there may be news."""
         if self._streaming and self._streaming.done():
             self._streaming.result()
-        patience = min(at_most, self._heard_at + POLL_SECONDS - time.monotonic())
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(self._heard_at + POLL_SECONDS - time.monotonic()):
                 await self._changed.wait()
         except TimeoutError:
             try:
@@ -81,25 +80,27 @@ class Watch:
         self._heard_at = time.monotonic()
 
     async def _stream(self) -> None:
-        delay = 0.1
         while True:
-            opened_at, cursor = time.monotonic(), self.transcript.cursor
-            try:
-                async with await self._service.streaming.sessions.events.stream(self._session_id) as stream:
-                    # A stream has no replay, so what happened before it opened must be listed.
-                    await self.catch_up()
-                    async for event in stream:
-                        if isinstance(event, anthropic.BaseModel):
-                            async with self._reading:
-                                self._absorb(self.transcript, as_json(event))
-            except (anthropic.AuthenticationError, anthropic.PermissionDeniedError, ServiceError):
-                raise
-            except (anthropic.APIError, json.JSONDecodeError):
-                with contextlib.suppress(anthropic.APIError):
-                    await self.catch_up()
-            was_useful = self.transcript.cursor != cursor or time.monotonic() - opened_at > 2 * POLL_SECONDS
-            delay = 0.1 if was_useful else min(delay * 2, 4 * POLL_SECONDS)
-            await asyncio.sleep(delay)
+            await poll(self._listen, longest_pause=4 * POLL_SECONDS)
+            await asyncio.sleep(0.1)
+
+    async def _listen(self) -> bool:
+        """Reads one stream to its end, and returns whether it was of any use."""
+        opened_at, cursor = time.monotonic(), self.transcript.cursor
+        try:
+            async with await self._service.streaming.sessions.events.stream(self._session_id) as stream:
+                # A stream has no replay, so what happened before it opened must be listed.
+                await self.catch_up()
+                async for event in stream:
+                    if isinstance(event, anthropic.BaseModel):
+                        async with self._reading:
+                            self._absorb(self.transcript, as_json(event))
+        except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
+            raise
+        except (anthropic.APIError, json.JSONDecodeError):
+            with contextlib.suppress(anthropic.APIError):
+                await self.catch_up()
+        return self.transcript.cursor != cursor or time.monotonic() - opened_at > 2 * POLL_SECONDS
 
     def _absorb(self, transcript: Transcript, event: Event) -> None:
         if transcript.read(event):

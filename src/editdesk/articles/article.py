@@ -5,11 +5,11 @@ from array import array
 from dataclasses import dataclass
 from functools import cached_property
 
-from editdesk.articles.front_matter import FrontMatter, read_front_matter
 from editdesk.articles.layout import Place
 from editdesk.articles.sentences import fingerprint, long_sentences
 from editdesk.errors import UsageError
 from editdesk.files import decode
+from editdesk.front_matter import FrontMatter, read_front_matter
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,6 @@ from urllib.parse import unquote
 from editdesk.articles.addresses import AddressPatterns, learn_addresses, local_part, origin_of
 from editdesk.articles.article import Article
 from editdesk.articles.form import Form, Formed
-from editdesk.articles.front_matter import Entry, FrontMatter
 from editdesk.articles.generators import (
     MARKDOWN_SUFFIXES,
     Clues,
@@ -25,9 +24,10 @@ from editdesk.articles.habits import Habits
 from editdesk.articles.keys import CATEGORIES
 from editdesk.articles.layout import Layout, Place, filled, generalised
 from editdesk.articles.markup.dialect import Dialect
-from editdesk.articles.markup.escaping import escaped
+from editdesk.articles.markup.escapes import escaped
 from editdesk.articles.markup.lists import Lists
 from editdesk.articles.markup.reading import Reading
+from editdesk.front_matter import Entry, FrontMatter
 from editdesk.policy.config import Site
 
 _PROBE_TIME = datetime(2031, 11, 23, 12)

@@ -45,6 +45,13 @@ class Clone(Mirror):
     def article_branch(self, slug: str) -> str:
         return f"editdesk/{self.site}/{slug}"
 
+    def branch_named(self, slug: str) -> str | None:
+        """Names the branch, if there is one, that would keep this slug's branch from being created."""
+        ours = f"{self.article_branch(slug)}/".lower()
+        return next(
+            (f"the branch {head}" for head in self.heads if f"{head}/".lower().startswith(ours)), None
+        )
+
     async def fetch(self) -> None:
         await self.update()
         await self.open()
@@ -78,7 +85,7 @@ class Clone(Mirror):
         tree = await self.tree()
         small = [path for path in paths if tree[path].size <= MAX_BYTES]
         contents = dict(zip(small, await self.blobs([tree[path].id for path in small]), strict=True))
-        # An oversized file is not read; a stand-in of the same fault gets it reported.
+        # An oversized file is not read. Padding of the same size gets it reported as too large.
         return {path: contents[path] if path in contents else bytes(MAX_BYTES + 1) for path in paths}
 
     async def recently_added(self) -> list[str]:

@@ -1,20 +1,22 @@
 """`drafts/<site>/<slug>/`: one Markdown file for each language, and draft.json, which describes them."""
 
 import hashlib
+import os
 import shutil
+import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from attrs import frozen
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from editdesk.articles.article import Article
-from editdesk.articles.handback import Category, Slug
 from editdesk.articles.layout import Place
 from editdesk.errors import UsageError
 from editdesk.files import MAX_BYTES, read_text, write_atomically
 from editdesk.policy.config import Config
+from editdesk.policy.handback import Category, Slug
 from editdesk.policy.values import Language
 
 
@@ -41,7 +43,7 @@ class Manifest(BaseModel):
         return Place(self.slug, category=self.category)
 
 
-@dataclass(frozen=True)
+@frozen
 class Draft:
     folder: Path
     manifest: Manifest
@@ -93,14 +95,28 @@ class Drafts:
                 )
         return drafts
 
+    def obstacle(self) -> str | None:
+        """Writes a byte, since permissions say nothing of a full or read-only disk."""
+        nearest = next(path for path in (self._folder, *self._folder.parents) if os.path.lexists(path))
+        try:
+            with tempfile.TemporaryFile(dir=nearest, buffering=0) as trial:
+                trial.write(b"-")
+        except OSError as error:
+            return (
+                f"{self._folder.name}: no draft can be saved in {nearest}: {error.strerror}. "
+                "Make it a folder that this user can write to."
+            )
+        return None
+
     def of_run(self, key: str) -> Draft | None:
         return next((draft for draft in self.all() if draft.manifest.key == key), None)
 
     def save(self, manifest: Manifest, texts: Mapping[str, str]) -> Draft:
-        """Never touches another run's draft, nor a person's edits to this run's."""
+        """Never touches another run's draft, nor a person's edits or decision on this run's."""
         earlier = self.of_run(manifest.key)
         if earlier and earlier.manifest.files == manifest.files:
-            return earlier
+            verdict = {"status": manifest.status, "findings": manifest.findings}
+            return earlier.updated(**verdict) if earlier.is_open else earlier
         name = manifest.slug
         if (self._folder / name).exists():
             name += "-" + hashlib.sha256(f"{manifest.key}{manifest.files}".encode()).hexdigest()[:8]

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from editdesk.articles.dating import Dating, Stamp
-from editdesk.articles.front_matter import TRUTH, Entry, FrontMatter, read_front_matter
 from editdesk.articles.front_matter_writer import DateText, front_matter_text, with_entry
 from editdesk.articles.generators import Generator
 from editdesk.articles.habits import USUAL, Habits
 from editdesk.articles.keys import CATEGORIES, DESCRIPTIONS, LABELS, Key, Keys, is_shared_file
 from editdesk.articles.layout import Place, filled, has_placeholder
-from editdesk.policy.config import Kind, Site
+from editdesk.articles.stamps import Stamp, Stamper
+from editdesk.front_matter import TRUTH, Entry, FrontMatter, Kind, read_front_matter
+from editdesk.policy.config import Site
 from editdesk.redaction import one_line
 
 Stamps = dict[str, dict[str, str]]
@@ -39,7 +39,7 @@ class Form:
     def __init__(self, site: Site, generator: Generator, habits: Habits, escape: Escape) -> None:
         self._site, self._generator, self._habits, self._escape = site, generator, habits, escape
         self.keys = Keys(site, generator, habits)
-        self.dating = Dating(site, generator, habits)
+        self.stamper = Stamper(site, generator, habits)
         self.format = site.front_matter_format or habits.format
 
     def write(
@@ -49,7 +49,7 @@ class Form:
 
         In a `reviewed` text any key may be a person's, so only those that steer the build are dropped.
         """
-        stamp = self.dating.stamp(now)
+        stamp = self.stamper.stamp(now)
         formed = Formed(
             dict(texts), replace(place, day=stamp.day), warnings=[*self.cautions, *stamp.warnings]
         )
@@ -76,15 +76,15 @@ class Form:
     def restamp(self, texts: Mapping[str, str], place: Place, stamps: Stamps, now: datetime) -> Formed:
         """For delivery. What is still as editdesk stamped it changes, and what a person added is escaped."""
         fronts = {language: read_front_matter(text) for language, text in texts.items()}
-        key = self.dating.key.lower()
+        key = self.stamper.key.lower()
         by_hand = [
             written
             for language, front in fronts.items()
             if (written := front.text(key)) and written != stamps.get(language, {}).get(key)
         ]
-        stamp = self.dating.stamp(now)
+        stamp = self.stamper.stamp(now)
         if by_hand:
-            stamp = self.dating.as_written(by_hand[0], now)
+            stamp = self.stamper.as_written(by_hand[0], now)
         formed = Formed(dict(texts), replace(place, day=stamp.day), warnings=list(stamp.warnings))
         for language, front in fronts.items():
             # Jekyll and gray-matter see no front matter after a blank line.
@@ -99,10 +99,10 @@ class Form:
 
     def upgrade(self, texts: Mapping[str, str], place: Place, now: datetime) -> Formed:
         """For a draft that has no stamps. It was given a bare day, so any other date is a person's."""
-        formed, key = self.write(texts, place, now, reviewed=True), self.dating.key
+        formed, key = self.write(texts, place, now, reviewed=True), self.stamper.key
         dates = (read_front_matter(text).text(key) for text in texts.values())
         if by_hand := next((text for text in dates if not re.fullmatch(r"(?:\d{4}-\d\d-\d\d)?", text)), None):
-            entry = Entry(DateText(by_hand), quote=self.dating.quote)
+            entry = Entry(DateText(by_hand), quote=self.stamper.quote)
             dated = {language: with_entry(text, key, entry) for language, text in formed.texts.items()}
             return replace(self.restamp(dated, place, formed.stamps, now), warnings=formed.warnings)
         return formed
@@ -110,30 +110,30 @@ class Form:
     @property
     def cautions(self) -> list[str]:
         """Settings that cannot be followed."""
-        dating = self.dating
+        stamper = self.stamper
         cautions = [
             f"gate.required names `{key}`, which never comes from the agent, so a new article will not "
             "have it. Give it a value in `front_matter`."
             for key in self.keys.unsettled
         ]
-        if self._site.date_format not in (None, dating.format):
+        if self._site.date_format not in (None, stamper.format):
             cautions.append(
-                f"{self._generator.name.title()} cannot read a date in the format {dating.wanted_format!r}, "
-                f"so it is written as {dating.format!r}. Set `date_format` to that."
+                f"{self._generator.name.title()} cannot read a date in the format {stamper.wanted_format!r}, "
+                f"so it is written as {stamper.format!r}. Set `date_format` to that."
             )
         return cautions
 
     def _stamped(self, place: Place, stamp: Stamp, now: datetime) -> dict[str, Entry]:
-        dating, entries = self.dating, {}
+        stamper, entries = self.stamper, {}
         for key, value in self.keys.fixed.items():
             if isinstance(value, str) and has_placeholder(value):
                 entries[key] = self._entry(key, filled(value, place))
         for key, habit in self.keys.dates.items():
-            format = self._generator.usable_date_format((habit and habit.date_format) or dating.format)
-            text = stamp.text if format == dating.format else dating.in_format(now, format).text
-            entries[key] = Entry(DateText(text), quote=habit.manner.quote if habit else dating.quote)
-        if dating.is_stamped:
-            entries[dating.key.lower()] = Entry(DateText(stamp.text), quote=dating.quote)
+            format = self._generator.usable_date_format((habit and habit.date_format) or stamper.format)
+            text = stamp.text if format == stamper.format else stamper.in_format(now, format).text
+            entries[key] = Entry(DateText(text), quote=habit.manner.quote if habit else stamper.quote)
+        if stamper.is_stamped:
+            entries[stamper.key.lower()] = Entry(DateText(stamp.text), quote=stamper.quote)
         return entries
 
     def _entries(
@@ -163,7 +163,7 @@ class Form:
 
     def _maybe_a_persons(self, front: FrontMatter) -> dict[str, Any]:
         """A key that hides the page is among them, so that the gate holds the article."""
-        ours = ("slug", "category", "date", self.dating.key.lower())
+        ours = ("slug", "category", "date", self.stamper.key.lower())
         hiding = self._generator.hiding_key(front)
         written = {
             key.lower(): entry.value for key, entry in front.entries.items() if entry.value is not None
@@ -172,7 +172,7 @@ class Form:
 
     def _dropped(self, front: FrontMatter, values: Mapping[str, Any], borrowed: set[str]) -> Iterator[str]:
         """The slug, the category and the date are editdesk's own, so losing the agent's is no news."""
-        settled = {"slug", "category", self.dating.key.lower(), *self.keys.dates, *borrowed}
+        settled = {"slug", "category", self.stamper.key.lower(), *self.keys.dates, *borrowed}
         dropped: dict[str, list[str]] = {}
         for written, entry in front.entries.items():
             if (name := written.lower()) in settled or values.get(name, ...) == entry.value:

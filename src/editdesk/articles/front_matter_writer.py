@@ -9,8 +9,7 @@ from typing import Any
 import tomlkit
 
 from editdesk.articles.dates import format_of
-from editdesk.articles.front_matter import FENCED, Entry
-from editdesk.policy.config import FrontMatterFormat
+from editdesk.front_matter import FENCED, Entry, FrontMatterFormat
 
 # The YAML libraries of Go, Ruby and JavaScript differ on what bare text means, so little is left bare.
 _BARE_TEXT = re.compile(

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 
 from editdesk.articles.article import Article
 from editdesk.articles.dates import format_of, read_date
-from editdesk.articles.front_matter import Entry
 from editdesk.articles.generators import Generator
 from editdesk.articles.layout import Place, generalised
-from editdesk.policy.config import FrontMatterFormat, Kind, Site
+from editdesk.front_matter import Entry, FrontMatterFormat, Kind
+from editdesk.policy.config import Site
 
 H = TypeVar("H", bound=Hashable)
 

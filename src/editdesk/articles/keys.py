@@ -8,7 +8,8 @@ from typing import Any
 from editdesk.articles.generators import Generator
 from editdesk.articles.habits import USUAL, Habit, Habits
 from editdesk.articles.layout import Layout
-from editdesk.policy.config import Kind, Site
+from editdesk.front_matter import Kind
+from editdesk.policy.config import Site
 
 DESCRIPTIONS = ("description", "summary", "excerpt", "subtitle", "spoiler", "abstract")
 LABELS = ("tags", "topics", "keywords", "tag")

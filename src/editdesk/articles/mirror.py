@@ -1,17 +1,24 @@
-"""Our own bare copy of a git repository, and the one place where git is run."""
+"""Our own bare copy of a git repository, and the one place where git is run.
 
+The copy is only a cache. When git fails and the copy turns out to be damaged, it is cloned again.
+"""
+
+import functools
 import hashlib
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 from filelock import AsyncFileLock
 
 from editdesk.articles.programs import run_program
 from editdesk.errors import GitError
 from editdesk.redaction import one_line
+
+T = TypeVar("T")
 
 SUBMODULE = "160000"
 _SECONDS = 300
@@ -35,6 +42,7 @@ class Mirror:
         """`variables` are added to the environment of every git call."""
         self.site, self.url, self._variables = site, url, variables or {}
         self.folder = cache / f"{site}-{hashlib.sha256(url.encode()).hexdigest()[:12]}.git"
+        self._is_checked = False
 
     @property
     def exists(self) -> bool:
@@ -42,20 +50,7 @@ class Mirror:
 
     async def update(self) -> None:
         self.folder.parent.mkdir(exist_ok=True)
-        async with AsyncFileLock(self.folder.with_suffix(".lock")):
-            if not self.exists:
-                partial = self.folder.with_suffix(".partial")
-                shutil.rmtree(partial, ignore_errors=True)
-                await self.git("clone", "--bare", "--no-tags", "--", self.url, str(partial), outside=True)
-                partial.rename(self.folder)
-                return
-            # Left by a git that was killed. We hold the only lock that counts.
-            for stale in [*self.folder.glob("*.lock"), *self.folder.glob("refs/**/*.lock")]:
-                stale.unlink()
-            await self.git("fetch", "--prune", "--no-tags", "--", self.url, "+refs/heads/*:refs/heads/*")
-            remote_head = await self.text("ls-remote", "--symref", "--", self.url, "HEAD")
-            if remote_head.startswith("ref: refs/heads/"):
-                await self.git("symbolic-ref", "HEAD", remote_head.split()[1])
+        await self._rebuilding_if_damaged(self._update)
 
     async def tree_of(self, commit: str) -> dict[str, TreeEntry]:
         """Every file, link and submodule."""
@@ -67,15 +62,18 @@ class Mirror:
         return entries
 
     async def blobs(self, ids: Sequence[str]) -> list[bytes]:
-        wanted = "".join(f"{blob}\n" for blob in ids).encode()
-        output = await self.git("cat-file", "--batch", stdin=wanted) if ids else b""
-        contents, position = [], 0
-        for _ in ids:
-            start = output.index(b"\n", position) + 1
-            end = start + int(output[position:start].split()[2])
-            contents.append(output[start:end])
-            position = end + 1
-        return contents
+        async def read() -> list[bytes]:
+            output = await self._run("cat-file", "--batch", stdin="".join(f"{i}\n" for i in ids).encode())
+            contents, position = [], 0
+            for blob in ids:
+                start = output.index(b"\n", position) + 1
+                if not (size := output[position:start].split()[-1]).isdigit():
+                    raise GitError(f"{self.site}: the object {blob} is missing. Delete {self.folder}.")
+                contents.append(output[start : start + int(size)])
+                position = start + int(size) + 1
+            return contents
+
+        return await self._rebuilding_if_damaged(read) if ids else []
 
     async def settings(self, *source: str) -> dict[str, str]:
         """The owner's git configuration, or the one that `source` names. A bare key counts as true."""
@@ -86,7 +84,55 @@ class Mirror:
     async def text(self, *arguments: str, stdin: bytes = b"", extra: Mapping[str, str] | None = None) -> str:
         return (await self.git(*arguments, stdin=stdin, extra=extra)).decode(errors="replace").rstrip("\n")
 
-    async def git(
+    async def git(self, *arguments: str, **options: Any) -> bytes:
+        return await self._rebuilding_if_damaged(functools.partial(self._run, *arguments, **options))
+
+    async def _rebuilding_if_damaged(self, work: Callable[[], Awaitable[T]]) -> T:
+        try:
+            return await work()
+        except GitError:
+            # The check reads every object, so it is made once at most.
+            if self._is_checked or not self.exists:
+                raise
+            self._is_checked = True
+            async with AsyncFileLock(self.folder.with_suffix(".lock")):
+                if await self._is_sound():
+                    raise
+                await self._clone()
+        return await work()
+
+    async def _is_sound(self) -> bool:
+        try:
+            await self._run("fsck", "--no-dangling", "--no-progress")
+        except GitError:
+            return False
+        return True
+
+    async def _clone(self) -> None:
+        """An old copy stays in place until the new one is whole."""
+        scratch = self.folder.with_suffix(".partial")
+        shutil.rmtree(scratch, ignore_errors=True)
+        await self._run("clone", "--bare", "--no-tags", "--", self.url, str(scratch / "new"), outside=True)
+        if self.exists:
+            self.folder.rename(scratch / "old")
+        (scratch / "new").rename(self.folder)
+        shutil.rmtree(scratch)
+
+    async def _update(self) -> None:
+        async with AsyncFileLock(self.folder.with_suffix(".lock")):
+            if not self.exists:
+                await self._clone()
+                return
+            # A git that was killed leaves these behind. Our own lock shows that no git is writing now.
+            for stale in [*self.folder.glob("*.lock"), *self.folder.glob("refs/**/*.lock")]:
+                stale.unlink()
+            options = ("--prune", "--no-tags", "--update-head-ok")
+            await self._run("fetch", *options, "--", self.url, "+refs/heads/*:refs/heads/*")
+            remote_head = await self._run("ls-remote", "--symref", "--", self.url, "HEAD")
+            if remote_head.startswith(b"ref: refs/heads/"):
+                await self._run("symbolic-ref", "HEAD", os.fsdecode(remote_head.split()[1]))
+
+    async def _run(
         self,
         *arguments: str,
         stdin: bytes = b"",

@@ -7,26 +7,26 @@ from pathlib import Path, PurePosixPath
 
 from editdesk.articles.checkout import fetch_submodules
 from editdesk.articles.clone import Clone
-from editdesk.articles.desk import Desk
 from editdesk.articles.layout import Layout
 from editdesk.articles.mirror import Mirror
 from editdesk.articles.rules import command
+from editdesk.articles.site_articles import SiteArticles
 from editdesk.errors import GitError
 from editdesk.policy.config import Site
 
 
-async def writing_obstacles(desk: Desk) -> list[str]:
+async def writing_obstacles(collection: SiteArticles) -> list[str]:
     """What would keep any article from passing the gate."""
-    blog, clone, gate = await desk.blog(), desk.clone, desk.site.gate
+    blog, clone, gate = await collection.blog(), collection.clone, collection.site.gate
     found = []
     if problem := blog.generator.path_problem(blog.generator.clues.sample):
-        found.append(f"{desk.name}: `path` is {blog.site.path!r}, but {problem}")
+        found.append(f"{collection.name}: `path` is {blog.site.path!r}, but {problem}")
     if gate.command and command.RULE.severity_on(gate):
-        program = gate.command[0].replace("{project}", str(desk.project))
+        program = gate.command[0].replace("{project}", str(collection.project))
         # A relative path is looked for in the checkout, which does not exist yet.
         if ("/" not in program or program.startswith("/")) and not shutil.which(program):
             where = "cannot be run" if "/" in program else "is not on PATH"
-            found.append(f"{desk.name}: `{program}` {where}. Install it, or correct gate.command.")
+            found.append(f"{collection.name}: `{program}` {where}. Install it, or correct gate.command.")
         try:
             if clone and clone.tip:
                 await fetch_submodules(clone, clone.tip)

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from editdesk.articles.handback import Proposal
+from editdesk.articles.layout import Place
 from editdesk.articles.library import Library
 from editdesk.articles.rules import same_topic
 from editdesk.errors import UsageError
 from editdesk.files import read_text
+from editdesk.policy.handback import Proposal
 from editdesk.policy.request import MAX_TOPIC
 from editdesk.redaction import SECRET, one_line
 
@@ -63,7 +64,7 @@ def compare(proposal: Proposal, library: Library, *, allow_similar: bool) -> Com
             comparison.clashes.append(f"The proposal repeats {neighbour}. Propose a different subject.")
         else:
             comparison.warnings.append(f"The topic is close to {neighbour}.")
-    if owner := library.owner_of(proposal.place):
+    if owner := library.owner_of(Place(proposal.slug, category=proposal.category)):
         comparison.clashes.append(f"The slug {proposal.slug!r} is taken by {owner}. Choose another.")
     return comparison
 

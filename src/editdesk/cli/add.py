@@ -22,7 +22,7 @@ from editdesk.cli.output import show, tell, warn
 from editdesk.errors import GitError, UsageError
 from editdesk.files import read_text, state_folder
 from editdesk.policy.config import Site
-from editdesk.policy.loading import CONFIG_VARIABLE, config_path, load_config, parse_config
+from editdesk.policy.config_file import CONFIG_VARIABLE, config_path, load_config, parse_config
 from editdesk.redaction import one_line
 
 _WIDTH = 110

@@ -5,14 +5,15 @@ from dataclasses import asdict
 from pathlib import Path
 
 from editdesk.articles.blog import Blog, read_blog
-from editdesk.articles.desk import Desk, as_delivered
+from editdesk.articles.delivery import as_delivered
 from editdesk.articles.gate import Finding, errors, judge
 from editdesk.articles.library import Library
 from editdesk.articles.local import Folder, read_file, working_tree
 from editdesk.articles.rules import rules
+from editdesk.articles.site_articles import SiteArticles
 from editdesk.cli.output import show, show_json, show_table, tell, warn
 from editdesk.errors import GitError, UsageError
-from editdesk.policy.loading import load_config
+from editdesk.policy.config_file import load_config
 
 
 async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bool = False) -> int:
@@ -26,27 +27,31 @@ async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bo
     """
     names = _chosen(rule)
     config = load_config()
-    desk = Desk(config, site)
-    blog = await _blog(desk, is_needed=not files)
+    collection = SiteArticles(config, site)
+    blog = await _blog(collection, is_needed=not files)
     published = list(blog.articles)
     drafts = [
         article
-        for draft in desk.drafts.all()
+        for draft in collection.drafts.all()
         if draft.is_open and draft.articles()
         for article in as_delivered(draft, blog)[0]
     ]
     if files:
         by_path = {(config.folder / article.file).resolve(): article for article in drafts}
-        articles = [by_path.get(path.resolve()) or read_file(path, desk.site) for path in _markdown_in(files)]
+        articles = [
+            by_path.get(path.resolve()) or read_file(path, collection.site) for path in _markdown_in(files)
+        ]
     else:
-        articles = published if desk.site.repo else drafts
+        articles = published if collection.site.repo else drafts
     if not articles:
-        warn(f"{site} has no articles to check. `path` is {desk.site.path!r}.")
+        warn(f"{site} has no articles to check. `path` is {collection.site.path!r}.")
     library = Library(blog, [*published, *drafts] if files else published)
     for name in names if rule else ():
-        if not rules()[name].severity_on(desk.site.gate):
+        if not rules()[name].severity_on(collection.site.gate):
             warn(f"{name} finds nothing, because sites.{site}.gate.severity turns it off.")
-    findings = await judge(articles, library, names, project=config.folder, clone=desk.clone, may_fork=True)
+    findings = await judge(
+        articles, library, names, project=config.folder, clone=collection.clone, may_fork=True
+    )
     if json:
         for finding in findings:
             show_json(asdict(finding))
@@ -64,19 +69,19 @@ def _chosen(typed: tuple[str, ...]) -> list[str]:
     return names or list(rules())
 
 
-async def _blog(desk: Desk, *, is_needed: bool) -> Blog:
+async def _blog(collection: SiteArticles, *, is_needed: bool) -> Blog:
     """A local working tree is read as it is on disk, so that a fix shows before it is committed."""
-    root = working_tree(desk.site)
-    if desk.clone and (root is None or (desk.site.gate.command and (root / ".git").exists())):
+    root = working_tree(collection.site)
+    if collection.clone and (root is None or (collection.site.gate.command and (root / ".git").exists())):
         try:
-            await desk.clone.fetch()
+            problem = await collection.fetch_once()
         except GitError as error:
-            if is_needed and not desk.clone.exists:
+            if is_needed:
                 raise
-            warn(f"Links and topics are judged without the latest articles. {error}")
-            if desk.clone.exists:
-                await desk.clone.open()
-    return await (read_blog(desk.site, Folder(root)) if root else desk.blog())
+            problem = error
+        if problem:
+            warn(f"Links and topics are judged without the latest articles. {problem}")
+    return await (read_blog(collection.site, Folder(root)) if root else collection.blog())
 
 
 def _markdown_in(paths: tuple[Path, ...]) -> list[Path]:

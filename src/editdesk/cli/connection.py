@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 
-from editdesk.deployments.connecting import prepare_prefect, server_for
+from editdesk.deployments.connection import prepare_prefect, server_for
 from editdesk.deployments.server import Server
 from editdesk.errors import EditdeskError
 from editdesk.redaction import one_line

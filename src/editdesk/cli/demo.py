@@ -17,11 +17,11 @@ from editdesk.cli.init import packaged, skill_files
 from editdesk.cli.output import show, tell
 from editdesk.cli.run import run_and_watch, show_records
 from editdesk.cli.serve import serve_on
-from editdesk.deployments.connecting import lasting_server, server_for
+from editdesk.deployments.connection import lasting_server, server_for
 from editdesk.errors import UsageError
 from editdesk.files import write_atomically
 from editdesk.policy.config import Config
-from editdesk.policy.loading import CONFIG_VARIABLE, load_config
+from editdesk.policy.config_file import CONFIG_VARIABLE, load_config
 from editdesk.policy.request import Request
 
 

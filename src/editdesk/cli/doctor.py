@@ -15,18 +15,18 @@ from editdesk.agents.health import (
 )
 from editdesk.agents.messages import template_problems
 from editdesk.agents.service import Service, connect, explained
-from editdesk.articles.desk import Desk
 from editdesk.articles.guide import read_notes
 from editdesk.articles.readiness import delivery_obstacles, writing_obstacles
+from editdesk.articles.site_articles import SiteArticles
 from editdesk.articles.topics import first_unused, read_topics
 from editdesk.cli.connection import prepare
 from editdesk.cli.output import show
-from editdesk.deployments.connecting import address_of_serve
+from editdesk.deployments.connection import address_of_serve
 from editdesk.deployments.server import Server
 from editdesk.errors import EditdeskError
 from editdesk.policy.config import Config
+from editdesk.policy.config_file import load_config
 from editdesk.policy.guard import obstacles, violations
-from editdesk.policy.loading import load_config
 from editdesk.policy.lock import Project
 from editdesk.policy.plan import Plan, resolve
 
@@ -57,7 +57,7 @@ async def _checks(project: Project) -> AsyncIterator[Check]:
     except EditdeskError as error:
         yield Check("API key", "problem", str(error))
     for site in config.sites:
-        async for check in _on_the_desk(Desk(config, site)):
+        async for check in _article_checks(SiteArticles(config, site)):
             yield check
     for check in _around_prefect(config):
         yield check
@@ -105,34 +105,36 @@ def _of_plan(project: Project, plan: Plan) -> Iterator[Check]:
         yield Check(subject, "ok", "allowed")
 
 
-async def _on_the_desk(desk: Desk) -> AsyncIterator[Check]:
-    site, used = desk.site, []
-    subject = f"repository of {desk.name}"
+async def _article_checks(collection: SiteArticles) -> AsyncIterator[Check]:
+    name, site, used = collection.name, collection.site, []
+    subject = f"repository of {name}"
     try:
-        if desk.clone:
-            await desk.clone.fetch()
-            blog, used = await desk.blog(), await desk.used_topics()
-            fitting = f"{len(blog.articles)} files match `path` on {desk.clone.branch}"
+        if collection.clone:
+            await collection.clone.fetch()
+            blog, used = await collection.blog(), await collection.used_topics()
+            fitting = f"{len(blog.articles)} files match `path` on {collection.clone.branch}"
             yield Check(subject, "ok", f"{fitting}; the generator is {blog.generator.name}")
         # A run that only writes a draft is not stopped by these, but `review approve` would be.
-        for obstacle in await delivery_obstacles(site, desk.clone):
+        for obstacle in await delivery_obstacles(site, collection.clone):
             level: Level = "warning" if site.publish == "draft" else "problem"
-            yield Check(subject, level, obstacle.removeprefix(f"{desk.name}: "))
-        for caution in (await desk.blog()).form.cautions:
-            yield Check(f"form of {desk.name}", "warning", caution)
-        for obstacle in await writing_obstacles(desk):
-            yield Check(f"gate of {desk.name}", "problem", obstacle.removeprefix(f"{desk.name}: "))
+            yield Check(subject, level, obstacle.removeprefix(f"{name}: "))
+        for caution in (await collection.blog()).form.cautions:
+            yield Check(f"form of {name}", "warning", caution)
+        if unwritable := collection.drafts.obstacle():
+            yield Check(f"drafts of {name}", "problem", unwritable.removeprefix(f"{name}: "))
+        for obstacle in await writing_obstacles(collection):
+            yield Check(f"gate of {name}", "problem", obstacle.removeprefix(f"{name}: "))
     except EditdeskError as error:
         yield Check(subject, "problem", str(error))
     try:
         read_notes(site.notes)
     except EditdeskError as error:
-        yield Check(f"notes of {desk.name}", "problem", str(error).removeprefix("notes: "))
+        yield Check(f"notes of {name}", "problem", str(error).removeprefix("notes: "))
     if site.topics:
-        subject = f"topics of {desk.name}"
+        subject = f"topics of {name}"
         try:
             topic = first_unused(
-                read_topics(site.topics), used or [d.manifest.topic or "" for d in desk.drafts.all()]
+                read_topics(site.topics), used or [d.manifest.topic or "" for d in collection.drafts.all()]
             )
             yield (
                 Check(subject, "ok", f"next: {topic}")

@@ -12,6 +12,7 @@ import tomlkit
 
 from editdesk.cli.output import show
 from editdesk.errors import UsageError
+from editdesk.policy.phases import PHASES
 
 SKILLS = ("article-gate", "templating-gate")
 
@@ -40,13 +41,9 @@ def starter_files(folder: Path) -> dict[str, str]:
     stem = re.sub(r"[^A-Za-z0-9]+", "-", folder.resolve().name).strip("-")[:40] or "editdesk"
     document: Any = tomlkit.parse(packaged("starter.toml"))
     document["base"]["name"] = f"{stem}-{secrets.token_hex(2)}"
-    prompts = {
-        f"prompts/{file.name}": file.read_text("utf-8")
-        for file in (files("editdesk.agents") / "prompts").iterdir()
-    }
     return {
         **skill_files(),
-        **dict(sorted(prompts.items())),
+        **{f"prompts/{phase.prompt}": phase.template for phase in PHASES},
         ".gitignore": ".editdesk/\n",
         "sites.toml": document.as_string(),
     }

@@ -12,8 +12,8 @@ from editdesk.agents.messages import template_problems
 from editdesk.agents.service import connect
 from editdesk.cli.output import coloured, show, show_field, show_json, warn
 from editdesk.policy.agent import Agent
+from editdesk.policy.config_file import load_config
 from editdesk.policy.guard import obstacles, violations
-from editdesk.policy.loading import load_config
 from editdesk.policy.lock import Project
 from editdesk.policy.plan import Plan, resolve
 from editdesk.policy.tools import collapse

@@ -2,12 +2,12 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
 
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from editdesk import events
 from editdesk.cli.output import messages, tell
 from editdesk.history.record import RunRecord
 from editdesk.history.summary import dollars
@@ -22,23 +22,20 @@ class Progress:
         self._doing: dict[str, str] = {}
         self._started_at: dict[str, float] = {}
 
-    def note(self, record: RunRecord, doing: str) -> None:
-        """An empty `doing` means that the run is over."""
+    def listen(self, record: RunRecord, event: events.Event) -> None:
         site = record.site
         self.records[site] = record
         self._started_at.setdefault(site, time.monotonic())
-        if not doing:
+        if isinstance(event, events.Ended):
             self._doing.pop(site, None)
-            return
-        self._doing[site] = doing
-        if not messages.is_terminal or "sends the article back" in doing or doing.startswith("starts"):
-            tell("  ".join(self._cells(site)))
+        elif str(event) and not isinstance(event, events.AgentActed | events.Warned):
+            self._doing[site] = str(event)
+            if not messages.is_terminal or isinstance(event, events.Started | events.SentBack):
+                tell("  ".join(self._cells(site)))
 
-    @contextlib.contextmanager
-    def shown(self) -> Iterator[Callable[[RunRecord, str], None]]:
+    def shown(self) -> contextlib.AbstractContextManager[object]:
         live = Live(console=messages, get_renderable=self._table, transient=True, redirect_stdout=False)
-        with live if messages.is_terminal else contextlib.nullcontext():
-            yield self.note
+        return live if messages.is_terminal else contextlib.nullcontext()
 
     def _cells(self, site: str) -> list[str]:
         minutes, seconds = divmod(int(time.monotonic() - self._started_at[site]), 60)

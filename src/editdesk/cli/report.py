@@ -12,17 +12,17 @@ from cyclopts import Parameter
 
 from editdesk.cli.connection import prefect_server
 from editdesk.cli.output import show, show_field, show_json, show_table, tell
-from editdesk.deployments.connecting import has_records
+from editdesk.deployments.connection import has_records
 from editdesk.errors import UsageError
 from editdesk.history import formats
 from editdesk.history.old_log import read_log
 from editdesk.history.record import RunRecord
 from editdesk.history.report import COLUMNS, Report
 from editdesk.history.summary import TURN_COLUMNS, console_url, facts, headline, next_step, turn_cells
-from editdesk.policy.loading import CONFIG_VARIABLE, config_path, load_config
+from editdesk.policy.config_file import CONFIG_VARIABLE, config_path, load_config
 
 if TYPE_CHECKING:
-    from editdesk.history.store import RecordStore
+    from editdesk.runtime.store import RecordStore
 
 T = TypeVar("T")
 
@@ -79,7 +79,7 @@ def _from_store(project: Path | None, read: Callable[["RecordStore"], Awaitable[
     with prefect_server(project) as server:
         from prefect.client.orchestration import get_client
 
-        from editdesk.history.store import RecordStore
+        from editdesk.runtime.store import RecordStore
 
         async def reading() -> T:
             async with get_client() as client:

@@ -6,11 +6,12 @@ from cyclopts import App
 
 from editdesk.articles.drafts import Draft, Drafts, find_draft
 from editdesk.cli.connection import prefect_server
-from editdesk.cli.output import show, show_field, show_json, show_table, warn
+from editdesk.cli.output import show, show_field, show_json, show_table, tell, warn
 from editdesk.cli.run import show_records
+from editdesk.events import Event, Warned
 from editdesk.files import read_text
 from editdesk.history.record import RunRecord
-from editdesk.policy.loading import load_config
+from editdesk.policy.config_file import load_config
 from editdesk.redaction import one_line
 
 review = App(name="review", help="List, show, approve or reject drafts and held articles.")
@@ -85,19 +86,23 @@ def approve(
         json: Print the run record.
     """
     config = load_config()
-    records: list[RunRecord] = []
-    with prefect_server(config.folder) as server:
-        from editdesk.flows.review import approve_flow
-        from editdesk.tasks.run import observer
+    named, records = _joined(draft, name), []
 
-        async def run_flow() -> None:
-            await approve_flow(_joined(draft, name), allow_similar)
+    def listen(record: RunRecord, event: Event) -> None:
+        records.append(record)
+        _show_event(record, event)
+
+    with prefect_server(config.folder) as server:
+        from editdesk.flows.review import approve_draft, approve_flow
+        from editdesk.runtime.runner import run_as
 
         server.wait_until_ready()
-        observer.set(lambda record, warning: warn(warning) if warning else records.append(record))
-        asyncio.run(run_flow())
-    show_records(config, [records[0].model_copy(update={"warnings": []})], json=json)
-    return records[0].exit_status
+        approval = run_as(
+            approve_flow, lambda: approve_draft(named, listen), draft=named, allow_similar=allow_similar
+        )
+        asyncio.run(approval).result()
+    show_records(config, [records[-1].model_copy(update={"warnings": []})], json=json)
+    return records[-1].exit_status
 
 
 @review.command
@@ -114,16 +119,26 @@ def reject(draft: str, name: str | None = None, /, *, reason: str | None = None)
     with prefect_server(config.folder) as server:
         from prefect import get_client
 
-        from editdesk.history.store import RecordStore
-        from editdesk.tasks import reviewing
+        from editdesk.engine.decisions import Decisions
+        from editdesk.runtime.claims import VariableClaims
+        from editdesk.runtime.store import RecordStore
 
         async def record_it() -> None:
             async with get_client() as client:
-                await reviewing.reject(RecordStore(client), found, reason)
+                await Decisions(config, RecordStore(client), VariableClaims(client), _show_event).reject(
+                    found, reason
+                )
 
         server.wait_until_ready()
         asyncio.run(record_it())
     show(f"{found.name}: rejected. Its files stay in {found.folder}.")
+
+
+def _show_event(record: RunRecord, event: Event) -> None:
+    if isinstance(event, Warned):
+        warn(event.warning)
+    elif str(event):
+        tell(f"{record.site}: {event}")
 
 
 def _joined(draft: str, name: str | None) -> str:

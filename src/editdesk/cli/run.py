@@ -1,6 +1,7 @@
 """`editdesk run`."""
 
 import asyncio
+import functools
 import os
 import shlex
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from editdesk.errors import EditdeskError, UsageError
 from editdesk.history.record import RunRecord
 from editdesk.history.summary import headline, next_step
 from editdesk.policy.config import Config
-from editdesk.policy.loading import load_config
+from editdesk.policy.config_file import load_config
 from editdesk.policy.lock import Project
 from editdesk.policy.request import Request
 
@@ -71,26 +72,23 @@ def require_key_and_setup(config: Config) -> None:
 def run_and_watch(server: Server, sites: Sequence[str], request: Request) -> list[RunRecord]:
     from prefect.exceptions import Abort
 
-    from editdesk.flows.site import all_sites_flow, site_flow
-    from editdesk.tasks.run import observer
+    from editdesk.flows.site import all_sites_flow, site_flow, write_article
+    from editdesk.runtime.runner import run_as, run_sites
 
     server.wait_until_ready()
-    asked = request.model_dump(exclude_defaults=True)
-    progress = Progress()
-
-    async def run_flow() -> str | None:
-        if len(sites) == 1:
-            return (await site_flow(sites[0], **asked, return_state=True)).message
-        return (await all_sites_flow(tuple(sites), **asked, return_state=True)).message
-
-    with progress.shown() as note:
-        observer.set(note)
-        try:
-            message = asyncio.run(run_flow())
-        except Abort:
-            raise EditdeskError(
-                "The flow run was ended or retried from elsewhere, so this process left it."
-            ) from None
+    asked, progress = request.model_dump(exclude_defaults=True), Progress()
+    work = functools.partial(run_sites, write_article, sites, asked, progress.listen)
+    if len(sites) == 1:
+        flow_run = run_as(site_flow, work, site=sites[0], **asked)
+    else:
+        flow_run = run_as(all_sites_flow, work, sites=tuple(sites), **asked)
+    try:
+        with progress.shown():
+            message = asyncio.run(flow_run).message
+    except Abort:
+        raise EditdeskError(
+            "The flow run was ended or retried from elsewhere, so this process left it."
+        ) from None
     if not progress.records:
         raise EditdeskError(message)
     return [progress.records[site] for site in sites if site in progress.records]

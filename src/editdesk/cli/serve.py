@@ -13,11 +13,11 @@ from cronsim import CronSim
 from editdesk.cli.connection import prefect_server, prepare
 from editdesk.cli.output import show, show_table, tell, warn
 from editdesk.cli.run import require_key_and_setup
-from editdesk.deployments.connecting import lasting_server
+from editdesk.deployments.connection import lasting_server
 from editdesk.deployments.server import OwnServer
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.policy.config import Config
-from editdesk.policy.loading import CONFIG_VARIABLE, load_config
+from editdesk.policy.config_file import CONFIG_VARIABLE, load_config
 
 POOL = "editdesk"
 
@@ -41,7 +41,7 @@ def serve_on(server: OwnServer, config: Config) -> None:
     # Until the worker takes over the signals, SIGTERM must unwind like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _prepare_worker(config)
-    from editdesk.deployments.working import work
+    from editdesk.deployments.worker import work
 
     applied = config
 
@@ -89,7 +89,7 @@ def worker(*, pool: str) -> None:
     with prefect_server(config.folder) as server:
         server.wait_until_ready()
         _prepare_worker(config)
-        from editdesk.deployments.working import work
+        from editdesk.deployments.worker import work
 
         tell(f"Working for the pool {pool}, with {config.path}.")
         asyncio.run(work(config, pool))
@@ -111,7 +111,7 @@ def _prepare_worker(config: Config) -> None:
 async def _apply(config: Config, pool: str) -> None:
     from prefect import get_client
 
-    from editdesk.deployments.applying import apply
+    from editdesk.deployments.definitions import apply
 
     async with get_client() as client:
         applied = await apply(client, config, pool)

@@ -8,7 +8,7 @@ from editdesk.agents.service import connect
 from editdesk.agents.setup import Setup
 from editdesk.cli.output import coloured, results, show
 from editdesk.files import state_folder
-from editdesk.policy.loading import load_config
+from editdesk.policy.config_file import load_config
 from editdesk.policy.lock import lock_path, read_lock
 
 

@@ -1,8 +1,10 @@
 """An agent's configuration as a value: of the base, of a site's plan, or of a live session."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
+
+from attrs import field, frozen
 
 Settings = Mapping[str, Any]
 """Permission policies, domain filters and the like. Policy carries them along and never rebuilds them."""
@@ -30,7 +32,7 @@ class Skill:
     version: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Agent:
     id: str
     version: int
@@ -38,7 +40,7 @@ class Agent:
     system: str | None = None
     tools: tuple[str, ...] = ()
     """What is really on, under the service's names, whether or not the toolset names it."""
-    tool_settings: Mapping[str, Settings] = field(default_factory=dict)
+    tool_settings: Mapping[str, Settings] = field(factory=dict)
     """For every tool that the base could turn on, including those that it has off."""
     on_by_default: tuple[str, ...] = ()
     servers: tuple[Server, ...] = ()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -14,12 +14,15 @@ from pydantic import (
     PrivateAttr,
     Tag,
     ValidationInfo,
+    create_model,
     field_validator,
     model_validator,
 )
 
 from editdesk.errors import UsageError
+from editdesk.front_matter import FrontMatterFormat, Kind
 from editdesk.policy import values
+from editdesk.policy.phases import PHASES
 from editdesk.policy.tools import expand
 from editdesk.policy.values import (
     Dollars,
@@ -33,11 +36,7 @@ from editdesk.policy.values import (
     folded,
 )
 
-Phase = Literal["research", "edit", "verify"]
-PHASES: tuple[Phase, ...] = get_args(Phase)
 Publish = Literal["draft", "branch", "push"]
-FrontMatterFormat = Literal["yaml", "toml"]
-Kind = Literal["string", "boolean", "integer", "number", "date", "list", "table"]
 
 
 class Table(BaseModel):
@@ -147,10 +146,8 @@ class PhaseTable(Table):
     prompt: FileText | None = None
 
 
-class Phases(Table):
-    research: PhaseTable = Field(default_factory=PhaseTable)
-    edit: PhaseTable = Field(default_factory=PhaseTable)
-    verify: PhaseTable = Field(default_factory=PhaseTable)
+_TABLES: dict[str, Any] = {phase.name: (PhaseTable, Field(default_factory=PhaseTable)) for phase in PHASES}
+Phases: Any = create_model("Phases", __base__=Table, **_TABLES)
 
 
 class Limits(Table):

@@ -3,23 +3,20 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from attrs import evolve, frozen
+
 from editdesk.policy.agent import Agent, Model, Server, Skill
-from editdesk.policy.config import PHASES, Phase, PhaseTable, Site
+from editdesk.policy.config import PhaseTable, Site
 from editdesk.policy.deltas import diff, select, stale_removals, unique
 from editdesk.policy.lock import Project
+from editdesk.policy.phases import WRITE, Job, Phase
 from editdesk.policy.request import Request
 from editdesk.policy.tools import BUILT_IN, collapse, expand, in_fixed_order
-
-PHASE_TOOLS: Mapping[Phase, tuple[str, ...]] = {
-    "research": ("text_editor", "web_search"),
-    "edit": ("text_editor",),
-    "verify": ("text_editor", "bash"),
-}
 
 
 @dataclass(frozen=True)
 class PhasePlan:
-    name: Phase
+    definition: Phase
     agent: Agent
     withheld: tuple[str, ...]
     """What the phase would use, but its site does not have."""
@@ -27,8 +24,12 @@ class PhasePlan:
     """What the site has, but the phase does not get."""
     settings: PhaseTable
 
+    @property
+    def name(self) -> str:
+        return self.definition.name
 
-@dataclass(frozen=True)
+
+@frozen
 class Plan:
     site: str
     base: Agent
@@ -40,7 +41,7 @@ class Plan:
     """(field, name) of servers and skills that the site asks for and that have no URL or id."""
     diffs: Mapping[str, tuple[str, ...]]
     stale: tuple[tuple[str, str], ...]
-    phases: Mapping[Phase, PhasePlan]
+    phases: Mapping[str, PhasePlan]
     vault_ids: tuple[str, ...]
     warnings: tuple[str, ...] = ()
 
@@ -49,7 +50,9 @@ class Plan:
         return "model" not in self.overrides
 
 
-def resolve(project: Project, name: str, base: Agent, request: Request | None = None) -> Plan:
+def resolve(
+    project: Project, name: str, base: Agent, request: Request | None = None, job: Job = WRITE
+) -> Plan:
     config, site, request = project.config, project.config.site(name), request or Request()
 
     site_tools = select(base.tools, site.tools, expand)
@@ -63,7 +66,7 @@ def resolve(project: Project, name: str, base: Agent, request: Request | None = 
     skills: dict[str, Skill | None] = {s: base_skills.get(s) or project.skills.get(s) for s in skill_names}
 
     model = request.model or site.model
-    agent = replace(
+    agent = evolve(
         base,
         model=_model(base.model, model, site.effort),
         system=_system(base.system, site),
@@ -101,14 +104,14 @@ def resolve(project: Project, name: str, base: Agent, request: Request | None = 
             *(("mcp_servers", server) for server in stale_removals(base.server_names, site.mcp_servers)),
             *(("skills", skill) for skill in stale_removals(tuple(base_skills), site.skills)),
         ),
-        phases=_phases(site, agent),
+        phases=_phases(job, site, agent),
         vault_ids=unique(
             table.vault_id
             for server in server_names
             if (table := config.mcp_servers.get(server)) and table.vault_id
         ),
     )
-    return replace(plan, warnings=tuple(_warnings(project, plan)))
+    return evolve(plan, warnings=tuple(_warnings(project, plan)))
 
 
 def _server(project: Project, base: Agent, name: str) -> Server | None:
@@ -136,11 +139,9 @@ def _system(base: str | None, site: Site) -> str | None:
     return "\n\n".join(filter(None, [system, addition])) or None
 
 
-def _phases(site: Site, agent: Agent) -> dict[Phase, PhasePlan]:
-    tables: dict[Phase, PhaseTable] = {phase: getattr(site.phases, phase) for phase in PHASES}
-    wanted = {
-        phase: expand(PHASE_TOOLS[phase] if t.tools is None else t.tools) for phase, t in tables.items()
-    }
+def _phases(job: Job, site: Site, agent: Agent) -> dict[str, PhasePlan]:
+    tables: dict[Phase, PhaseTable] = {phase: getattr(site.phases, phase.name) for phase in job}
+    wanted = {phase: expand(phase.tools if t.tools is None else t.tools) for phase, t in tables.items()}
     shared = set(agent.tools).intersection(*wanted.values())
     phases = {}
     for phase, table in tables.items():
@@ -148,9 +149,9 @@ def _phases(site: Site, agent: Agent) -> dict[Phase, PhasePlan]:
         # Shared tools first, so that the phases' lists have the longest possible common start.
         tools = (*in_fixed_order(shared), *in_fixed_order(granted - shared))
         servers = tuple(s for s in agent.servers if table.mcp_servers is None or s.name in table.mcp_servers)
-        phases[phase] = PhasePlan(
-            name=phase,
-            agent=replace(agent, tools=tools, servers=servers),
+        phases[phase.name] = PhasePlan(
+            definition=phase,
+            agent=evolve(agent, tools=tools, servers=servers),
             withheld=(
                 *collapse(tool for tool in wanted[phase] if tool not in granted),
                 *(server for server in table.mcp_servers or () if server not in agent.server_names),

@@ -42,6 +42,11 @@ class Request(BaseModel):
             raise UsageError(" ".join(problems)) from None
 
     @property
+    def stated(self) -> dict[str, Any]:
+        """What was asked for, as a record and a session keep it."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"key"})
+
+    @property
     def tools(self) -> ToolDelta:
         return ToolDelta(add=self.add_tools, remove=self.remove_tools)
 

@@ -18,9 +18,8 @@ from zoneinfo import ZoneInfo
 import yaml
 
 from editdesk.articles.article import Article
-from editdesk.articles.front_matter import TRUTH, FrontMatter
 from editdesk.articles.markup.dialect import Dialect
-from editdesk.policy.config import Kind
+from editdesk.front_matter import TRUTH, FrontMatter, Kind
 from editdesk.policy.values import generator_names
 
 MARKDOWN_SUFFIXES = (".md", ".mdx", ".markdown", ".mdown", ".mkd")

@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
 
 from editdesk.articles.dates import RFC_3339, format_of
-from editdesk.articles.front_matter import FrontMatter
 from editdesk.articles.generators import Generator, table, zone_named
 from editdesk.articles.markup.dialect import Dialect
 from editdesk.articles.markup.shortcodes import TEMPLATE_FILE, Shortcodes
+from editdesk.front_matter import FrontMatter
 
 _SUFFIXES = ("toml", "yaml", "yml", "json")
 _MAIN_FILES = [

@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
 
-from editdesk.articles.front_matter import FrontMatter
 from editdesk.articles.generators import Generator, table, zone_named
 from editdesk.articles.markup.dialect import Dialect
 from editdesk.articles.markup.liquid import Liquid
+from editdesk.front_matter import FrontMatter
 
 _SETTINGS_NAMES = ("_config.yml", "_config.yaml", "_config.toml")
 _POST = re.compile(r"(?P<above>(?:.*/)?)_posts/(?:.*/)?\d{4}-\d\d?-\d\d?-(?P<name>[^/]+)\.\w+")

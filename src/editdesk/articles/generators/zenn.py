@@ -8,10 +8,9 @@ from functools import cached_property
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
 
-from editdesk.articles.front_matter import FrontMatter
 from editdesk.articles.generators import Generator
 from editdesk.articles.markup.dialect import Dialect
-from editdesk.policy.config import Kind
+from editdesk.front_matter import FrontMatter, Kind
 
 _ARTICLE = re.compile(r"articles/[^/]+\.md")
 _SHORTEST_SLUG, _LONGEST_SLUG = 12, 50

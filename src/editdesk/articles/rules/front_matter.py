@@ -31,7 +31,7 @@ def _missing(page: Page) -> Iterator[tuple[str, str]]:
     for key in page.gate.required if article.published else form.keys.required:
         is_miswritten = key not in front.entries and not page.blog.generator.ignores_key_case
         # The date is stamped on delivery.
-        if (is_miswritten or not front.items(key)) and (article.published or key != form.dating.key):
+        if (is_miswritten or not front.items(key)) and (article.published or key != form.stamper.key):
             other = next(
                 (name for name in front.entries if name != key and name.lower() == key.lower()), None
             )
@@ -56,7 +56,7 @@ def _misplaced(page: Page) -> Iterator[tuple[str, str]]:
 
 def _steering(page: Page) -> Iterator[tuple[str, str]]:
     """The site's form drops such keys from what the agent writes, so only a person's edit can do these."""
-    blog, front, dating = page.blog, page.article.front, page.blog.form.dating
+    blog, front, stamper = page.blog, page.article.front, page.blog.form.stamper
     key = blog.generator.hiding_key(front)
     # A site may choose to commit its articles unpublished.
     if key and blog.form.keys.fixed.get(key) != front.value(key):
@@ -65,10 +65,10 @@ def _steering(page: Page) -> Iterator[tuple[str, str]]:
         for address in front.items(key):
             if (owner := blog.page_at(address)) and owner.slug != page.article.slug:
                 yield key, f"`{key}` would replace {owner.file}, which is at {address}. Take that out."
-    if page.article.place and (written := front.text(dating.key)) and not dating.is_readable(written):
-        example = dating.in_format(datetime.now(UTC), dating.format).text
-        message = f"`{dating.key}` is {written!r}, which the blog cannot read as a date."
-        yield dating.key, f"{message} Write it like {example}."
+    if page.article.place and (written := front.text(stamper.key)) and not stamper.is_readable(written):
+        example = stamper.in_format(datetime.now(UTC), stamper.format).text
+        message = f"`{stamper.key}` is {written!r}, which the blog cannot read as a date."
+        yield stamper.key, f"{message} Write it like {example}."
 
 
 RULE = Rule(

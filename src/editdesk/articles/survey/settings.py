@@ -14,13 +14,13 @@ from editdesk.articles.clone import Clone
 from editdesk.articles.dates import format_of, has_offset
 from editdesk.articles.guide import categories
 from editdesk.articles.habits import USUAL, Habit
-from editdesk.articles.handback import is_category
 from editdesk.articles.keys import CATEGORIES, DESCRIPTIONS, LABELS, TEXTS
 from editdesk.articles.markup.lists import Lists, may_propose
 from editdesk.articles.markup.sightings import ListName, PastLimit, Use
 from editdesk.articles.markup.values import in_data
 from editdesk.articles.survey.outline import Outline, outline
 from editdesk.policy.config import Site
+from editdesk.policy.handback import is_category
 from editdesk.redaction import one_line
 
 _LEAST_FOR_A_RULE = 10
@@ -75,19 +75,21 @@ def _layout(blog: Blog, found: Outline, branch: str) -> Iterator[Setting | str]:
 
 
 def _dates(blog: Blog) -> Iterator[Setting | str]:
-    dating, habits = blog.form.dating, blog.habits
-    habit = habits.keys.get(dating.key.lower())
-    if habit and habit.date_format and dating.is_stamped:
-        alike = sum(format_of(", ".join(entry.items)) == dating.format for _, _, entry in habit.uses)
+    stamper, habits = blog.form.stamper, blog.habits
+    habit = habits.keys.get(stamper.key.lower())
+    if habit and habit.date_format and stamper.is_stamped:
+        alike = sum(format_of(", ".join(entry.items)) == stamper.format for _, _, entry in habit.uses)
         evidence = f"{alike} of {len(habit.uses)} dates; the newest is {habit.uses[0][2].items[0]}"
-        if dating.format != dating.wanted_format:
-            evidence = f"{blog.generator.name.title()} cannot read the blog's own {dating.wanted_format}"
+        if stamper.format != stamper.wanted_format:
+            evidence = f"{blog.generator.name.title()} cannot read the blog's own {stamper.wanted_format}"
         quoted = sum(bool(entry.quote) for _, _, entry in habit.uses)
         yield Setting(("date_key",), habit.key, _uses(habit, blog))
-        yield Setting(("date_format",), dating.format, evidence)
-        yield Setting(("quote_date",), bool(dating.quote), f"{quoted} of {len(habit.uses)} dates have quotes")
-    elif dating.is_stamped:
-        yield f"The articles have no date key, so a new one gets `{dating.key}` in RFC 3339. See `date_key`."
+        yield Setting(("date_format",), stamper.format, evidence)
+        yield Setting(
+            ("quote_date",), bool(stamper.quote), f"{quoted} of {len(habit.uses)} dates have quotes"
+        )
+    elif stamper.is_stamped:
+        yield f"The articles have no date key, so a new one gets `{stamper.key}` in RFC 3339. See `date_key`."
     if key := habits.updated_key:
         yield Setting(("updated_key",), key, _uses(habits.keys[key.lower()], blog))
 
@@ -105,7 +107,9 @@ def _zone(blog: Blog, commits: Counter[str], project_zone: str) -> Setting | str
         moment = datetime.now(datetime.strptime(local[0][0], "%z").tzinfo)
         evidence = f"{local[0][1]} of the last {commits.total()} commits have the offset {local[0][0]}"
     else:
-        advice = "" if has_offset(blog.form.dating.format) else " Set `timezone` if the dates are in another."
+        advice = (
+            "" if has_offset(blog.form.stamper.format) else " Set `timezone` if the dates are in another."
+        )
         return f"The repository does not show a time zone, so the project's is used: {project_zone}.{advice}"
     hours = (moment.utcoffset() or timedelta()) / timedelta(hours=1)
     names = [

@@ -1,0 +1,125 @@
+"""Following one turn to its end, and collecting what it wrote."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from editdesk.agents.conversation import Conversation
+from editdesk.agents.messages import Assignment
+from editdesk.agents.outputs import Output, fetch_outputs
+from editdesk.agents.session import Session
+from editdesk.agents.transcript import Turn
+from editdesk.errors import Interrupted, PhaseFailed, TurnFailed
+from editdesk.redaction import one_line
+
+
+@dataclass(frozen=True)
+class Result:
+    files: list[Output]
+    value: Any
+    """What the phase's check made of the files."""
+
+
+async def result_of(
+    conversation: Conversation, label: str, assignment: Assignment, *, was_reported: bool
+) -> Result:
+    """`was_reported` says that a person has seen this turn fail, and has chosen to resume the run."""
+    session = conversation.session_of(label)
+    turn = await _follow(conversation, session, label, assignment.phase.settings.timeout, was_reported)
+    return await _collect(conversation, session, turn, assignment)
+
+
+async def _follow(
+    conversation: Conversation, session: Session, label: str, seconds: float, was_reported: bool
+) -> Turn:
+    idles = session.transcript.idles
+    try:
+        async with asyncio.timeout(seconds):
+            while True:
+                transcript = session.transcript
+                turn = transcript.turns.get(label)
+                if turn:
+                    _raise_if_hopeless(turn, finished=turn.stop == "end_turn" and was_reported)
+                    if turn.stop:
+                        return turn
+                elif transcript.terminated:
+                    raise TurnFailed("The session was terminated.")
+                elif transcript.idles > idles:
+                    # The session went idle, yet our message was never seen to start.
+                    await session.watch.reread()
+                    idles = session.transcript.idles
+                    continue
+                if call := next(iter(transcript.waiting.values()), None):
+                    await session.decline(call)
+                    conversation.warn(f"{label}: `{one_line(call.tool)}` needed a person, and was declined.")
+                else:
+                    await session.watch.advance()
+    except TimeoutError:
+        # A silent stream may have hidden a turn that ended in time.
+        await session.watch.catch_up()
+        if (turn := session.transcript.turns.get(label)) and turn.stop:
+            _raise_if_hopeless(turn, finished=False)
+            return turn
+        await conversation.fence.confirm()
+        await session.stop()
+        raise TurnFailed(f"The turn passed its timeout of {seconds:g} s and was interrupted.") from None
+
+
+def _raise_if_hopeless(turn: Turn, *, finished: bool) -> None:
+    """A `finished` turn is kept even though an MCP server rejected its credential."""
+    if turn.trespasses:
+        raise PhaseFailed(
+            f"The agent ran {one_line(', '.join(sorted(turn.trespasses)))}, "
+            f"which {turn.mark.phase} does not have. "
+            "Look at the session in the Claude Console before you resume."
+        )
+    if turn.stop == "refusal":
+        raise PhaseFailed(
+            f"The model refused (refusal): {one_line(turn.stop_detail) or 'no reason given'}. "
+            "Change the topic or the prompt."
+        )
+    for (kind, server), error in turn.errors.items():
+        message = one_line(error.get("message") or "")
+        if kind == "billing_error":
+            raise PhaseFailed(
+                f"The service reports a billing error: {message} Check billing in the Claude Console."
+            )
+        if kind == "mcp_authentication_failed_error" and not finished:
+            raise PhaseFailed(
+                f"MCP server `{one_line(server)}` rejected its credential: {message} Renew it in the vault."
+            )
+
+
+async def _collect(
+    conversation: Conversation, session: Session, turn: Turn, assignment: Assignment
+) -> Result:
+    label, service = turn.mark.label, conversation.service
+    if turn.interrupted and label not in conversation.inherited and not session.gone:
+        raise Interrupted("Somebody else interrupted the session.")
+    if turn.interrupted:
+        raise TurnFailed("The turn was interrupted before it was done.")
+    if turn.stop not in ("end_turn", "budget_reached"):
+        causes = "".join(f", {kind}" for kind, _ in turn.errors)
+        if any((error.get("retry_status") or {}).get("type") == "terminal" for error in turn.errors.values()):
+            session.transcript.terminate(turn.ended_at)
+        raise TurnFailed(f"The turn died ({one_line(f'{turn.stop}{causes}')}).")
+    for kind, server in turn.errors:
+        if server:
+            conversation.warn(f"{label}: MCP server `{one_line(server)}` failed ({one_line(kind)}).")
+
+    # At the cap the files are there only if the turn had finished as it crossed it.
+    paused = turn.stop == "budget_reached" and session.at_cap and not session.gone
+    wait, may_go_on = service.output_wait, turn.stop == "budget_reached" and not paused
+    if label in conversation.inherited and turn.ended_at and not may_go_on:
+        wait -= max(0, (datetime.now(UTC) - turn.ended_at).total_seconds())
+    try:
+        files = await fetch_outputs(
+            service, session.id, [f"{label}-{name}" for name in assignment.files], wait
+        )
+        texts = {file.name: file.text for file in files}
+        return Result(files, assignment.phase.definition.check(texts, assignment.categories))
+    except TurnFailed:
+        if paused:
+            raise conversation.over_budget() from None
+        raise

@@ -1,0 +1,81 @@
+"""One site's articles, both those in its repository and those in its drafts folder."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import datetime
+
+from editdesk.articles.article import Article
+from editdesk.articles.blog import Blog, read_blog
+from editdesk.articles.clone import Clone, Publication
+from editdesk.articles.drafts import Drafts
+from editdesk.articles.form import Formed
+from editdesk.articles.gate import Finding, judge, rules_after_writing
+from editdesk.articles.layout import Layout, Place
+from editdesk.articles.library import Library
+from editdesk.errors import GitError
+from editdesk.policy.config import Config
+
+
+class SiteArticles:
+    def __init__(self, config: Config, name: str) -> None:
+        self.name, self.site = name, config.site(name)
+        self.drafts = Drafts(config, name)
+        self.clone = Clone(config.folder, name, self.site.repo, self.site.branch) if self.site.repo else None
+        self.layout = Layout(self.site.path, self.site.languages)
+        self.project = config.folder
+        self._blog: tuple[dict[str, str], Blog] | None = None
+        self._is_fetched = False
+        self._fetch_error: GitError | None = None
+
+    async def fetch_once(self) -> GitError | None:
+        """If the remote is out of reach but an older copy is here, it uses that and returns the error."""
+        if self.clone and not self._is_fetched:
+            try:
+                await self.clone.fetch()
+            except GitError as error:
+                if not self.clone.exists:
+                    raise
+                await self.clone.open()
+                self._fetch_error = error
+            self._is_fetched = True
+        return self._fetch_error
+
+    async def blog(self) -> Blog:
+        """The repository as last fetched."""
+        heads = self.clone.heads if self.clone else {}
+        if self._blog is None or self._blog[0] != heads:
+            self._blog = (
+                heads,
+                await read_blog(self.site, self.clone) if self.clone and heads else Blog(self.site),
+            )
+        return self._blog[1]
+
+    async def library(self, without_key: str | None = None) -> Library:
+        """The repository as last fetched, and the drafts of other runs."""
+        blog = await self.blog()
+        articles = list(blog.articles)
+        in_repository = {article.slug for article in articles}
+        for draft in self.drafts.all():
+            manifest = draft.manifest
+            is_kept = draft.is_open or manifest.status == "approved"
+            if is_kept and manifest.key != without_key and manifest.slug.lower() not in in_repository:
+                articles += draft.articles()
+        return Library(blog, articles)
+
+    async def publication(self, key: str) -> Publication | None:
+        publications = await self.clone.publications() if self.clone else []
+        return next((publication for publication in publications if publication.key == key), None)
+
+    async def used_topics(self) -> list[str]:
+        publications = await self.clone.publications() if self.clone else []
+        return [
+            *(p.topic for p in publications),
+            *(draft.manifest.topic or "" for draft in self.drafts.all()),
+        ]
+
+    async def gate(self, articles: Sequence[Article], library: Library) -> list[Finding]:
+        return await judge(articles, library, rules_after_writing(), project=self.project, clone=self.clone)
+
+    async def formed(self, texts: dict[str, str], place: Place, moment: datetime) -> Formed:
+        """The agent's files in the site's form, with a date that delivery will replace."""
+        return await asyncio.to_thread((await self.blog()).form.write, texts, place, moment)

@@ -1,0 +1,1 @@
+"""Attempts, takeover, retries and reservations. Nothing here knows of Prefect; see ports.py."""

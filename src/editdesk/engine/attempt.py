@@ -1,0 +1,204 @@
+"""One process's try at one site's run, from the claim to the record. No failure here reaches another site."""
+
+import asyncio
+import contextlib
+import time
+
+from editdesk import events
+from editdesk.agents.conversation import Conversation
+from editdesk.agents.marks import Ending
+from editdesk.agents.service import explained
+from editdesk.articles.site_articles import SiteArticles
+from editdesk.engine.batch import Batch
+from editdesk.engine.claims import decision_claim, site_claim, wait_for
+from editdesk.engine.fence import Fence
+from editdesk.engine.notifications import notify_of
+from editdesk.engine.ports import Claim, Unreachable
+from editdesk.engine.recorder import Listener, Recorder
+from editdesk.engine.retries import Retries
+from editdesk.engine.run import Run, Steps
+from editdesk.engine.skips import Skipped, skip_if_late, skip_if_twin
+from editdesk.engine.takeover import adopt, stop_orphans
+from editdesk.errors import EditdeskError, Interrupted, OverBudget, Refused, Superseded, UsageError
+from editdesk.history.record import Outcome, RunRecord
+from editdesk.redaction import one_line
+from editdesk.waiting import poll
+
+_OUTCOMES: dict[type[BaseException], Outcome] = {
+    Skipped: "skipped",
+    Refused: "refused",
+    UsageError: "refused",
+    OverBudget: "over_budget",
+    Interrupted: "cancelled",
+    asyncio.CancelledError: "cancelled",
+}
+
+
+class Attempt:
+    def __init__(self, batch: Batch, site: str, listen: Listener) -> None:
+        self._batch, self._site, self._claims = batch, site, batch.ports.claims
+        record = RunRecord(key=batch.key, site=site, flow_run_id=str(batch.launch.flow_run_id))
+        self._recorder = Recorder(batch.ports.records, record, listen)
+        self._held = contextlib.AsyncExitStack()
+        self._claim: Claim | None = None
+        self._conversation: Conversation | None = None
+        """Set once the record is this attempt's to write."""
+        self._has_adopted = batch.has_new_key
+
+    async def make(self, steps: Steps) -> RunRecord | None:
+        """Returns None if the run is left to another attempt."""
+        async with self._held:
+            try:
+                try:
+                    ending = await self._batch.launch.supervise(self._work(steps))
+                except (Exception, asyncio.CancelledError) as error:
+                    await self._fail(error)
+                    await self._finish(None)
+                else:
+                    await (self._finish(ending) if ending else self._release())
+            except Superseded:
+                # The claim stays, so that the watchdog finds the run if no attempt comes after all.
+                self._tell(events.Left())
+                return None
+        self._tell(events.Ended())
+        return self._recorder.record
+
+    async def _work(self, steps: Steps) -> Ending | None:
+        """Returns None if the key's run had finished already."""
+        batch, recorder = self._batch, self._recorder
+        self._tell(events.Started(batch.key))
+        if batch.has_new_key:
+            recorder.note_start(batch.request, ())
+        await skip_if_late(batch)
+        self._claim = await wait_for(self._take_claim, "the site's other run to end", self._tell)
+        if previous := None if batch.has_new_key else await self._previous_record():
+            recorder.resume(previous)
+            if previous.is_finished:
+                return None
+        with explained():
+            run = await self._take_over(Fence(batch, recorder, self._claim), previous)
+            # If there is a place for every site, the sites' own claims are limit enough.
+            if batch.config.limits.sessions < len(batch.config.sites):
+                await self._held.enter_async_context(batch.slots.one(self._tell))
+            return await steps(run)
+
+    async def _take_claim(self) -> Claim | None:
+        batch, name = self._batch, site_claim(self._site)
+        claim = await self._claims.take(name, batch.key)
+        if not claim and batch.has_new_key and (key := await self._claims.holder(name)):
+            await skip_if_twin(batch, filter(None, [await batch.ports.records.find(self._site, key)]))
+        return claim
+
+    async def _previous_record(self) -> RunRecord | None:
+        """An unfinished run's draft can be approved or rejected. Such a decision is waited for."""
+        site, key, previous = self._site, self._batch.key, None
+
+        async def is_settled() -> bool:
+            nonlocal previous
+            is_undisturbed = await self._claims.holder(decision_claim(site, key)) is None
+            previous = await self._batch.ports.records.find(site, key)
+            return is_undisturbed or bool(previous and previous.is_finished)
+
+        await poll(is_settled)
+        return previous
+
+    async def _take_over(self, fence: Fence, previous: RunRecord | None) -> Run:
+        batch, site, recorder, contested = self._batch, self._site, self._recorder, fence.claim.contested
+        conversation = self._conversation = Conversation(batch.connection, site, fence, self._tell)
+        self._held.callback(recorder.close)
+        self._held.push_async_callback(conversation.close)
+        collection, request, ending = SiteArticles(batch.config, site), batch.request, None
+        if not batch.has_new_key:
+            request = await adopt(batch, conversation, previous, contested=contested)
+            self._has_adopted = True
+            recorder.note_start(request, conversation.sessions)
+            await collection.fetch_once()
+            ending = conversation.ending
+            if publication := await collection.publication(batch.key):
+                ending = Ending.published(publication.commit, publication.branch)
+        others = [
+            other for other in await batch.recent_runs(site, afresh=contested) if other.key != batch.key
+        ]
+        await skip_if_twin(batch, others)
+        await stop_orphans(batch, recorder, fence, others)
+        version = next((other.base.version for other in others if other.session_id), None)
+        retries = Retries(conversation, after_a_death=previous is not None and previous.outcome == "running")
+        return Run(site, request, ending, version, batch, collection, conversation, retries, fence, recorder)
+
+    async def _fail(self, error: BaseException) -> None:
+        if isinstance(error, Superseded) or self._batch.launch.hands_over:
+            raise Superseded from error
+        if (conversation := self._conversation) and (conversation.sessions or not self._has_adopted):
+            # If Prefect cannot say whose the session is, stopping it is the cheaper mistake.
+            with contextlib.suppress(Unreachable, TimeoutError):
+                await asyncio.wait_for(conversation.fence.confirm(), 5)
+            self._tell(events.Stopping())
+            try:
+                with explained():
+                    await self._stop_session(conversation)
+            except EditdeskError as failure:
+                self._recorder.warn(f"The session may still be working, up to its budget. {failure}")
+        violations = error.violations if isinstance(error, Refused) else ()
+        self._recorder.fail(_OUTCOMES.get(type(error), "failed"), self._reason(error), violations)
+
+    async def _stop_session(self, conversation: Conversation) -> None:
+        """An attempt may end before it has adopted the session that an earlier one left working."""
+        roster = self._batch.roster
+        sessions = conversation.sessions[-1:] or await roster.named(self._recorder.record.session_ids)
+        for session in sessions or await roster.working(self._site, time.monotonic()):
+            await session.stop()
+
+    def _reason(self, error: BaseException) -> str:
+        if isinstance(error, asyncio.CancelledError):
+            return (
+                "Its flow run was ended from outside."
+                if self._batch.launch.stop == "ended"
+                else "It was cancelled."
+            )
+        if isinstance(error, EditdeskError | Skipped):
+            return str(error)
+        if isinstance(error, Unreachable):
+            return f"The Prefect server does not answer: {one_line(repr(error))}. Check that it is up."
+        if isinstance(error, OSError) and error.filename:
+            return f"{error.filename}: {error.strerror}. Put that right, then resume the run."
+        self._tell(events.Broke(error))
+        return f"Unexpected error: {one_line(repr(error), 400)}."
+
+    async def _finish(self, ending: Ending | None) -> None:
+        """`ending` is None for a run that failed, whose session stays open for a retry."""
+        recorder, conversation, is_saved = self._recorder, self._conversation, False
+        await recorder.stop_saving()
+        try:
+            if conversation:
+                await conversation.fence.confirm()
+                if ending:
+                    await conversation.finish(ending)
+                    recorder.end(ending)
+                recorder.note_sessions(conversation.sessions)
+            # Without the claim, only a record under a new key is sure to be nobody else's.
+            if conversation or self._batch.has_new_key:
+                await recorder.save()
+                await recorder.save_summary()
+                is_saved = True
+        except Unreachable as error:
+            if ending:
+                recorder.end(ending)
+            recorder.warn(
+                f"The record was not saved ({one_line(repr(error))}). The same key writes it again."
+            )
+        if problem := await notify_of(self._batch.config, recorder.record):
+            recorder.warn(problem)
+            if is_saved:
+                with contextlib.suppress(Unreachable):
+                    await recorder.save()
+        if is_saved:
+            await self._release()
+
+    async def _release(self) -> None:
+        if self._claim:
+            await self._claims.release(self._claim)
+
+    def _tell(self, event: events.Event) -> None:
+        self._recorder.tell(event, self._conversation.sessions if self._conversation else ())
+        if isinstance(event, events.SessionChanged) and self._recorder.record.outcome == "running":
+            self._recorder.save_soon(self._batch.interim_saves)

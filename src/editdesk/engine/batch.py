@@ -1,0 +1,63 @@
+"""What the runs of one flow run share: their key, the connection, the base agent and the limits."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import UTC
+
+from editdesk.agents.base import fetch_agent
+from editdesk.agents.conversation import Connection
+from editdesk.agents.roster import Roster
+from editdesk.agents.service import Service
+from editdesk.agents.uploads import Uploads
+from editdesk.engine.claims import Slots
+from editdesk.engine.launch import Launch
+from editdesk.engine.ports import Ports
+from editdesk.engine.reservations import Reservations
+from editdesk.history.record import RunRecord
+from editdesk.policy.agent import Agent
+from editdesk.policy.lock import Project
+from editdesk.policy.request import Request
+from editdesk.waiting import SharedAnswer
+
+_RECENT_RUNS = 5
+
+
+class Batch:
+    def __init__(
+        self,
+        project: Project,
+        sites: Sequence[str],
+        request: Request,
+        launch: Launch,
+        ports: Ports,
+        service: Service,
+    ) -> None:
+        self.project, self.config, self.sites = project, project.config, sites
+        self.request, self.launch, self.ports = request, launch, ports
+        # The key is made from the flow run alone, so that Retry comes back to the same one.
+        self.key = request.key or f"{launch.due.astimezone(UTC):%Y%m%d-%H%M}-{launch.flow_run_id.hex[-8:]}"
+        self.has_new_key = request.key is None and launch.is_first
+        """If so, no earlier attempt can have left anything under the key."""
+        self.roster = Roster(service, project.agent_id, self.key)
+        uploads = Uploads(service, self.key, is_first_attempt=self.has_new_key)
+        self.connection = Connection(service, self.roster, uploads, project, self.key)
+        self.slots = Slots(ports.claims, self.config.limits.sessions)
+        self.reservations = Reservations(self.config, ports)
+        self.interim_saves = asyncio.Lock()
+        self._bases: dict[int | None, asyncio.Task[Agent]] = {}
+        self._recent = SharedAnswer(lambda: ports.records.latest_of_many(sites))
+
+    async def base(self, version: int | None) -> Agent:
+        """Each version is fetched once for all sites."""
+        if version not in self._bases:
+            fetching = fetch_agent(self.connection.service, self.project.agent_id, version)
+            self._bases[version] = asyncio.create_task(fetching)
+        return await asyncio.shield(self._bases[version])
+
+    async def recent_runs(self, site: str, *, afresh: bool) -> list[RunRecord]:
+        """Newest first. Sites that start together share one reading, unless it shows a run as running."""
+        if 1 < len(self.sites) <= self.config.limits.sessions and not afresh:
+            shared = (await self._recent.get()).get(site)
+            if shared is not None and all(record.outcome != "running" for record in shared):
+                return shared
+        return await self.ports.records.latest(site, _RECENT_RUNS)

@@ -1,0 +1,28 @@
+"""The checks that stand before each call that costs money or changes a blog."""
+
+from editdesk.engine.batch import Batch
+from editdesk.engine.ports import Claim
+from editdesk.engine.recorder import Recorder
+from editdesk.errors import Superseded
+from editdesk.events import Waiting
+
+
+class Fence:
+    def __init__(self, batch: Batch, recorder: Recorder, claim: Claim) -> None:
+        self._batch, self._recorder, self.claim = batch, recorder, claim
+
+    async def confirm(self) -> None:
+        """Raises unless the run is still this attempt's."""
+        if not await self._batch.ports.claims.is_held(self.claim) or self._batch.launch.stop == "outlived":
+            raise Superseded("A newer attempt has taken over the run.")
+
+    async def before_pushing(self) -> None:
+        await self.confirm()
+        while self._batch.launch.pause:
+            self._recorder.tell(Waiting("its flow run to be resumed"))
+            await self._batch.launch.wait_while_paused()
+            await self.confirm()
+
+    async def before_paying(self) -> None:
+        await self._batch.reservations.reserve(self._recorder)
+        await self.before_pushing()

@@ -1,0 +1,47 @@
+"""Tells a person, through Apprise, about a run that needs one."""
+
+import asyncio
+import logging
+import os
+import threading
+
+from editdesk.history.record import RunRecord
+from editdesk.history.summary import headline, next_step
+from editdesk.policy.config import Config
+from editdesk.redaction import redact
+
+_SECONDS = 20
+# Apprise's debug lines quote the URL, which is a secret.
+logging.getLogger("apprise").setLevel(logging.CRITICAL)
+
+
+async def notify_of(config: Config, record: RunRecord) -> str | None:
+    if record.outcome not in ("failed", "held", "over_budget", "refused"):
+        return None
+    return await notify(config, headline(record), "\n".join(filter(None, [record.reason, next_step(record)])))
+
+
+async def notify(config: Config, title: str, body: str) -> str | None:
+    """Never raises. Returns what went wrong, if anything did."""
+    if config.notify is None:
+        return None
+    variable = config.notify.url_env
+    if not (urls := os.environ.get(variable, "").split()):
+        return f"Nobody was notified, because {variable} (notify.url_env) is not set."
+    delivered: list[bool] = []
+
+    def send() -> None:
+        import apprise
+
+        # A word joiner after each `@` keeps the agent's text from mentioning a whole channel.
+        text = redact(f"{title}\n{body}").replace("@", "@\u2060")
+        channels = apprise.Apprise(list(urls))
+        delivered.append(
+            bool(channels.notify(text, f"editdesk: {title}", body_format=apprise.NotifyFormat.TEXT))
+        )
+
+    # It is a daemon thread, so that a notification that hangs cannot keep the process from ending.
+    sender = threading.Thread(target=send, daemon=True)
+    sender.start()
+    await asyncio.to_thread(sender.join, _SECONDS)
+    return None if any(delivered) else f"The notification failed. Check the Apprise URL in {variable}."

@@ -1,0 +1,57 @@
+"""What the engine needs from outside. `editdesk.runtime` provides it with Prefect."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Protocol
+from uuid import UUID
+
+import httpx
+
+from editdesk.history.record import RunRecord
+
+Unreachable = httpx.HTTPError
+"""What any port raises when its server does not answer."""
+
+
+class Records(Protocol):
+    async def find(self, site: str, key: str) -> RunRecord | None: ...
+    async def with_key(self, key: str) -> list[RunRecord]: ...
+    async def latest(self, site: str, count: int) -> list[RunRecord]: ...
+    async def latest_of_many(self, sites: Sequence[str]) -> dict[str, list[RunRecord]]: ...
+    def read(self, since: date | None = None, *, site: str | None = None) -> AsyncIterator[RunRecord]: ...
+    async def save(self, record: RunRecord) -> None: ...
+    async def save_summary(self, record: RunRecord, texts: Mapping[str, str]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Claim:
+    id: UUID
+    contested: bool = False
+    """Whether another process held it a moment ago, whose last call may still be on its way."""
+    displaced_key: str | None = None
+    """The run whose dead process it was taken from."""
+
+
+class Claims(Protocol):
+    """Named locks that hold across machines. `take` and `holder` do not count a dead holder."""
+
+    async def take(self, name: str, key: str | None = None) -> Claim | None: ...
+    async def holder(self, name: str) -> str | None:
+        """The key of the run that holds the claim, "" for any other holder, or None if it is free."""
+
+    async def is_held(self, claim: Claim) -> bool: ...
+    async def release(self, claim: Claim) -> None: ...
+
+
+class Schedule(Protocol):
+    async def is_under_way(self, flow_run_id: str) -> bool: ...
+    async def has_successor(self) -> bool:
+        """Whether the same schedule has a later run that is due already."""
+
+
+@dataclass(frozen=True)
+class Ports:
+    records: Records
+    claims: Claims
+    schedule: Schedule

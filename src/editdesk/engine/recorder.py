@@ -1,0 +1,182 @@
+"""The one place that changes and saves a run record. Each change makes a new copy of the record."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+
+from editdesk import events
+from editdesk.agents.marks import Ending
+from editdesk.agents.session import Session, total_cents
+from editdesk.articles.drafts import Draft
+from editdesk.engine.ports import Records, Unreachable
+from editdesk.history.record import ArticleRecord, Outcome, Review, RunRecord, TurnRecord, now
+from editdesk.policy.handback import Proposal
+from editdesk.policy.plan import Plan
+from editdesk.policy.request import Request
+from editdesk.policy.tools import collapse
+
+Listener = Callable[[RunRecord, events.Event], None]
+
+_SAVE_SPACING = 0.1
+
+
+class Recorder:
+    def __init__(
+        self, records: Records, record: RunRecord, listen: Listener = lambda record, event: None
+    ) -> None:
+        self._records, self._record, self._listen = records, record, listen
+        self._problems: dict[str, str] = {}
+        self._texts: Mapping[str, str] = {}
+        self._saving: asyncio.Task[None] | None = None
+        self._is_saved = True
+        self._writing = asyncio.Lock()
+
+    @property
+    def record(self) -> RunRecord:
+        return self._record
+
+    def tell(self, event: events.Event, sessions: Sequence[Session] = ()) -> None:
+        """Notes the event and the state of the sessions, and passes the event on. A warning is given once."""
+        if isinstance(event, events.TurnLost):
+            self._problems[event.label] = event.problem
+        elif isinstance(event, events.Warned):
+            if event.warning in self._record.warnings:
+                return
+            self._set(warnings=[*self._record.warnings, event.warning])
+        self.note_sessions(sessions)
+        self._listen(self._record, event)
+
+    def warn(self, *warnings: str) -> None:
+        for warning in warnings:
+            self.tell(events.Warned(warning))
+
+    def resume(self, previous: RunRecord) -> None:
+        """Goes on with an earlier attempt's record, under this flow run. A finished one stays as it is."""
+        flow_run_id, self._record = self._record.flow_run_id, previous
+        if not previous.is_finished:
+            self._set(outcome="running", reason=None, ended_at=None, violations=[], findings=[])
+            self._set(flow_run_id=flow_run_id, attempts=previous.attempts + 1)
+            # A run that had ended has given its reservation back.
+            self._set(budget_usd=previous.budget_usd if previous.outcome == "running" else None)
+
+    def note_start(self, request: Request, sessions: Sequence[Session]) -> None:
+        self._set(request=request.stated, cost_usd=self._record.cost_usd if sessions else 0.0)
+        if sessions and self._record.attempts == 1:
+            self._set(started_at=sessions[0].created_at)
+
+    def note_plan(self, plan: Plan, previous_version: int | None) -> None:
+        base, previous = plan.base, self._record.base.previous_version or previous_version
+        reference = {
+            "id": base.id,
+            "version": base.version,
+            "previous_version": None if previous == base.version else previous,
+        }
+        self._set(
+            base=self._record.base.model_copy(update=reference),
+            overrides=list(plan.overrides),
+            model=plan.agent.model.id,
+            model_inherited=plan.model_inherited,
+            tools=list(collapse(plan.agent.tools)),
+            mcp_servers=list(plan.agent.server_names),
+            skills=list(plan.skills),
+            diffs={field: list(changes) for field, changes in plan.diffs.items()},
+        )
+        self.warn(*plan.warnings)
+        if reference["previous_version"]:
+            self.warn(f"The base is at version {base.version}; the previous run had {previous}.")
+
+    def note_topic(self, topic: str | None) -> None:
+        self._set(topic=topic)
+
+    def note_budget(self, usd: float) -> None:
+        self._set(budget_usd=usd)
+
+    def note_proposal(self, proposal: Proposal) -> None:
+        self._set(article=ArticleRecord(**proposal.model_dump(include={"title", "slug", "category"})))
+
+    def note_texts(self, texts: Mapping[str, str]) -> None:
+        """The latest version of the article, which the summary shows."""
+        self._texts = texts
+
+    def note_draft(self, draft: Draft) -> None:
+        article = ArticleRecord(**draft.manifest.model_dump(include={"title", "slug", "category", "files"}))
+        self._set(article=article, outputs=[str(path) for path in draft.paths.values()])
+
+    def note_sessions(self, sessions: Sequence[Session]) -> None:
+        if not sessions:
+            return
+        problems = {f"{turn.name}-{turn.turn}": turn.problem for turn in self._record.phases} | self._problems
+        phases = [
+            TurnRecord(
+                name=turn.mark.phase,
+                turn=turn.mark.turn,
+                round=turn.mark.round,
+                session_id=session.id,
+                tools=list(collapse(turn.mark.tools)),
+                mcp_servers=list(turn.mark.servers),
+                started_at=turn.started_at,
+                ended_at=turn.ended_at,
+                stop_reason="interrupted" if turn.interrupted else turn.stop,
+                problem=problems.get(label),
+                tool_calls=dict(turn.calls),
+                denied_calls=dict(turn.denied),
+                tokens=dict(turn.tokens),
+                cost_usd=_dollars(turn.cents),
+            )
+            for session in sessions
+            for label, turn in session.transcript.turns.items()
+        ]
+        self._set(session_ids=[session.id for session in sessions], session_id=sessions[-1].id, phases=phases)
+        self._set(model=sessions[-1].agent.model.id, cost_usd=_dollars(total_cents(sessions)))
+
+    def note_review(self, review: Review) -> None:
+        self._set(review=review)
+
+    def end(self, ending: Ending) -> None:
+        self._set(outcome=ending.outcome, reason=ending.reason or None, findings=list(ending.findings))
+        self._set(commit=ending.commit, branch=ending.branch, ended_at=self._record.ended_at or now())
+
+    def fail(self, outcome: Outcome, reason: str, violations: Sequence[str] = ()) -> None:
+        self._set(outcome=outcome, reason=reason, violations=list(violations), ended_at=now())
+
+    async def save(self) -> None:
+        async with self._writing:
+            self._is_saved = True
+            self._set(updated_at=now())
+            await self._records.save(self._record)
+
+    async def save_summary(self) -> None:
+        await self._records.save_summary(self._record, self._texts)
+
+    def save_soon(self, queue: asyncio.Lock) -> None:
+        """Saves in the background, since a slow server must not keep a turn from being followed.
+
+        Such saves wait in `queue`, so that those of many sites cannot crowd out more urgent calls.
+        """
+        self._is_saved = False
+        if self._saving is None or self._saving.done():
+            self._saving = asyncio.create_task(self._keep_saving(queue))
+
+    async def stop_saving(self) -> None:
+        """Lets a write that is under way finish, and drops one that has not begun."""
+        async with self._writing:
+            self.close()
+
+    def close(self) -> None:
+        if self._saving:
+            self._saving.cancel()
+
+    async def _keep_saving(self, queue: asyncio.Lock) -> None:
+        while not self._is_saved:
+            async with queue:
+                # The pause also joins changes that come together, such as a new session and its first turn.
+                await asyncio.sleep(_SAVE_SPACING)
+                with contextlib.suppress(Unreachable):
+                    await self.save()
+
+    def _set(self, **fields: object) -> None:
+        self._record = self._record.model_copy(update=fields)
+
+
+def _dollars(cents: int | None) -> float | None:
+    return None if cents is None else cents / 100

@@ -1,0 +1,42 @@
+"""What every step of one site's run is given. No step changes it."""
+
+from collections.abc import Awaitable, Callable
+
+from attrs import frozen
+
+from editdesk.agents.conversation import Conversation
+from editdesk.agents.marks import Ending
+from editdesk.articles.site_articles import SiteArticles
+from editdesk.engine.batch import Batch
+from editdesk.engine.fence import Fence
+from editdesk.engine.recorder import Recorder
+from editdesk.engine.retries import Retries
+from editdesk.policy.config import Site
+from editdesk.policy.request import Request
+
+
+@frozen
+class Run:
+    site: str
+    request: Request
+    earlier_ending: Ending | None
+    """Set if an earlier attempt finished the work but not the record."""
+    previous_base_version: int | None
+    batch: Batch
+    collection: SiteArticles
+    conversation: Conversation
+    retries: Retries
+    fence: Fence
+    recorder: Recorder
+
+    @property
+    def settings(self) -> Site:
+        return self.collection.site
+
+    @property
+    def will_push(self) -> bool:
+        return self.settings.publish != "draft" and not self.request.draft_only
+
+
+Steps = Callable[[Run], Awaitable[Ending]]
+"""A job's steps in their order, as a flow lists them."""

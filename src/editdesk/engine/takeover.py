@@ -1,0 +1,114 @@
+"""The start of every attempt: work out what earlier ones did, and stop what dead ones left working."""
+
+import time
+from collections.abc import Sequence
+
+import psutil
+
+from editdesk.agents.conversation import Conversation
+from editdesk.agents.marks import request_of, run_of
+from editdesk.agents.roster import Roster
+from editdesk.agents.session import Session
+from editdesk.engine.batch import Batch
+from editdesk.engine.fence import Fence
+from editdesk.engine.ports import Records
+from editdesk.engine.recorder import Recorder
+from editdesk.events import Resumed
+from editdesk.history.record import Outcome, RunRecord
+from editdesk.policy.request import Request
+from editdesk.waiting import poll
+
+
+async def adopt(
+    batch: Batch, conversation: Conversation, previous: RunRecord | None, *, contested: bool
+) -> Request:
+    """Hands the key's sessions to the conversation. Returns the request that the run goes on with."""
+    is_recent = contested or (previous is not None and previous.outcome == "running")
+    # An attempt that left no trace here, as after the loss of the database, ended before this process began.
+    settled_at = time.monotonic() - (0 if is_recent else _age_of_process()) + conversation.service.listing_lag
+    sessions = await batch.roster.named(previous.session_ids if previous else ())
+    known, not_before = {session.id for session in sessions}, time.monotonic() if contested else 0.0
+
+    async def unrecorded() -> list[Session]:
+        nonlocal not_before
+        listed = await batch.roster.of_run(conversation.site, not_before)
+        not_before = min(time.monotonic(), settled_at)
+        return [session for session in listed if session.id not in known]
+
+    # A session can exist before its record does, and that goes for a replacement too.
+    if not sessions or sessions[-1].gone or sessions[-1].expired:
+        sessions += await poll(unrecorded, settled_at - time.monotonic()) or await unrecorded()
+    asked, earlier = batch.request.stated, dict(previous.request if previous else {})
+    if sessions:
+        await conversation.adopt(sessions, settled_at)
+        conversation.tell(Resumed(sessions[-1].id))
+        marked = request_of(sessions[-1].metadata).stated
+        if asked.pop("topic", marked.get("topic")) != marked.get("topic"):
+            conversation.warn("The run keeps the topic that it began with. Use a new key for another.")
+        # A topic from the topics file is on the session too, but nobody asked for it.
+        earlier = {
+            name: value
+            for name, value in marked.items()
+            if not previous or name != "topic" or name in earlier
+        }
+    elif previous and previous.session_id:
+        conversation.warn(
+            f"Session {previous.session_id} was deleted, so the run starts again without its cost."
+        )
+    return Request.of(**earlier | asked)
+
+
+async def stop_orphans(batch: Batch, recorder: Recorder, fence: Fence, others: Sequence[RunRecord]) -> None:
+    """We hold the site's claim, so any other run of the site that looks alive has lost its process."""
+    site, claim = recorder.record.site, fence.claim
+    working = await batch.roster.working(site, time.monotonic() if claim.contested else 0)
+    # A run that was resumed long after it began is not among the recent ones, but it left its claim.
+    keys = {claim.displaced_key, *map(_key_of, working), *(r.key for r in others if r.outcome == "running")}
+    for key in sorted(filter(None, keys - {batch.key})):
+        await fence.confirm()
+        reason = f"Its process died, and the run {batch.key} stopped it."
+        if await close_run(batch.ports.records, batch.roster, site, key, "failed", reason):
+            recorder.warn(
+                f"The run {key} was left unfinished, and has been stopped. Its key can still resume it."
+            )
+
+
+async def close_run(
+    records: Records, roster: Roster, site: str, key: str, outcome: Outcome, reason: str
+) -> RunRecord | None:
+    """Stops the sessions of a run that has no process, and ends its record. The site's claim must be held.
+
+    Returns None if the run had ended and nothing was working.
+    """
+    record = await records.find(site, key)
+    is_open = record is not None and record.outcome == "running"
+    sessions = {
+        session.id: session
+        for session in await roster.named(record.session_ids if record and is_open else ())
+    }
+    for session in await roster.working(site):
+        if _key_of(session) == key and session.id not in sessions:
+            await session.refresh()  # The listing serves many sites, and may be old.
+            sessions |= {session.id: session} if session.running else {}
+    for session in sessions.values():
+        await session.load()
+        await session.stop()
+    if not (is_open or sessions):
+        return None
+    recorder = Recorder(
+        records, record or RunRecord(key=key, site=site, started_at=next(iter(sessions.values())).created_at)
+    )
+    if recorder.record.outcome == "running":
+        recorder.note_sessions(list(sessions.values()))
+        recorder.fail(outcome, reason)
+        await recorder.save()
+    return recorder.record
+
+
+def _key_of(session: Session) -> str:
+    return (run_of(session.metadata) or ("", ""))[1]
+
+
+def _age_of_process() -> float:
+    """At least. Linux dates a process from a boot time in whole seconds, so up to a second too early."""
+    return max(0, time.time() - psutil.Process().create_time() - 1)

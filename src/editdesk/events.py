@@ -1,0 +1,93 @@
+"""What a run reports as it goes. The record, the log and the terminal are all fed by these events."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+
+@dataclass(frozen=True)
+class Event:
+    line: ClassVar[str] = ""
+    """How the event reads after the site's name. An event with no line is not shown."""
+
+    def __str__(self) -> str:
+        return self.line.format(**vars(self))
+
+
+Tell = Callable[[Event], None]
+
+
+@dataclass(frozen=True)
+class Started(Event):
+    key: str
+    line = "starts, with the key {key}"
+
+
+@dataclass(frozen=True)
+class Waiting(Event):
+    what: str
+    line = "waits for {what}"
+
+
+@dataclass(frozen=True)
+class Resumed(Event):
+    session_id: str
+    line = "resumes session {session_id}"
+
+
+class SessionChanged(Event):
+    """A session was created, or it began to work on a message."""
+
+
+@dataclass(frozen=True)
+class TurnBegun(Event):
+    phase: str
+    turn: int
+    line = "{phase} (turn {turn})"
+
+
+@dataclass(frozen=True)
+class AgentActed(Event):
+    action: str
+    line = "the agent {action}"
+
+
+@dataclass(frozen=True)
+class TurnLost(Event):
+    label: str
+    problem: str
+
+
+@dataclass(frozen=True)
+class SentBack(Event):
+    judge: str
+    findings: Sequence[str]
+
+    def __str__(self) -> str:
+        more = f" (and {len(self.findings) - 1} more)" if len(self.findings) > 1 else ""
+        return f"{self.judge} sends the article back: {self.findings[0]}{more}"
+
+
+@dataclass(frozen=True)
+class Warned(Event):
+    warning: str
+    line = "{warning}"
+
+
+@dataclass(frozen=True)
+class Broke(Event):
+    """An error that editdesk did not raise on purpose, whose traceback belongs in the log."""
+
+    error: BaseException
+
+
+class Stopping(Event):
+    line = "stopping"
+
+
+class Left(Event):
+    line = "leaves the run to another attempt"
+
+
+class Ended(Event):
+    """The record now holds the run's outcome."""

@@ -1,0 +1,83 @@
+"""The checks of what the agent hands back. A slug and a category become paths, so their form is strict."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, ValidationError
+
+from editdesk.errors import TurnFailed
+from editdesk.front_matter import read_front_matter
+from editdesk.policy.values import matching
+from editdesk.redaction import one_line
+
+M = TypeVar("M", bound=BaseModel)
+
+Slug = Annotated[
+    str, matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", "use up to 100 ASCII letters, digits and hyphens")
+]
+_CATEGORY = r"\w(?:[\w +&-]{0,58}[\w+])?"
+Category = Annotated[str, matching(_CATEGORY, "use up to 60 letters, digits and hyphens")]
+_Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+
+
+class Proposal(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    title: _Line
+    description: _Line
+    slug: Slug
+    category: Category
+    sources: Annotated[tuple[Annotated[str, Field(max_length=2000)], ...], Field(max_length=200)]
+
+    @property
+    def subject(self) -> str:
+        return f"{self.title} {self.description}"
+
+
+class Verdict(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    ok: StrictBool
+    findings: tuple[str, ...] = ()
+
+
+def is_category(name: str) -> bool:
+    return re.fullmatch(_CATEGORY, name) is not None
+
+
+def read_proposal(files: Mapping[str, str], categories: Sequence[str]) -> Proposal:
+    [(name, text)] = files.items()
+    proposal = _read(Proposal, name, text)
+    if categories and proposal.category not in categories:
+        raise TurnFailed(
+            f"{name}: category is {proposal.category!r}; use one of {one_line(', '.join(categories), 800)}."
+        )
+    return proposal
+
+
+def read_articles(files: Mapping[str, str], categories: Sequence[str]) -> None:
+    """Only asks that each can be read. The gate judges the rest."""
+    for name, text in files.items():
+        if problem := read_front_matter(text).problem:
+            raise TurnFailed(f"{name} is not valid. {problem}")
+
+
+def read_verdict(files: Mapping[str, str], categories: Sequence[str]) -> tuple[str, ...]:
+    """The objections, of which there are none if the article may be published."""
+    [(name, text)] = files.items()
+    verdict = _read(Verdict, name, text)
+    reasons = tuple(one_line(finding[:5000], 600) for finding in verdict.findings[:100])
+    return () if verdict.ok else reasons or ("The verdict was not ok, and gave no reason.",)
+
+
+def _read(model: type[M], name: str, text: str) -> M:
+    try:
+        return model.model_validate_json(text)
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(map(str, problem['loc'])) or 'the file'}: "
+            f"{problem['msg'].removeprefix('Value error, ')}"
+            for problem in error.errors()[:10]
+        )
+        raise TurnFailed(f"{name} is not valid: {one_line('; '.join(problems), 600)}.") from error

@@ -1,0 +1,44 @@
+"""The phases as data, and the jobs that are made of them. A new phase is one definition in PHASES."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from editdesk.policy.handback import read_articles, read_proposal, read_verdict
+
+
+@dataclass(frozen=True)
+class Phase:
+    name: str
+    """One lower-case word. It names the phase's table in sites.toml, its task and its files."""
+    tools: tuple[str, ...]
+    """What the phase gets of its site's tools, unless sites.toml says otherwise."""
+    prompt: str
+    """The default template, in `prompts/`."""
+    outputs: tuple[str, ...]
+    """The files that the agent hands back. A name with `{lang}` stands for one file in each language."""
+    check: Callable[[Mapping[str, str], Sequence[str]], Any]
+    """Reads those files, given the site's categories. It raises TurnFailed if they are not valid."""
+    background: tuple[str, ...] = ()
+    """What the agent is told about the blog after the template: its `keys`, its `tags`, or both."""
+    judges: bool = False
+    """Whether the result is a verdict, which holds only for the very text that was judged."""
+
+    @property
+    def template(self) -> str:
+        return (files("editdesk.policy") / "prompts" / self.prompt).read_text(encoding="utf-8")
+
+    def files(self, languages: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name.format(lang=lang) for name in self.outputs for lang in languages))
+
+
+RESEARCH = Phase(
+    "research", ("text_editor", "web_search"), "research.md", ("proposal.json",), read_proposal, ("tags",)
+)
+EDIT = Phase("edit", ("text_editor",), "edit.md", ("{lang}.md",), read_articles, ("keys", "tags"))
+VERIFY = Phase("verify", ("text_editor", "bash"), "verify.md", ("verdict.json",), read_verdict, judges=True)
+PHASES = (RESEARCH, EDIT, VERIFY)
+
+Job = Sequence[Phase]
+WRITE: Job = (RESEARCH, EDIT, VERIFY)

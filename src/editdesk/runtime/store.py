@@ -1,0 +1,209 @@
+"""Run records as Prefect artifacts.
+
+Artifacts can be filtered only by key, so the key holds what is searched for:
+`run-<UTC date>-<time>-<site>-s<hash of site>-k<hash of run key>`.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+import re
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, timedelta
+from typing import Any
+from uuid import UUID
+
+from prefect.client.orchestration import PrefectClient
+from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
+from pydantic import ValidationError
+
+from editdesk.errors import UsageError
+from editdesk.history.record import RunRecord, now
+from editdesk.history.report import Report
+from editdesk.history.summary import headline, summary
+from editdesk.redaction import redact
+from editdesk.runtime.private_api import query
+
+RECORD_TYPE = "run-record"
+_PAGE = 200
+
+
+@dataclass(frozen=True)
+class _Location:
+    id: UUID
+    key: str
+    flow_run_id: str | None
+
+
+class RecordStore:
+    def __init__(self, client: PrefectClient, calls: asyncio.Lock | None = None) -> None:
+        """`calls` keeps a process's calls apart: SQLite makes rival writers sleep, or answers them 503."""
+        self._client, self._calls = client, calls or asyncio.Lock()
+        self._locations: dict[tuple[str, str], _Location] = {}
+        self.unreadable = 0
+
+    async def find(self, site: str, key: str) -> RunRecord | None:
+        artifacts = await self._page(f"-s{_digest(site, 8)}-k{_digest(key, 16)}")
+        found = self._located(artifacts)
+        if artifacts and not found:
+            raise UsageError(f"The record of {site}, key {key}, is from a newer editdesk. Upgrade this one.")
+        return max(found, key=lambda record: record.updated_at, default=None)
+
+    async def with_key(self, key: str) -> list[RunRecord]:
+        return self._located(await self._page(f"-k{_digest(key, 16)}"))
+
+    async def latest(self, site: str, count: int) -> list[RunRecord]:
+        return self._located(await self._page(f"-s{_digest(site, 8)}-k", sort="KEY_DESC", limit=count))
+
+    async def latest_of_many(self, sites: Sequence[str]) -> dict[str, list[RunRecord]]:
+        """Reads back a few runs for each site. One whose last session lies further back is left out."""
+        found: dict[str, list[RunRecord]] = {site: [] for site in sites}
+        for offset in range(0, 3 * len(sites), _PAGE):
+            artifacts = await self._page("run-", sort="KEY_DESC", offset=offset)
+            for record in filter(None, map(self._parsed, artifacts)):
+                found.get(record.site, []).append(record)
+            if len(artifacts) < _PAGE:
+                return found
+        return {site: records for site, records in found.items() if any(r.session_id for r in records)}
+
+    async def read(
+        self, since: date | None = None, until: date | None = None, *, site: str | None = None
+    ) -> AsyncIterator[RunRecord]:
+        """Reads only the range, whose dates are in UTC. A run comes once."""
+        if since is None and until is not None:
+            first = await self._page("run-", limit=1)
+            since = date.fromisoformat(first[0]["key"][4:14]) if first else until
+        last = min(until or date.max, now().date() + timedelta(days=1))
+        for prefix in _prefixes(since, last) if since else [""]:
+            like = f"run-{prefix}%-s{_digest(site, 8)}-k" if site else f"run-{prefix}"
+            offset, is_last = 0, False
+            held_back: list[Any] = []
+            while not is_last:
+                page = await self._page(like, offset=offset)
+                offset, is_last = offset + _PAGE, len(page) < _PAGE
+                artifacts = _each_once([*held_back, *page])
+                # The next page may begin with another copy of this one's last run.
+                held_back = [] if is_last else [artifacts.pop()]
+                for record in filter(None, map(self._parsed, artifacts)):
+                    yield record
+
+    async def add_to(self, report: Report) -> None:
+        async for record in self.read(*report.utc_range, site=report.site):
+            report.add_record(record)
+        report.unread += self.unreadable
+
+    async def save(self, record: RunRecord) -> None:
+        """A run that is resumed under another flow run takes its record along to that run's page."""
+        async with self._calls:
+            await self._save(record)
+
+    async def _save(self, record: RunRecord) -> None:
+        data, description = _redacted(record.model_dump(mode="json")), f"{record.site}: {record.outcome}"
+        old, key = self._locations.get((record.site, record.key)), _key(record)
+        if old and (old.key, old.flow_run_id) == (key, record.flow_run_id):
+            try:
+                return await self._client.update_artifact(
+                    old.id, ArtifactUpdate(data=data, description=description)
+                )
+            except PrefectHTTPStatusError as error:
+                if error.response.status_code != 404:
+                    raise
+                old = None
+        flow_run_id = UUID(record.flow_run_id) if record.flow_run_id else None
+        created = await self._client.create_artifact(
+            ArtifactCreate(
+                key=key, type=RECORD_TYPE, data=data, description=description, flow_run_id=flow_run_id
+            )
+        )
+        self._locations[record.site, record.key] = _Location(created.id, key, record.flow_run_id)
+        if old:
+            with contextlib.suppress(ObjectNotFound):
+                await self._client.delete_artifact(old.id)
+        return None
+
+    async def save_summary(self, record: RunRecord, texts: Mapping[str, str]) -> None:
+        artifact = ArtifactCreate(
+            key=f"summary-{_slug(record.site)}",
+            type="markdown",
+            data=redact(summary(record, texts)),
+            description=headline(record),
+            flow_run_id=UUID(record.flow_run_id) if record.flow_run_id else None,
+        )
+        async with self._calls:
+            await self._client.create_artifact(artifact)
+
+    async def _page(
+        self, like: str, *, sort: str = "KEY_ASC", limit: int = _PAGE, offset: int = 0
+    ) -> list[Any]:
+        wanted = {"key": {"like_": like}, "type": {"any_": [RECORD_TYPE]}}
+        async with self._calls:
+            return await query(
+                self._client, "/artifacts/filter", artifacts=wanted, sort=sort, limit=limit, offset=offset
+            )
+
+    def _located(self, artifacts: list[Any]) -> list[RunRecord]:
+        records = []
+        for artifact in _each_once(artifacts):
+            if record := self._parsed(artifact):
+                location = _Location(UUID(artifact["id"]), artifact["key"], artifact["flow_run_id"])
+                self._locations[record.site, record.key] = location
+                records.append(record)
+        return sorted(records, key=lambda record: record.started_at, reverse=True)
+
+    def _parsed(self, artifact: Any) -> RunRecord | None:
+        try:
+            return RunRecord.model_validate(artifact["data"])
+        except ValidationError:
+            self.unreadable += 1
+            return None
+
+
+def _each_once(artifacts: list[Any]) -> list[Any]:
+    """Artifacts have no upsert, so a write whose reply was lost leaves two. The later one counts."""
+    newest: dict[str, Any] = {}
+    for artifact in artifacts:
+        newest[artifact["key"]] = max(
+            newest.get(artifact["key"], artifact), artifact, key=lambda copy: copy["updated"]
+        )
+    return list(newest.values())
+
+
+def _key(record: RunRecord) -> str:
+    moment = record.started_at.astimezone(UTC)
+    run = f"s{_digest(record.site, 8)}-k{_digest(record.key, 16)}"
+    return f"run-{moment:%Y-%m-%d-%H%M%S}-{_slug(record.site)}-{run}"
+
+
+def _prefixes(since: date, until: date) -> Iterator[str]:
+    """The fewest key prefixes (years, months and days) that cover the range exactly."""
+    day = max(since, date(2000, 1, 1))
+    while day <= until:
+        next_year = date(day.year + 1, 1, 1)
+        next_month = (day.replace(day=28) + timedelta(days=4)).replace(day=1)
+        if (day.month, day.day) == (1, 1) and (next_year - until).days <= 1:
+            yield f"{day:%Y-}"
+            day = next_year
+        elif day.day == 1 and (next_month - until).days <= 1:
+            yield f"{day:%Y-%m-}"
+            day = next_month
+        else:
+            yield f"{day:%Y-%m-%d-}"
+            day += timedelta(days=1)
+
+
+def _slug(site: str) -> str:
+    return re.sub(r"[^a-z0-9]", "-", site.lower())
+
+
+def _digest(text: str, length: int) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:length]
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {redact(key): _redacted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value

@@ -1,0 +1,99 @@
+"""From the base agent to a checked session."""
+
+import asyncio
+import functools
+
+from attrs import evolve
+
+from editdesk.agents.marks import uploads_of
+from editdesk.agents.messages import template_problems
+from editdesk.articles.guide import material
+from editdesk.articles.readiness import delivery_obstacles, writing_obstacles
+from editdesk.articles.topics import first_unused, read_topics
+from editdesk.engine.manuscripts import Brief, OpenSession
+from editdesk.engine.run import Run
+from editdesk.errors import GitError, Refused
+from editdesk.history.record import topics_used
+from editdesk.policy.agent import Agent
+from editdesk.policy.guard import obstacles, violations
+from editdesk.policy.phases import Job
+from editdesk.policy.plan import Plan, resolve
+from editdesk.runtime.steps import step
+
+
+@step("base")
+async def fetch_base(run: Run) -> Agent:
+    """A resumed run keeps its session's version."""
+    sessions = run.conversation.sessions
+    version = sessions[-1].agent.version if sessions else run.batch.config.base_version(run.site)
+    # Prefect knows a result by its identity, so each site needs a copy of its own.
+    return evolve(await run.batch.base(version))
+
+
+@step("deltas")
+async def apply_deltas(run: Run, base: Agent, job: Job) -> Plan:
+    plan = resolve(run.batch.project, run.site, base, run.request, job)
+    run.recorder.note_plan(plan, run.previous_base_version)
+    return plan
+
+
+@step("guard")
+async def guard(run: Run, plan: Plan) -> Plan:
+    project = run.batch.project
+    if found := [*violations(project, plan), *obstacles(project, plan), *template_problems(plan)]:
+        raise Refused(found)
+    return plan
+
+
+@step("brief")
+async def make_brief(run: Run) -> Brief:
+    """Reads the blog, chooses the topic, and finds whatever is bound to stop the run before it pays."""
+    if unwritable := run.collection.drafts.obstacle():
+        raise Refused([unwritable])
+    if fetch_error := await run.collection.fetch_once():
+        run.recorder.warn(f"The repository is read as it was last fetched. {fetch_error}")
+    topic = (
+        run.conversation.topic if run.conversation.sessions else run.request.topic or await _next_topic(run)
+    )
+    run.recorder.note_topic(topic)
+    library = await run.collection.library(run.batch.key)
+    await asyncio.to_thread(library.prepare)
+    run.recorder.warn(*run.collection.drafts.problems)
+    await _check_readiness(run, fetch_error)
+    return Brief(topic, library)
+
+
+@step("session")
+async def open_session(run: Run, plan: Plan, brief: Brief) -> OpenSession:
+    has_material = run.collection.clone or run.settings.notes or run.collection.drafts.all()
+    request = run.request.model_copy(update={"topic": brief.topic})
+    await run.conversation.open(
+        plan, request, functools.partial(material, brief.library) if has_material else dict
+    )
+    return OpenSession(plan, brief, tuple(uploads_of(run.conversation.session.metadata)))
+
+
+async def _next_topic(run: Run) -> str | None:
+    if not run.settings.topics:
+        return None
+    topics = read_topics(run.settings.topics)
+    records = [r async for r in run.batch.ports.records.read(site=run.site) if r.key != run.batch.key]
+    if not (topic := first_unused(topics, [*await run.collection.used_topics(), *topics_used(records)])):
+        run.recorder.warn(f"{run.settings.topics} has no unused topic, so the agent proposes one.")
+    return topic
+
+
+async def _check_readiness(run: Run, fetch_error: GitError | None) -> None:
+    """A run whose session is paid for already goes on to a draft, which is better than nothing."""
+    is_new = not run.conversation.sessions
+    if is_new and (found := await writing_obstacles(run.collection)):
+        raise Refused(found)
+    found = (
+        [str(fetch_error)] if fetch_error else await delivery_obstacles(run.settings, run.collection.clone)
+    )
+    if found and is_new and run.will_push:
+        raise GitError(f"{' '.join(found)} Nothing was paid for. With --draft-only the run needs no push.")
+    if not fetch_error:
+        run.recorder.warn(
+            *(f"The article cannot be pushed as things stand. {obstacle}" for obstacle in found)
+        )

@@ -1,0 +1,106 @@
+"""The engine's ports in memory, so that the engine can be tested without Prefect."""
+
+import asyncio
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from editdesk.agents.service import connect, explained
+from editdesk.engine.attempt import Attempt
+from editdesk.engine.batch import Batch
+from editdesk.engine.launch import Launch
+from editdesk.engine.ports import Claim, Ports
+from editdesk.errors import TurnFailed
+from editdesk.policy.lock import Project
+
+
+class Records:
+    def __init__(self):
+        self.saved = {}
+
+    async def find(self, site, key):
+        return self.saved.get((site, key))
+
+    async def with_key(self, key):
+        return [record for record in self.saved.values() if record.key == key]
+
+    async def latest(self, site, count):
+        return [record for record in reversed(self.saved.values()) if record.site == site][:count]
+
+    async def latest_of_many(self, sites):
+        return {site: await self.latest(site, 3) for site in sites}
+
+    async def read(self, since=None, *, site=None):
+        for record in list(self.saved.values()):
+            await asyncio.sleep(0)
+            if site in (None, record.site):
+                yield record
+
+    async def save(self, record):
+        await asyncio.sleep(0)
+        self.saved[record.site, record.key] = record
+
+    async def save_summary(self, record, texts):
+        await asyncio.sleep(0)
+
+
+class Claims:
+    def __init__(self):
+        self.held = {}
+
+    async def take(self, name, key=None):
+        await asyncio.sleep(0)
+        if name in self.held:
+            return None
+        self.held[name] = (Claim(uuid4()), key or "")
+        return self.held[name][0]
+
+    async def holder(self, name):
+        return self.held[name][1] if name in self.held else None
+
+    async def is_held(self, claim):
+        await asyncio.sleep(0)
+        return any(held.id == claim.id for held, _ in self.held.values())
+
+    async def release(self, claim):
+        self.held = {name: entry for name, entry in self.held.items() if entry[0].id != claim.id}
+
+
+class Schedule:
+    def __init__(self):
+        self.over, self.successor = set(), False
+
+    async def is_under_way(self, flow_run_id):
+        return flow_run_id not in self.over
+
+    async def has_successor(self):
+        return self.successor
+
+
+def new_ports():
+    return Ports(Records(), Claims(), Schedule())
+
+
+def new_launch(**fields):
+    moment = datetime.now(UTC)
+    return Launch(uuid4(), **{"due": moment, "started_at": moment} | fields)
+
+
+async def attempt(config, site, request, ports, steps, launch=None, listen=lambda record, event: None):
+    async with connect(config) as service:
+        batch = Batch(Project.of(config), [site], request, launch or new_launch(), ports, service)
+        return await Attempt(batch, site, listen).make(steps)
+
+
+def as_plain_call(function, name, retries=0, delay=0):
+    """Runs a step as a function and not as a task. The engine bounds the retries by itself."""
+
+    async def call(*arguments):
+        while True:
+            try:
+                with explained():
+                    return await function(*arguments)
+            except TurnFailed as failure:
+                if not failure.may_retry:
+                    raise
+
+    return call
