@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import certifi
 import pytest
 from hypothesis import settings
 
@@ -14,6 +15,11 @@ from tests.support.isolation import isolate
 HOME = Path(tempfile.mkdtemp(prefix="editdesk-tests-"))
 atexit.register(shutil.rmtree, HOME, ignore_errors=True)
 isolate(HOME / "client")
+# Every HTTP client loads the trusted certificates, which takes longer than a whole run. No test uses TLS.
+(HOME / "one.pem").write_text(
+    "".join(Path(certifi.where()).read_text().partition("END CERTIFICATE-----")[:2])
+)
+os.environ["SSL_CERT_FILE"] = str(HOME / "one.pem")
 
 gc.set_threshold(50_000, 20, 100)  # As the command does, since Prefect and the SDK make so many objects.
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -164,3 +165,51 @@ def test_submodules_are_checked_out_at_their_commits_and_one_that_is_gone_is_fou
 
     assert (folder / "checkout/themes/a theme/static/icons/a.svg").read_text() == "first"
     assert git(folder / "checkout", "log", "-1", "--format=%H") == clone.tip
+
+
+@pytest.mark.on_both_ports
+@pytest.mark.parametrize("kind", ["a file", "a broken link", "a file in place of the site's folder"])
+def test_a_drafts_folder_that_cannot_be_written_is_found_before_the_run_pays(project, kind):
+    drafts = project.folder / "drafts"
+    if kind == "a broken link":
+        drafts.symlink_to("unmounted/drafts")
+    else:
+        blogs.write_files(project.folder, {"drafts" if kind == "a file" else f"drafts/{project.site}": ""})
+
+    record = project.run().record
+
+    assert (record["outcome"], project.sessions) == ("refused", [])
+    assert all(f"no draft can be saved in {drafts}" in text for text in (record["reason"], cli("doctor").out))
+
+
+@pytest.mark.parametrize("damage", [b"", pytest.param(b"\0" * 64, marks=pytest.mark.slow)])
+def test_a_clone_is_rebuilt_whichever_of_its_files_a_power_cut_has_damaged(folder, damage):
+    remote = Remote(folder, {"_posts/2026-01-01-a.md": "First."})
+    git(remote.path, "gc")
+    path = fetched(folder).clone.folder
+    remote.push({"_posts/2026-01-02-b.md": "Second."})
+    fetched(folder)
+    shutil.copytree(path, folder / "sound")
+    files = [file for file in path.rglob("*") if file.is_file() and file.parent.name != "hooks"]
+    assert path / "refs/heads/trunk" in files
+
+    for file in files:
+        shutil.rmtree(path)
+        shutil.copytree(folder / "sound", path)
+        file.unlink()
+        file.write_bytes(damage)
+
+        clone = fetched(folder).clone
+        texts = asyncio.run(clone.read(asyncio.run(clone.paths())))
+        asyncio.run(clone.try_push("trunk"))
+        assert list(texts.values()) == [b"First.", b"Second."], file
+
+
+def test_a_sound_clone_is_kept_when_the_remote_is_away(folder, remote):
+    collection = SiteArticles(config({"repo": "remote.git"}, folder), "blog")
+    marker = fetched(folder).clone.folder / "marker"
+    marker.touch()
+    remote.path.rename(folder / "away")
+
+    assert "Check `repo`" in str(asyncio.run(collection.fetch_once()))
+    assert marker.exists()

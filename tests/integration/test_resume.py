@@ -12,14 +12,6 @@ def state_of(record):
     return prefect_api(f"/flow_runs/{record['flow_run_id']}", method="GET")["state_type"]
 
 
-def working_run(project, phase="edit", key="k"):
-    project.mishap("hang", phase)
-    process = project.start(key=key)
-    project.wait_for_turn(phase)
-    until(lambda: len(project.records().get(key, {}).get("phases", [])) == len(project.phases))
-    return process
-
-
 @pytest.mark.parametrize("disk", [pytest.param("kept", marks=pytest.mark.slow), "wiped"])
 @pytest.mark.parametrize("phase", CLEAN_RUN)
 def test_after_kill_9_the_same_key_takes_over_the_same_turn(project, phase, disk):
@@ -87,7 +79,7 @@ def test_a_finished_run_is_rebuilt_from_the_service_when_all_else_is_lost(projec
 
 def test_a_live_session_is_judged_by_todays_allowlist(project):
     project.configure_site(model="claude-opus-4-8")
-    working_run(project).kill()
+    project.working_run().kill()
     project.configure(allow={"models": ["claude-sonnet-5-5"]}, sites={project.site: {"model": None}})
 
     result = project.run()
@@ -99,7 +91,7 @@ def test_a_live_session_is_judged_by_todays_allowlist(project):
 
 
 def test_a_turn_with_a_tool_that_is_no_longer_allowed_starts_again_without_it(project):
-    working_run(project, "research").kill()
+    project.working_run("research").kill()
     project.configure(allow={"tools": ["text_editor"]}, sites={project.site: {"tools": ["text_editor"]}})
 
     project.assert_paid_once(project.run(), ["research", *CLEAN_RUN])
@@ -110,7 +102,7 @@ def test_a_turn_with_a_tool_that_is_no_longer_allowed_starts_again_without_it(pr
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_the_remote_turn_before_the_process_ends(project, number):
     project.conditions.interrupt_lag = 0.7
-    process = working_run(project)
+    process = project.working_run()
 
     process.send(number)
     result = process.result()
@@ -136,7 +128,7 @@ def test_a_message_that_is_still_queued_is_stopped_too(project):
 
 @pytest.mark.slow
 def test_a_takeover_that_fails_halfway_still_stops_the_session(project):
-    working_run(project).kill()
+    project.working_run().kill()
     project.fault("sessions.retrieve", status=403)
 
     assert project.run().record["outcome"] == "failed"
@@ -159,7 +151,7 @@ def test_a_failure_that_a_person_has_resumed_from_does_not_fail_a_later_takeover
 
 
 def test_cancelling_the_flow_run_stops_the_remote_turn(project):
-    process = working_run(project)
+    process = project.working_run()
 
     flow_run_id = project.records()["k"]["flow_run_id"]
     prefect_api(f"/flow_runs/{flow_run_id}/set_state", {"state": {"type": "CANCELLING"}, "force": True})
@@ -185,7 +177,7 @@ def test_an_outlived_attempt_stops_before_its_next_paid_step(project):
 
 @pytest.mark.parametrize("disk", [pytest.param("kept", marks=pytest.mark.slow), "wiped"])
 def test_the_next_run_stops_an_orphan_and_closes_its_record(project, disk):
-    working_run(project, key="dead").kill()
+    project.working_run(key="dead").kill()
     if disk == "wiped":
         project.wipe()
 

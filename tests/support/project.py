@@ -231,6 +231,14 @@ class Project:
 
         until(is_under_way, seconds, what=f"the {phase} turn")
 
+    def working_run(self, phase="edit", key="k"):
+        """A process whose turn of this phase never ends, and whose record shows that turn."""
+        self.mishap("hang", phase)
+        process = self.start(key=key)
+        self.wait_for_turn(phase)
+        until(lambda: len(self.records().get(key, {}).get("phases", [])) == len(self.phases))
+        return process
+
     def end_processes(self):
         for process in self._processes:
             process.kill()
@@ -246,12 +254,15 @@ class Project:
             }
         return {artifact["data"]["key"]: artifact["data"] for artifact in self.artifacts("run-record", url)}
 
+    def lose_claims(self):
+        for variable in prefect_api("/variables/filter", {}):
+            prefect_api(f"/variables/{variable['id']}", method="DELETE")
+
     def wipe(self):
         """Loses all that is not on the service: records, claims, clones and drafts."""
         for artifact in self.artifacts("run-record"):
             prefect_api(f"/artifacts/{artifact['id']}", method="DELETE")
-        for variable in prefect_api("/variables/filter", {}):
-            prefect_api(f"/variables/{variable['id']}", method="DELETE")
+        self.lose_claims()
         for name in (".editdesk", "drafts"):
             shutil.rmtree(self.folder / name, ignore_errors=True)
 

@@ -1,0 +1,114 @@
+"""Decisions on one draft that meet each other, or meet the draft's run."""
+
+import asyncio
+import os
+
+import pytest
+
+from editdesk.engine.claims import decision_claim, site_claim
+from editdesk.engine.decisions import Decisions
+from editdesk.errors import UsageError
+from editdesk.policy.config_file import load_config
+from tests.support.git import Remote
+from tests.support.project import Process, until
+
+
+@pytest.fixture
+def ports():
+    return "memory"
+
+
+@pytest.fixture
+def remote(project):
+    project.configure_site(repo="remote.git")
+    remote = Remote(project.folder)
+    project.run()
+    return remote
+
+
+def decide(project, *decisions):
+    """Starts the decisions together, on the draft as it was before any of them."""
+
+    async def deciding():
+        made = Decisions(load_config(), project.ports.records, project.ports.claims, lambda *_: None)
+        draft = await made.draft_named("k")
+        work = (made.approve(draft) if name == "approve" else made.reject(draft, None) for name in decisions)
+        return await asyncio.gather(*work, return_exceptions=True)
+
+    return asyncio.run(deciding())
+
+
+@pytest.mark.parametrize(
+    ("order", "told", "commits"),
+    [(("approve", "reject"), "is published already", 2), (("reject", "approve"), "was rejected", 1)],
+)
+def test_the_first_decision_wins_and_the_second_is_told(project, remote, order, told, commits):
+    first, second = decide(project, *order)
+
+    assert isinstance(second, UsageError)
+    assert told in str(second)
+    assert project.records()["k"]["review"]["decision"] == first.review.decision
+    assert len(remote.subjects()) == commits
+
+
+def test_that_holds_on_a_site_with_no_repository(project):
+    project.run()
+
+    assert "approved a moment ago" in str(decide(project, "approve", "reject")[1])
+
+
+@pytest.mark.parametrize(("first", "second"), [("approve", "reject"), ("reject", "approve")])
+def test_a_decision_on_another_machines_copy_of_the_draft_counts(project, remote, first, second):
+    [manifest] = project.folder.glob("drafts/*/*/draft.json")
+    text, times = manifest.read_text(), manifest.stat()
+    decide(project, first)
+    manifest.write_text(text)
+    os.utime(manifest, (times.st_atime, times.st_mtime))
+
+    assert isinstance(decide(project, second)[0], UsageError)
+
+
+def test_a_rejection_is_undone_by_editing_the_manifest(project, remote):
+    decide(project, "reject")
+    [manifest] = project.folder.glob("drafts/*/*/draft.json")
+    manifest.write_text(manifest.read_text().replace('"rejected"', '"held"'))
+    os.utime(manifest, (0, manifest.stat().st_mtime + 1))
+
+    assert decide(project, "approve")[0].outcome == "published"
+
+
+def test_an_approval_that_pushed_and_died_cannot_be_rejected(project, remote):
+    [manifest] = project.folder.glob("drafts/*/*/draft.json")
+    text, saved = manifest.read_text(), dict(project.ports.records.saved)
+    decide(project, "approve")
+    manifest.write_text(text)
+    project.ports.records.saved = saved
+
+    assert "is published already" in str(decide(project, "reject")[0])
+
+
+def test_no_decision_is_made_while_the_drafts_run_may_still_push(project, remote):
+    project.ports.records.saved.clear()
+    asyncio.run(project.ports.claims.take(site_claim(project.site), "k"))
+
+    assert all("still under way" in str(answer) for answer in decide(project, "reject", "approve"))
+    assert decision_claim(project.site, "k") not in project.ports.claims.held
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ports", ["prefect"])
+def test_a_reject_command_during_the_push_of_an_approve_command_is_told(project, remote):
+    reached, go = project.folder / "reached", project.folder / "go"
+    remote.hook(
+        "pre-receive", f"touch {reached}; for _ in $(seq 600); do [ -e {go} ] && break; sleep 0.1; done"
+    )
+    approval = Process(["review", "approve", "k"], project.folder)
+    until(reached.exists)
+    rejection = Process(["review", "reject", "k"], project.folder)
+    until(lambda: rejection.has_said("waits for another decision"))
+
+    go.touch()
+
+    assert (approval.result().status, rejection.result().status) == (0, 2)
+    assert rejection.has_said("is published already")
+    assert project.records()["k"]["review"]["decision"] == "approved"
