@@ -3,12 +3,14 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from editdesk.agents.marks import Mark, ending_of, request_of, run_of
 from editdesk.articles.drafts import find_draft
 from editdesk.policy.config_file import load_config
 from editdesk.policy.lock import Project
 from editdesk.runtime.store import RecordStore
-from tests.support.project import prefect_api, with_prefect
+from tests.support.project import CLEAN_RUN, prefect_api, until, with_prefect
 
 FIRST = Path(__file__).parents[1] / "formats" / "1"
 
@@ -45,3 +47,28 @@ def test_a_run_record_is_found_and_loses_no_field(prefect_server):
     record = with_prefect(lambda client: RecordStore(client).find(stored["site"], stored["key"]))
 
     assert record.model_dump(mode="json").items() >= stored.items()
+
+
+@pytest.mark.on_both_ports
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_session_that_the_first_release_left_half_done_is_finished_without_paying_twice(project, turns):
+    """The metadata and the messages are those that the first release sent."""
+    sent, sessions = json.loads((FIRST / "half_done.json").read_text()), project.sdk.sessions
+    session = sessions.create(
+        agent=project.agent_id,
+        environment_id=Project.of(load_config()).environment_id,
+        metadata=sent["metadata"] | {"editdesk_site": project.site},
+        budget={"type": "limit", "max_list_cost": {"amount": "300", "currency": "USD"}},
+    )
+    for turn in sent["turns"][:turns]:
+        until(lambda: all(earlier["ended_at"] for earlier in project.turns))
+        configs = [{"name": name, "enabled": True} for name in turn["tools"]]
+        toolset = {"type": "agent_toolset_20260401", "default_config": {"enabled": False}, "configs": configs}
+        sessions.update(session.id, agent={"tools": [toolset]})
+        message = {"type": "user.message", "content": [{"type": "text", "text": turn["text"]}]}
+        sessions.events.send(session.id, events=[message])
+
+    result = project.run()
+
+    project.assert_paid_once(result, CLEAN_RUN)
+    assert (result.record["topic"], result.record["cost_usd"]) == ("Cron and time zones", 0.36)
