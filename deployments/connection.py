@@ -35,9 +35,7 @@ def prepare_prefect(*, verbose: bool) -> None:
     for name, value in (_DEFAULTS | quiet).items():
         os.environ.setdefault(name, value)
     bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-    os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(
-        filter(None, [bypassed, "127.0.0.1,localhost"])
-    )
+    os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{bypassed or ''},127.0.0.1,localhost".lstrip(",")
 
 
 def has_records(project: Path) -> bool:

@@ -87,13 +87,8 @@ async def apply(client: PrefectClient, config: Config, pool: str) -> Applied:
         if old and old.version == version and _same_times(old, schedules) and old.work_pool_name == pool:
             applied.actions["unchanged"] += 1
             continue
-        await client.create_deployment(
-            flow_ids[flow.name],
-            version=version,
-            schedules=schedules,
-            paused=bool(old and old.paused),
-            **fields,
-        )
+        flow_id, paused = flow_ids[flow.name], bool(old and old.paused)
+        await client.create_deployment(flow_id, version=version, schedules=schedules, paused=paused, **fields)
         applied.actions["updated" if old else "created"] += 1
     for old in existing.values():
         # A copy that somebody made in the UI has our tag too, but not our name for it.
@@ -107,9 +102,8 @@ async def apply(client: PrefectClient, config: Config, pool: str) -> Applied:
 async def our_deployments(client: PrefectClient) -> list[DeploymentResponse]:
     tagged = DeploymentFilter.model_validate({"tags": {"all_": [TAG]}})
     found: list[DeploymentResponse] = []
-    while page := await client.read_deployments(
-        deployment_filter=tagged, offset=len(found), sort=DeploymentSort.NAME_ASC
-    ):
+    by_name = DeploymentSort.NAME_ASC
+    while page := await client.read_deployments(deployment_filter=tagged, offset=len(found), sort=by_name):
         found += page
     return found
 

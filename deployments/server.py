@@ -26,13 +26,10 @@ class Server:
         password = os.environ.get("PREFECT_API_AUTH_STRING", "").partition(":")
         token = os.environ.get("PREFECT_API_KEY")
         try:
-            httpx.post(
-                f"{self.api_url}/variables/count",
-                json={},
-                auth=(password[0], password[2]) if password[1] else None,
-                headers={"Authorization": f"Bearer {token}"} if token else None,
-                timeout=30,
-            ).raise_for_status()
+            auth = (password[0], password[2]) if password[1] else None
+            headers = {"Authorization": f"Bearer {token}"} if token else None
+            url = f"{self.api_url}/variables/count"
+            httpx.post(url, json={}, auth=auth, headers=headers, timeout=30).raise_for_status()
         except httpx.HTTPStatusError as error:
             status = error.response.status_code
             if status == 403:
@@ -40,9 +37,8 @@ class Server:
             fix = "Set PREFECT_API_AUTH_STRING." if status == 401 else "PREFECT_API_URL must end in /api."
             raise EditdeskError(f"The Prefect server at {shown} answered {status}. {fix}") from error
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise EditdeskError(
-                f"The Prefect server at {shown} cannot be reached. Start it, or unset PREFECT_API_URL."
-            ) from error
+            fix = "Start it, or unset PREFECT_API_URL."
+            raise EditdeskError(f"The Prefect server at {shown} cannot be reached. {fix}") from error
 
 
 class OwnServer(Server):
@@ -66,9 +62,7 @@ class OwnServer(Server):
             # The socket listens already, so this waits in its queue until the server is up.
             httpx.get(f"{self.api_url}/health", timeout=_START_SECONDS, trust_env=False).raise_for_status()
         except httpx.HTTPError as error:
-            raise EditdeskError(
-                f"Prefect's server did not start. See {self._home / 'server.log'}."
-            ) from error
+            raise EditdeskError(f"Prefect's server did not start. See {self._home}/server.log.") from error
 
     def revive(self) -> bool:
         if self._process.poll() is None:
@@ -103,22 +97,13 @@ class OwnServer(Server):
             "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
             "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "300",
         }
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith(("ANTHROPIC_", "PREFECT_API_URL", "PREFECT_LOGGING_HANDLERS"))
-        }
+        withheld = ("ANTHROPIC_", "PREFECT_API_URL", "PREFECT_LOGGING_HANDLERS")
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(withheld)}
         mode = "lasting" if self._lasting else "temporary"
         with listener, (self._home / "server.log").open("w" if self._lasting else "a") as log:
+            command = [sys.executable, "-P", "-m", "editdesk.deployments.server_process"]
             self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "editdesk.deployments.server_process",
-                    str(listener.fileno()),
-                    mode,
-                ],
+                [*command, str(listener.fileno()), mode],
                 env=defaults | inherited | own,
                 pass_fds=[listener.fileno()],
                 stdin=subprocess.PIPE,

@@ -60,11 +60,8 @@ class Watchdog:
             await asyncio.sleep(_ROUND_SECONDS)
 
     async def unsettled_runs(self) -> list[FlowRun]:
-        unsettled = {
-            "operator": "or_",
-            "type": {"any_": [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]},
-            "name": {"any_": ["Crashed"]},
-        }
+        kinds = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
+        unsettled = {"operator": "or_", "type": {"any_": kinds}, "name": {"any_": ["Crashed"]}}
         return await self._client.read_flow_runs(
             flow_filter=FlowFilter.model_validate({"name": {"any_": [site_flow.name, all_sites_flow.name]}}),
             work_pool_filter=WorkPoolFilter.model_validate({"name": {"any_": [self._pool]}}),
@@ -80,9 +77,7 @@ class Watchdog:
         if not await self._is_ours_to_handle(flow_run, state):
             return None
         if state.is_cancelling():
-            await self.stranded.close_runs_of(
-                self.config, flow_run, "It was cancelled after its process had died."
-            )
+            await self.stranded.close_runs_of(self.config, flow_run, "It was cancelled after it had died.")
             return await self._set(flow_run, Cancelled(message="cancelled: its process had died."))
         inputs = await self._client.filter_flow_run_input(flow_run.id, "editdesk-", 200, set())
         deaths = len({entry.key.split("-")[1] for entry in inputs})

@@ -31,9 +31,7 @@ async def work(
 ) -> None:
     """Returns on SIGINT or SIGTERM, once its runs have handed themselves back for the next worker."""
     # The pool's command is `python3`, which must be the one that has editdesk.
-    os.environ["PATH"] = os.pathsep.join(
-        [str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]
-    )
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
     closing = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, closing.set)

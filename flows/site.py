@@ -74,16 +74,7 @@ async def site_flow(
     key: Key = "",
 ) -> State[Any]:
     """Researches, writes, checks and delivers one article for one site."""
-    asked = {
-        "topic": topic,
-        "model": model,
-        "draft_only": draft_only,
-        "allow_similar": allow_similar,
-        "key": key,
-    }
-    return await run_sites(
-        write_article, [site], asked | {"add_tools": add_tools, "remove_tools": remove_tools}
-    )
+    return await run_sites(write_article, [site], locals())
 
 
 @flow(name="editdesk-all", persist_result=False)
@@ -96,12 +87,5 @@ async def all_sites_flow(
     key: Key = "",
 ) -> State[Any]:
     """One article for each site. Retry resumes only the sites that did not finish."""
-    asked = {
-        "topic": topic,
-        "model": model,
-        "draft_only": draft_only,
-        "allow_similar": allow_similar,
-        "key": key,
-    }
     # The sites are chains of tasks in one flow run, since hundreds of subflows would lock SQLite.
-    return await run_sites(write_article, sites, asked)
+    return await run_sites(write_article, sites, locals())

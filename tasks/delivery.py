@@ -8,7 +8,7 @@ from editdesk.agents.outputs import Output, fetch_outputs
 from editdesk.articles import delivery
 from editdesk.articles.article import Article
 from editdesk.articles.drafts import Draft, Manifest
-from editdesk.engine.manuscripts import Commission, Judgement, Manuscript
+from editdesk.engine.manuscripts import Commission, Judgement, Manuscript, published
 from editdesk.engine.run import Run
 from editdesk.errors import TurnFailed
 from editdesk.policy.phases import EDIT, RESEARCH, Phase
@@ -20,9 +20,8 @@ from editdesk.tasks.phases import commission_from, in_site_form
 
 @step("draft")
 async def save_draft(run: Run, judgement: Judgement) -> Draft:
-    return _save(
-        run, judgement, status="held" if judgement.findings else "drafted", findings=judgement.findings
-    )
+    status = "held" if judgement.findings else "drafted"
+    return _save(run, judgement, status=status, findings=judgement.findings)
 
 
 @step("delivery")
@@ -36,7 +35,7 @@ async def deliver(run: Run, draft: Draft, judgement: Judgement) -> Ending:
         run.recorder.warn(*result.warnings)
         if result.publication:
             draft.updated(status="published")
-            return Ending.published(result.publication.commit, result.publication.branch)
+            return published(result.publication)
         objections = tuple(result.objections)
     draft.updated(status="held", findings=objections)
     return _held(objections)

@@ -1,6 +1,7 @@
 """The three phases and the gate. A phase that an earlier attempt has done is read back, not repeated."""
 
 import asyncio
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 from attrs import evolve
@@ -20,23 +21,18 @@ from editdesk.runtime.steps import phase_step, step
 @phase_step(RESEARCH)
 async def research(run: Run, session: OpenSession, turned_down: Commission | None = None) -> Commission:
     round = turned_down.round + 1 if turned_down else max(1, run.conversation.round_of(RESEARCH.name))
-    result = await run.retries.result(
-        assign(session, RESEARCH, round, findings=turned_down.clashes if turned_down else ())
-    )
+    clashes = turned_down.clashes if turned_down else ()
+    result = await run.retries.result(assign(session, RESEARCH, round, None, clashes))
     commission = await commission_from(run, result.value, result.files[0], round)
     proposal = commission.proposal
     run.recorder.note_proposal(proposal)
     if commission.file.label != list(run.conversation.turns)[-1]:
         return commission  # An earlier attempt let the topic pass, and the writing is paid for.
-    comparison = await asyncio.to_thread(
-        compare, proposal, session.brief.library, allow_similar=run.request.allow_similar
-    )
+    library, allow_similar = session.brief.library, run.request.allow_similar
+    comparison = await asyncio.to_thread(compare, proposal, library, allow_similar=allow_similar)
     run.recorder.warn(*comparison.warnings)
-    if (
-        not comparison.clashes
-        and (clone := run.collection.clone)
-        and (branch := clone.branch_named(proposal.slug))
-    ):
+    branch = run.collection.clone and run.collection.clone.branch_named(proposal.slug)
+    if branch and not comparison.clashes:
         comparison.clashes.append(f"The slug {proposal.slug!r} is taken by {branch}. Choose another.")
     return evolve(commission, clashes=tuple(comparison.clashes))
 
@@ -44,18 +40,12 @@ async def research(run: Run, session: OpenSession, turned_down: Commission | Non
 @phase_step(EDIT)
 async def edit(run: Run, session: OpenSession, source: Commission | Judgement) -> Manuscript:
     """Writes the commissioned article, or revises one that was sent back."""
-    if isinstance(source, Commission):
-        commission, assignment = source, assign(session, EDIT, 1, Manuscript(source, 0, {}))
-    else:
-        last = source.manuscript
-        commission, assignment = (
-            last.commission,
-            assign(session, EDIT, last.round + 1, last, source.findings, source.line_note),
-        )
-    files = (await run.retries.result(assignment)).files
-    manuscript = Manuscript(
-        commission, assignment.round, dict(zip(run.settings.languages, files, strict=True))
-    )
+    last = source.manuscript if isinstance(source, Judgement) else Manuscript(source, 0, {})
+    findings, note = (source.findings, source.line_note) if isinstance(source, Judgement) else ((), "")
+    assignment = assign(session, EDIT, last.round + 1, last, findings)
+    assignment = replace(assignment, text=assignment.text + note)
+    files = dict(zip(run.settings.languages, (await run.retries.result(assignment)).files, strict=True))
+    manuscript = Manuscript(last.commission, assignment.round, files)
     run.recorder.note_texts(manuscript.texts)
     return manuscript
 
@@ -103,6 +93,5 @@ async def commission_from(run: Run, proposal: Proposal, file: Output, round: int
 async def in_site_form(run: Run, manuscript: Manuscript) -> Judgement:
     # The date is the session's, so that every attempt makes the same draft.
     moment = run.conversation.session.created_at
-    return Judgement(
-        manuscript, await run.collection.formed(manuscript.texts, manuscript.commission.place, moment)
-    )
+    formed = await run.collection.formed(manuscript.texts, manuscript.commission.place, moment)
+    return Judgement(manuscript, formed)

@@ -52,9 +52,8 @@ async def make_brief(run: Run) -> Brief:
         raise Refused([unwritable])
     if fetch_error := await run.collection.fetch_once():
         run.recorder.warn(f"The repository is read as it was last fetched. {fetch_error}")
-    topic = (
-        run.conversation.topic if run.conversation.sessions else run.request.topic or await _next_topic(run)
-    )
+    conversation = run.conversation
+    topic = conversation.topic if conversation.sessions else run.request.topic or await _next_topic(run)
     run.recorder.note_topic(topic)
     library = await run.collection.library(run.batch.key)
     await asyncio.to_thread(library.prepare)
@@ -67,9 +66,8 @@ async def make_brief(run: Run) -> Brief:
 async def open_session(run: Run, plan: Plan, brief: Brief) -> OpenSession:
     has_material = run.collection.clone or run.settings.notes or run.collection.drafts.all()
     request = run.request.model_copy(update={"topic": brief.topic})
-    await run.conversation.open(
-        plan, request, functools.partial(material, brief.library) if has_material else dict
-    )
+    files = functools.partial(material, brief.library) if has_material else dict
+    await run.conversation.open(plan, request, files)
     return OpenSession(plan, brief, tuple(uploads_of(run.conversation.session.metadata)))
 
 
@@ -88,12 +86,9 @@ async def _check_readiness(run: Run, fetch_error: GitError | None) -> None:
     is_new = not run.conversation.sessions
     if is_new and (found := await writing_obstacles(run.collection)):
         raise Refused(found)
-    found = (
-        [str(fetch_error)] if fetch_error else await delivery_obstacles(run.settings, run.collection.clone)
-    )
+    clone = run.collection.clone
+    found = [str(fetch_error)] if fetch_error else await delivery_obstacles(run.settings, clone)
     if found and is_new and run.will_push:
         raise GitError(f"{' '.join(found)} Nothing was paid for. With --draft-only the run needs no push.")
     if not fetch_error:
-        run.recorder.warn(
-            *(f"The article cannot be pushed as things stand. {obstacle}" for obstacle in found)
-        )
+        run.recorder.warn(*(f"The article cannot be pushed as things stand. {cause}" for cause in found))

@@ -84,9 +84,8 @@ class FrontMatter:
 def read_front_matter(text: str) -> FrontMatter:
     found = FENCED.match(text)
     if found is None:
-        return FrontMatter(
-            problem="There is no front matter. Begin the file with YAML between two lines of ---."
-        )
+        fix = "Begin the file with YAML between two lines of ---."
+        return FrontMatter(problem=f"There is no front matter. {fix}")
     source, length = found[2], found.end()
     try:
         if len(source) > MAX_CHARACTERS or sum(map(source.count, ("[", "{", "- -", "? ?"))) > _MAX_BRACKETS:

@@ -1,6 +1,7 @@
 """The engine's ports in memory, so that the engine can be tested without Prefect."""
 
 import asyncio
+from dataclasses import replace
 from datetime import UTC, datetime
 from uuid import uuid4
 
@@ -10,7 +11,6 @@ from editdesk.engine.batch import Batch
 from editdesk.engine.launch import Launch
 from editdesk.engine.ports import Claim, Ports
 from editdesk.errors import TurnFailed
-from editdesk.policy.lock import Project
 
 
 class Records:
@@ -77,7 +77,7 @@ class Schedule:
 
 
 def new_ports():
-    return Ports(Records(), Claims(), Schedule())
+    return Ports(Records(), Claims(), Schedule(), new_launch())
 
 
 def new_launch(**fields):
@@ -87,7 +87,7 @@ def new_launch(**fields):
 
 async def attempt(config, site, request, ports, steps, launch=None, listen=lambda record, event: None):
     async with connect(config) as service:
-        batch = Batch(Project.of(config), [site], request, launch or new_launch(), ports, service)
+        batch = Batch(config, [site], request, replace(ports, launch=launch or new_launch()), service)
         return await Attempt(batch, site, listen).make(steps)
 
 

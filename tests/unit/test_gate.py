@@ -1,6 +1,7 @@
 """The gate's rules, through `editdesk check`."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -271,18 +272,18 @@ def test_the_released_rules_keep_their_names():
     assert list(rules()) == rule_names()
 
 
-def test_the_prompt_and_the_docs_follow_from_the_rules():
+def test_the_prompt_follows_from_the_rules_and_the_docs_list_them():
     def told(**gate):
         return house_rules(Blog(config({"gate": gate}).site("blog")))
 
-    table = "\n".join(f"| `{rule.name}` | {rule.severity} | {rule.finds} |" for rule in rules().values())
+    docs = (Path(__file__).parents[2] / "docs" / "publishing.md").read_text()
 
     assert set(told()) - set(told(severity={"sources": "off"})) == {
         "At least two outside sources are linked."
     }
-    assert table in (Path(__file__).parents[2] / "docs" / "publishing.md").read_text(), (
-        f"Paste this:\n{table}"
-    )
+    assert re.findall(r"(?m)^\| `([a-z-]+)` \| (error|warning) \|", docs) == [
+        (rule.name, rule.severity) for rule in rules().values()
+    ]
 
 
 @pytest.mark.parametrize("options", [(), ("--rule", "command")])

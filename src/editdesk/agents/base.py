@@ -14,10 +14,5 @@ async def fetch_agent(service: Service, agent_id: str, version: int | None) -> A
 
 
 def declared_agent(table: BaseTable) -> Agent:
-    return Agent(
-        id="(not set up)",
-        version=1,
-        model=Model(table.model),
-        system=table.system or table.system_file,
-        tools=expand(table.tools),
-    )
+    system = table.system or table.system_file
+    return Agent("(not set up)", 1, Model(table.model), system=system, tools=expand(table.tools))

@@ -13,16 +13,8 @@ from anthropic import omit
 from attrs import evolve
 
 from editdesk import events
-from editdesk.agents import wire
-from editdesk.agents.marks import (
-    Ending,
-    Mark,
-    ending_of,
-    request_of,
-    run_metadata,
-    uploads_metadata,
-    uploads_of,
-)
+from editdesk.agents import marks, wire
+from editdesk.agents.marks import Ending, Mark
 from editdesk.agents.messages import Assignment, compose
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import Service, as_json
@@ -79,11 +71,11 @@ class Conversation:
 
     @property
     def ending(self) -> Ending | None:
-        return ending_of(self.session.metadata) if self.sessions else None
+        return marks.ending_of(self.session.metadata) if self.sessions else None
 
     @property
     def topic(self) -> str | None:
-        return request_of(self.session.metadata).topic
+        return marks.request_of(self.session.metadata).topic
 
     def session_of(self, label: str) -> Session:
         """A turn that has not been seen to begin was sent to the current session."""
@@ -136,9 +128,8 @@ class Conversation:
             self.inherited.add(last.mark.label)
             await self._equip(plan.phases[last.mark.phase])
         # Mid-turn the spend is not known, and a cap below it would be refused.
-        may_change = self._budget_left > (session.cap or 0) or (
-            self._budget_left != session.cap and not session.busy
-        )
+        is_raised = self._budget_left > (session.cap or 0)
+        may_change = is_raised or (self._budget_left != session.cap and not session.busy)
         if may_change and self._budget_left > (session.cents or 0):
             await self.fence.before_paying()
             await session.set_cap(self._budget_left)
@@ -154,21 +145,19 @@ class Conversation:
                 await self._replace_session()
             with contextlib.suppress(SessionGone):
                 await self._make_room(phase)
+                turns = (mark.turn for mark in self._marks() if mark.phase == phase.name)
                 mark = Mark(
                     phase=phase.name,
-                    turn=max((mark.turn for mark in self._marks() if mark.phase == phase.name), default=0)
-                    + 1,
+                    turn=max(turns, default=0) + 1,
                     round=assignment.round,
                     tools=phase.agent.tools,
                     servers=phase.agent.server_names,
                     inputs=assignment.inputs,
                 )
-                carried = [
-                    file for file in assignment.needs if file.label not in self.session.transcript.turns
-                ]
-                await self.session.send(
-                    mark, compose(mark, assignment, problem, carried), self.fence.before_paying
-                )
+                here = self.session.transcript.turns
+                carried = [output for output in assignment.needs if output.label not in here]
+                text = compose(mark, assignment, problem, carried)
+                await self.session.send(mark, text, self.fence.before_paying)
                 self._lines_left = _MOST_LINES_PER_TURN
                 self.tell(events.TurnBegun(mark.phase, mark.turn))
                 return mark.label
@@ -177,10 +166,8 @@ class Conversation:
         self.tell(events.Warned(warning))
 
     def over_budget(self) -> OverBudget:
-        return OverBudget(
-            f"The run has reached its budget of ${self._budget / 100:.2f}. "
-            "Raise usd_per_run to go on in the same session."
-        )
+        fix = "Raise usd_per_run to go on in the same session."
+        return OverBudget(f"The run has reached its budget of ${self._budget / 100:.2f}. {fix}")
 
     async def finish(self, ending: Ending) -> None:
         """Marks the session before archiving it, since an unmarked one would be taken for lost."""
@@ -199,9 +186,8 @@ class Conversation:
         except (anthropic.APIError, ServiceError):
             self.warn(f"Session {self.session.id} could not be archived. It is idle and costs nothing.")
         try:
-            await self._connection.uploads.delete(
-                {i for s in self.sessions for i in uploads_of(s.metadata).values()}
-            )
+            uploaded = {file_id for s in self.sessions for file_id in marks.uploads_of(s.metadata).values()}
+            await self._connection.uploads.delete(uploaded)
         except (anthropic.APIError, ServiceError):
             self.warn("The run's uploaded files could not be deleted. They expire within 31 days.")
 
@@ -235,17 +221,17 @@ class Conversation:
             raise self.over_budget()
         texts = await asyncio.to_thread(self._material)
         ids = await connection.uploads.ensure(plan.site, texts, self.fence.before_paying)
-        mounts: Any = [
-            {"type": "file", "file_id": file_id, "mount_path": f"{UPLOADS_FOLDER}/{name}"}
-            for name, file_id in ids.items()
-        ]
+        paths = {file_id: f"{UPLOADS_FOLDER}/{name}" for name, file_id in ids.items()}
+        mounts: Any = [{"type": "file", "file_id": file, "mount_path": path} for file, path in paths.items()]
+
+        metadata = marks.run_metadata(plan.site, connection.key, self._request) | marks.uploads_metadata(ids)
 
         async def act() -> Session:
             created = await service.unrepeated.sessions.create(
                 agent=wire.overrides(plan),
                 environment_id=connection.project.environment_id,
                 title=f"{plan.site} {connection.key}",
-                metadata=run_metadata(plan.site, connection.key, self._request) | uploads_metadata(ids),
+                metadata=metadata,
                 resources=mounts or omit,
                 vault_ids=list(plan.vault_ids) or omit,
                 budget=wire.budget(cents),
@@ -255,9 +241,8 @@ class Conversation:
 
         async def find() -> Session | None:
             known = [session.id for session in self.sessions]
-            return next(
-                (s for s in await connection.roster.just_created(plan.site) if s.id not in known), None
-            )
+            listed = await connection.roster.just_created(plan.site)
+            return next((session for session in listed if session.id not in known), None)
 
         self.sessions.append(await service.once(act, find, self.fence.before_paying))
         self.tell(events.SessionChanged())
@@ -271,9 +256,8 @@ class Conversation:
         lost = self.session
         cause = "was terminated" if lost.gone else "has lost its sandbox, which lasts 30 days"
         if len(self.sessions) >= MOST_SESSIONS:
-            raise PhaseFailed(
-                f"Session {lost.id} {cause}, and was a replacement already. Start a run with a new key."
-            )
+            fix = "Start a run with a new key."
+            raise PhaseFailed(f"Session {lost.id} {cause}, and was a replacement already. {fix}")
         self.warn(f"Session {lost.id} {cause}, so the run goes on in a fresh one.")
         await lost.stop()
         await lost.watch.close()

@@ -58,21 +58,11 @@ class Ending(BaseModel):
     branch: str | None = None
     findings: tuple[str, ...] = Field((), exclude=True)
 
-    @classmethod
-    def published(cls, commit: str, branch: str) -> "Ending":
-        return cls(outcome="published", commit=commit, branch=branch)
-
 
 def run_metadata(site: str, key: str, request: Request) -> dict[str, str]:
-    return {
-        "editdesk": FORMAT,
-        "editdesk_site": site,
-        "editdesk_key": key,
-        **{
-            f"editdesk_{field}": value if field == "topic" else json.dumps(value, ensure_ascii=False)
-            for field, value in request.stated.items()
-        },
-    }
+    asked = {name: json.dumps(value, ensure_ascii=False) for name, value in request.stated.items()}
+    fields = {"site": site, "key": key} | asked | ({"topic": request.topic} if request.topic else {})
+    return {"editdesk": FORMAT} | {f"editdesk_{name}": text for name, text in fields.items()}
 
 
 def uploads_metadata(ids: Mapping[str, str]) -> dict[str, str]:
@@ -98,9 +88,7 @@ def run_of(metadata: Mapping[str, str]) -> tuple[str, str] | None:
 
 def request_of(metadata: Mapping[str, str]) -> Request:
     marked = _fields(metadata, Request)
-    return Request.of(
-        **{name: text if name in ("key", "topic") else json.loads(text) for name, text in marked.items()}
-    )
+    return Request.of(**{k: v if k in ("key", "topic") else json.loads(v) for k, v in marked.items()})
 
 
 def ending_of(metadata: Mapping[str, str]) -> Ending | None:
@@ -109,8 +97,5 @@ def ending_of(metadata: Mapping[str, str]) -> Ending | None:
 
 
 def _fields(metadata: Mapping[str, str], model: type[BaseModel]) -> dict[str, str]:
-    return {
-        field: metadata[f"editdesk_{field}"]
-        for field in model.model_fields
-        if f"editdesk_{field}" in metadata
-    }
+    keys = {field: f"editdesk_{field}" for field in model.model_fields}
+    return {field: metadata[key] for field, key in keys.items() if key in metadata}

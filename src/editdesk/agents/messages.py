@@ -103,9 +103,8 @@ def _background(phase: PhasePlan, briefing: Briefing) -> Iterator[str]:
 def compose(mark: Mark, assignment: Assignment, problem: str | None, carried: Sequence[Output]) -> str:
     parts = [mark.line(), assignment.text]
     if problem:
-        parts.append(
-            f"The last attempt at this phase failed: {one_line(problem, 1000)} Keep what is good of it."
-        )
+        cause = one_line(problem, 1000)
+        parts.append(f"The last attempt at this phase failed: {cause} Keep what is good of it.")
     for output in carried:
         quoted = json.dumps(output.text, ensure_ascii=False)
         parts.append(f"{output.name} is not in this sandbox. Its content, as a JSON string:\n{quoted}")

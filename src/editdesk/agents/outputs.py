@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from anthropic.types.beta import BetaFileMetadata
 
-from editdesk.agents.service import Service
+from editdesk.agents.service import FILE_BETAS, Service
 from editdesk.errors import TurnFailed, UsageError
 from editdesk.files import MAX_BYTES, decode
 from editdesk.waiting import poll
@@ -36,10 +36,7 @@ async def fetch_outputs(service: Service, session_id: str, names: Sequence[str],
     newest: dict[str, BetaFileMetadata] = {}
 
     async def all_listed() -> bool:
-        # The SDK adds no beta header for files, and the service needs it to filter by session.
-        async for file in service.api.files.list(
-            scope_id=session_id, limit=1000, betas=["managed-agents-2026-04-01"]
-        ):
+        async for file in service.api.files.list(scope_id=session_id, limit=1000, betas=FILE_BETAS):
             wanted = file.filename in names and file.downloadable is not False
             if wanted and file.created_at >= newest.get(file.filename, file).created_at:
                 newest[file.filename] = file

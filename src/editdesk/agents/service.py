@@ -27,6 +27,8 @@ Fence = Callable[[], Awaitable[None]]
 """Raises unless this attempt may still spend money on the run."""
 
 RETRIES = 7
+FILE_BETAS = ["managed-agents-2026-04-01"]
+"""The SDK adds no beta header for files, and the service needs it to filter them by session."""
 _LONGEST_PAUSE = 300
 _WINDOW_MS = 61_000
 """A second more than the service's minute, since requests arrive later than they leave."""
@@ -106,21 +108,15 @@ class Service:
         if response.status_code == 429:
             body = (await response.aread()).decode(errors="replace")
             if any(code in body for code in _SPEND_LIMITS):
-                raise ServiceError(
-                    "The organization's spend limit is reached (429). Raise it in the Claude Console, "
-                    "or wait for the next period."
-                )
+                fix = "Raise it in the Claude Console, or wait for the next period."
+                raise ServiceError(f"The organization's spend limit is reached (429). {fix}")
         if response.is_error and (seconds := _retry_after(response)):
             if seconds > _LONGEST_PAUSE:
                 raise ServiceError(f"The service asks for a pause of {seconds:.0f} s. Try again after that.")
             # The limit is the organization's, so one site's pause holds for all of them.
             self._paused_until = max(self._paused_until, time.monotonic() + seconds)
-        elif (
-            response.is_success
-            and "html" in response.headers.get("content-type", "")
-            and not _is_file(request)
-        ):
-            # A proxy's page. The SDK would hand it over as a string.
+        elif response.is_success and _is_web_page(request, response):
+            # It comes from a proxy, and the SDK would hand it over as a string.
             await response.aclose()
             raise anthropic.APIConnectionError(message="The reply was a web page.", request=response.request)
         return reply
@@ -162,10 +158,8 @@ def explained() -> Iterator[None]:
         message = one_line(error.api_message or "no message", 400).rstrip(".")
         raise ServiceError(f"The service answered {error.status_code} to {call}: {message}. {fix}") from error
     except anthropic.APIConnectionError as error:
-        raise ServiceError(
-            f"The service at {error.request.url.host} cannot be reached: {one_line(error.message)} "
-            "Check the network and ANTHROPIC_BASE_URL."
-        ) from error
+        cause = f"The service at {error.request.url.host} cannot be reached: {one_line(error.message)}"
+        raise ServiceError(f"{cause} Check the network and ANTHROPIC_BASE_URL.") from error
     except anthropic.AnthropicError as error:
         raise ServiceError(f"The SDK failed: {one_line(str(error), 400)}") from error
 
@@ -186,8 +180,8 @@ def _may_have_taken_effect(error: anthropic.APIError) -> bool:
     return is_transient(error) and not (never_connected or isinstance(error, anthropic.RateLimitError))
 
 
-def _is_file(request: anthropic.APIRequest) -> bool:
-    return request.path.endswith("/content")
+def _is_web_page(request: anthropic.APIRequest, response: httpx2.Response) -> bool:
+    return "html" in response.headers.get("content-type", "") and not request.path.endswith("/content")
 
 
 def _retry_after(response: httpx2.Response) -> float:

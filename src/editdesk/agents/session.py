@@ -71,10 +71,8 @@ class Session:
         last = self.transcript.last
         if last is None and not self._unconfirmed:
             return self._reported_cents or 0
-        return max(
-            filter(None, [self._reported_cents, self.transcript.usage.cents]),
-            default=last.cents if last else None,
-        )
+        told = filter(None, [self._reported_cents, self.transcript.usage.cents])
+        return max(told, default=last.cents if last else None)
 
     @property
     def at_cap(self) -> bool:
@@ -150,21 +148,11 @@ class Session:
 
     async def decline(self, call: Call) -> None:
         """Denies a confirmation, or answers a custom tool with an error, since a run is unattended."""
-        answer: Any = (
-            {
-                "type": "user.tool_confirmation",
-                "tool_use_id": call.id,
-                "result": "deny",
-                "deny_message": _NOBODY_THERE,
-            }
-            if call.needs_confirmation
-            else {
-                "type": "user.custom_tool_result",
-                "custom_tool_use_id": call.id,
-                "is_error": True,
-                "content": [{"type": "text", "text": _NOBODY_THERE}],
-            }
-        )
+        answer: Any = {"type": "user.tool_confirmation", "tool_use_id": call.id}
+        answer |= {"result": "deny", "deny_message": _NOBODY_THERE}
+        if not call.needs_confirmation:
+            answer = {"type": "user.custom_tool_result", "custom_tool_use_id": call.id}
+            answer |= {"is_error": True, "content": [{"type": "text", "text": _NOBODY_THERE}]}
 
         async def act() -> bool:
             await self._service.unrepeated.sessions.events.send(self.id, events=[answer])
@@ -206,9 +194,8 @@ class Session:
         transcript.stopped(datetime.now(UTC))
 
     async def mark_finished(self, ending: Ending) -> None:
-        self._note(
-            as_json(await self._service.api.sessions.update(self.id, metadata=ending_metadata(ending)))
-        )
+        marked = await self._service.api.sessions.update(self.id, metadata=ending_metadata(ending))
+        self._note(as_json(marked))
 
     async def archive(self) -> None:
         if not self.gone:

@@ -8,7 +8,7 @@ import hashlib
 import io
 import zipfile
 from collections.abc import AsyncIterable, Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +33,9 @@ class Step:
     subject: str
     action: str
     """`create`, `update` or `keep`."""
-    apply: Callable[[], Awaitable[Entry]]
-    note: Callable[[Entry], None]
-    """Puts the result into the lock."""
-    differences: list[str] = field(default_factory=list)
+    apply: Callable[[], Awaitable[None]]
+    """Makes the change, and puts the result into the lock."""
+    differences: list[str]
 
 
 class Setup:
@@ -53,15 +52,13 @@ class Setup:
         """Reads everything, so that a conflict stops the whole before any of it is changed."""
         base = self._config.base
         skills = {name: table.path for name, table in self._config.skills.items() if table.path}
-        return [
-            *([] if base.agent_id else [await self._agent()]),
-            *([] if base.environment_id else [await self._environment()]),
-            *[await self._skill(name, path) for name, path in skills.items()],
-        ]
+        steps = [] if base.agent_id else [await self._agent()]
+        steps += [] if base.environment_id else [await self._environment()]
+        return steps + [await self._skill(name, path) for name, path in skills.items()]
 
     async def apply(self, step: Step) -> None:
         before = self._lock.model_copy(deep=True)
-        step.note(await step.apply())
+        await step.apply()
         if self._lock != before:
             write_lock(self._config, self._lock)
 
@@ -70,15 +67,10 @@ class Setup:
         wanted = declared_agent(base)
         if unknown := [tool for tool in wanted.tools if tool not in BUILT_IN]:
             known = ", ".join(collapse(BUILT_IN))
-            raise UsageError(
-                f"{self._config.path}: base.tools: there is no tool `{unknown[0]}`. Use: {known}."
-            )
-        body = {
-            "name": base.name,
-            "model": base.model,
-            "system": wanted.system,
-            **wire.tools_and_servers(wanted),
-        }
+            where = f"{self._config.path}: base.tools"
+            raise UsageError(f"{where}: there is no tool `{unknown[0]}`. Use: {known}.")
+        body: Json = {"name": base.name, "model": base.model, "system": wanted.system}
+        body |= wire.tools_and_servers(wanted)
         digest = content_hash(body)
 
         def marks(version: int) -> dict[str, Any]:
@@ -102,9 +94,8 @@ class Setup:
                     found["id"], **body, **cleared, version=version, metadata=marks(version + 1)
                 )
             except anthropic.ConflictError as error:
-                raise ServiceError(
-                    f"Somebody changed agent {found['id']} just now. Run setup again."
-                ) from error
+                cause = f"Somebody changed agent {found['id']} just now."
+                raise ServiceError(f"{cause} Run setup again.") from error
             return as_json(updated)
 
         async def updated() -> Json | None:
@@ -128,27 +119,22 @@ class Setup:
                     "To replace it with what sites.toml says, run `editdesk setup --overwrite`."
                 )
 
-        async def apply() -> Entry:
+        async def apply() -> None:
             if found and current:
                 agent = found
             else:
                 agent = await (service.once(update, updated) if found else service.once(create, find))
-            return Entry(id=agent["id"], sha256=digest, version=str(agent["version"]))
+            self._lock.agent = Entry(id=agent["id"], sha256=digest, version=str(agent["version"]))
 
         action = _action(found, bool(current))
-        return Step(
-            f"agent {base.name}", action, apply, lambda e: setattr(self._lock, "agent", e), differences
-        )
+        return Step(f"agent {base.name}", action, apply, differences)
 
     async def _environment(self) -> Step:
         service, base = self._service, self._config.base
         networking: Any = {"type": "unrestricted"}
         if base.allowed_hosts is not None:
-            networking = {
-                "type": "limited",
-                "allowed_hosts": sorted(base.allowed_hosts),
-                "allow_mcp_servers": True,
-            }
+            networking = {"type": "limited", "allowed_hosts": sorted(base.allowed_hosts)}
+            networking["allow_mcp_servers"] = True
         cloud: Any = {"type": "cloud", "networking": networking}
         marks: Any = self._mark
 
@@ -156,34 +142,22 @@ class Setup:
             return self._marked("environment", service.api.environments.list(limit=100))
 
         async def create() -> Json:
-            return as_json(
-                await service.unrepeated.environments.create(name=base.name, config=cloud, metadata=marks)
-            )
+            made = await service.unrepeated.environments.create(name=base.name, config=cloud, metadata=marks)
+            return as_json(made)
 
         found = await self._existing(self._lock.environment, service.api.environments.retrieve, find)
         has = {key: found["config"].get("networking", {}).get(key) for key in networking} if found else {}
-        current = {
-            key: sorted(value) if isinstance(value, list) else value for key, value in has.items()
-        } == networking
+        current = networking == {k: sorted(v) if isinstance(v, list) else v for k, v in has.items()}
 
-        async def apply() -> Entry:
+        async def apply() -> None:
             environment = found or await service.once(create, find)
             if found and not current:
                 await service.api.environments.update(found["id"], config=cloud)
-            return Entry(id=environment["id"], sha256=content_hash(cloud))
+            self._lock.environment = Entry(id=environment["id"], sha256=content_hash(cloud))
 
-        hosts = (
-            "unrestricted"
-            if base.allowed_hosts is None
-            else f"limited to {', '.join(base.allowed_hosts) or 'MCP'}"
-        )
-        return Step(
-            f"environment {base.name}",
-            _action(found, current),
-            apply,
-            lambda entry: setattr(self._lock, "environment", entry),
-            [] if current else [f"networking: {hosts}"],
-        )
+        limited = f"limited to {', '.join(base.allowed_hosts or ()) or 'MCP'}"
+        changes = [f"networking: {'unrestricted' if base.allowed_hosts is None else limited}"]
+        return Step(f"environment {base.name}", _action(found, current), apply, [] if current else changes)
 
     async def _skill(self, name: str, folder: Path) -> Step:
         service, locked = self._service, self._lock.skills.get(name)
@@ -216,34 +190,24 @@ class Setup:
             latest = (await service.api.skills.retrieve(found["id"])).latest_version_id
             return latest if latest != found["latest_version_id"] else None
 
-        async def apply() -> Entry:
+        async def apply() -> None:
             skill = found or await service.once(create, find)
-            version = (
-                await service.once(add_version, added)
-                if found and stored != hashes
-                else skill["latest_version_id"]
-            )
-            return Entry(id=skill["id"], sha256=digest, version=version)
+            version = skill["latest_version_id"]
+            if found and stored != hashes:
+                version = await service.once(add_version, added)
+            self._lock.skills[name] = Entry(id=skill["id"], sha256=digest, version=version)
 
         changed = [f"~{path}" for path in hashes if stored.get(path, hashes[path]) != hashes[path]]
-        return Step(
-            f"skill {name}",
-            _action(found, stored == hashes),
-            apply,
-            lambda entry: self._lock.skills.update({name: entry}),
-            [*diff(list(stored), list(hashes)), *changed],
-        )
+        differences = [*diff(list(stored), list(hashes)), *changed]
+        return Step(f"skill {name}", _action(found, stored == hashes), apply, differences)
 
     async def _stored_hashes(self, skill: Json) -> dict[str, str]:
         try:
-            reply = await self._service.api.skills.versions.download(
-                skill["latest_version_id"], skill_id=skill["id"]
-            )
+            versions = self._service.api.skills.versions
+            reply = await versions.download(skill["latest_version_id"], skill_id=skill["id"])
             with zipfile.ZipFile(io.BytesIO(await reply.read())) as archive:
                 paths = [path for path in archive.namelist() if not path.endswith("/")]
-                return {
-                    path.partition("/")[2]: hashlib.sha256(archive.read(path)).hexdigest() for path in paths
-                }
+                return {p.partition("/")[2]: hashlib.sha256(archive.read(p)).hexdigest() for p in paths}
         except (anthropic.NotFoundError, zipfile.BadZipFile):
             return {}
 
@@ -264,17 +228,15 @@ class Setup:
 
     async def _marked(self, kind: str, listing: AsyncIterable[anthropic.BaseModel]) -> Json | None:
         resources = [as_json(resource) async for resource in listing]
-        return _single(
-            kind, [r for r in resources if self._mark.items() <= (r.get("metadata") or {}).items()]
-        )
+        ours = [found for found in resources if self._mark.items() <= (found.get("metadata") or {}).items()]
+        return _single(kind, ours)
 
 
 def _single(kind: str, matches: list[Json]) -> Json | None:
     if len(matches) > 1:
         ids = ", ".join(match["id"] for match in matches)
-        raise ServiceError(
-            f"More than one {kind} carries this project's name: {ids}. Name one by id in sites.toml."
-        )
+        fix = "Name one by id in sites.toml."
+        raise ServiceError(f"More than one {kind} carries this project's name: {ids}. {fix}")
     return matches[0] if matches else None
 
 

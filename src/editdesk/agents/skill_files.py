@@ -18,11 +18,8 @@ def read_skill(name: str, folder: Path) -> dict[str, bytes]:
     size = 0
     for path in sorted(folder.rglob("*")):
         relative = path.relative_to(folder)
-        if (
-            path.is_symlink()
-            or not path.is_file()
-            or any(p.startswith((".", "__pycache__")) for p in relative.parts)
-        ):
+        is_hidden = any(part.startswith((".", "__pycache__")) for part in relative.parts)
+        if is_hidden or path.is_symlink() or not path.is_file():
             continue
         if (size := size + path.stat().st_size) > MAX_SKILL_BYTES:
             raise UsageError(f"{where}: {folder} is larger than the limit of 30 MB. Take files out.")

@@ -269,9 +269,8 @@ _REACTIONS = {
 
 
 def text_of(event: Event) -> str:
-    return "\n".join(
-        block.get("text") or "" for block in event.get("content") or () if block.get("type") == "text"
-    )
+    blocks = event.get("content") or ()
+    return "\n".join(block.get("text") or "" for block in blocks if block.get("type") == "text")
 
 
 def tool_of(call: Event) -> str:

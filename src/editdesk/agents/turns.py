@@ -8,7 +8,6 @@ from typing import Any
 from editdesk.agents.conversation import Conversation
 from editdesk.agents.messages import Assignment
 from editdesk.agents.outputs import Output, fetch_outputs
-from editdesk.agents.session import Session
 from editdesk.agents.transcript import Turn
 from editdesk.errors import Interrupted, PhaseFailed, TurnFailed
 from editdesk.redaction import one_line
@@ -21,18 +20,14 @@ class Result:
     """What the phase's check made of the files."""
 
 
-async def result_of(
-    conversation: Conversation, label: str, assignment: Assignment, *, was_reported: bool
-) -> Result:
+async def result_of(conversation: Conversation, label: str, work: Assignment, was_reported: bool) -> Result:
     """`was_reported` says that a person has seen this turn fail, and has chosen to resume the run."""
+    turn = await _follow(conversation, label, work.phase.settings.timeout, was_reported)
+    return await _collect(conversation, turn, work)
+
+
+async def _follow(conversation: Conversation, label: str, seconds: float, was_reported: bool) -> Turn:
     session = conversation.session_of(label)
-    turn = await _follow(conversation, session, label, assignment.phase.settings.timeout, was_reported)
-    return await _collect(conversation, session, turn, assignment)
-
-
-async def _follow(
-    conversation: Conversation, session: Session, label: str, seconds: float, was_reported: bool
-) -> Turn:
     idles = session.transcript.idles
     try:
         async with asyncio.timeout(seconds):
@@ -69,32 +64,24 @@ async def _follow(
 def _raise_if_hopeless(turn: Turn, *, finished: bool) -> None:
     """A `finished` turn is kept even though an MCP server rejected its credential."""
     if turn.trespasses:
-        raise PhaseFailed(
-            f"The agent ran {one_line(', '.join(sorted(turn.trespasses)))}, "
-            f"which {turn.mark.phase} does not have. "
-            "Look at the session in the Claude Console before you resume."
-        )
+        tools = one_line(", ".join(sorted(turn.trespasses)))
+        fix = "Look at the session in the Claude Console before you resume."
+        raise PhaseFailed(f"The agent ran {tools}, which {turn.mark.phase} does not have. {fix}")
     if turn.stop == "refusal":
-        raise PhaseFailed(
-            f"The model refused (refusal): {one_line(turn.stop_detail) or 'no reason given'}. "
-            "Change the topic or the prompt."
-        )
+        detail = one_line(turn.stop_detail) or "no reason given"
+        raise PhaseFailed(f"The model refused (refusal): {detail}. Change the topic or the prompt.")
     for (kind, server), error in turn.errors.items():
         message = one_line(error.get("message") or "")
         if kind == "billing_error":
-            raise PhaseFailed(
-                f"The service reports a billing error: {message} Check billing in the Claude Console."
-            )
+            fix = "Check billing in the Claude Console."
+            raise PhaseFailed(f"The service reports a billing error: {message} {fix}")
         if kind == "mcp_authentication_failed_error" and not finished:
-            raise PhaseFailed(
-                f"MCP server `{one_line(server)}` rejected its credential: {message} Renew it in the vault."
-            )
+            fix = "Renew it in the vault."
+            raise PhaseFailed(f"MCP server `{one_line(server)}` rejected its credential: {message} {fix}")
 
 
-async def _collect(
-    conversation: Conversation, session: Session, turn: Turn, assignment: Assignment
-) -> Result:
-    label, service = turn.mark.label, conversation.service
+async def _collect(conversation: Conversation, turn: Turn, assignment: Assignment) -> Result:
+    label, service, session = turn.mark.label, conversation.service, conversation.session_of(turn.mark.label)
     if turn.interrupted and label not in conversation.inherited and not session.gone:
         raise Interrupted("Somebody else interrupted the session.")
     if turn.interrupted:
@@ -114,9 +101,8 @@ async def _collect(
     if label in conversation.inherited and turn.ended_at and not may_go_on:
         wait -= max(0, (datetime.now(UTC) - turn.ended_at).total_seconds())
     try:
-        files = await fetch_outputs(
-            service, session.id, [f"{label}-{name}" for name in assignment.files], wait
-        )
+        names = [f"{label}-{name}" for name in assignment.files]
+        files = await fetch_outputs(service, session.id, names, wait)
         texts = {file.name: file.text for file in files}
         return Result(files, assignment.phase.definition.check(texts, assignment.categories))
     except TurnFailed:

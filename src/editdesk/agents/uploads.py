@@ -10,14 +10,13 @@ from datetime import timedelta
 
 import anthropic
 
-from editdesk.agents.service import Fence, Service
+from editdesk.agents.service import FILE_BETAS, Fence, Service
 from editdesk.waiting import SharedAnswer
 
 FOLDER = "/mnt/session/uploads"
 _PREFIX = "editdesk-"
 _LIFE = timedelta(days=31)
 """A day longer than a sandbox lasts. It clears away the files of a run that is never resumed."""
-_BETAS = ["managed-agents-2026-04-01"]
 
 
 class Uploads:
@@ -34,9 +33,8 @@ class Uploads:
             return {}
         prefix = f"{_PREFIX}{_digest(f'{site} {self._key}')}-"
         may_exist = site in self._sites or not self._is_first_attempt
-        earlier = (
-            await self._listed(prefix, time.monotonic() if site in self._sites else 0) if may_exist else {}
-        )
+        not_before = time.monotonic() if site in self._sites else 0
+        earlier = await self._listed(prefix, not_before) if may_exist else {}
         self._sites.add(site)
         ids = {}
         for name, text in texts.items():
@@ -48,15 +46,13 @@ class Uploads:
     async def delete(self, ids: Iterable[str]) -> None:
         for file_id in ids:
             with contextlib.suppress(anthropic.NotFoundError):
-                await self._service.api.files.delete(file_id, betas=_BETAS)
+                await self._service.api.files.delete(file_id, betas=FILE_BETAS)
 
     async def _upload(self, filename: str, text: str, fence: Fence) -> str:
         async def act() -> str:
-            uploaded = await self._service.unrepeated.files.upload(
-                file=(filename, text.encode(), "text/plain"),
-                expires_in_seconds=int(_LIFE.total_seconds()),
-                betas=_BETAS,
-            )
+            file, life = (filename, text.encode(), "text/plain"), int(_LIFE.total_seconds())
+            files = self._service.unrepeated.files
+            uploaded = await files.upload(file=file, expires_in_seconds=life, betas=FILE_BETAS)
             return uploaded.id
 
         async def find() -> str | None:
@@ -71,7 +67,7 @@ class Uploads:
     async def _list(self) -> dict[str, str]:
         """File names by id. A session's own copy of a mounted file has a scope, and is not ours to delete."""
         try:
-            listing = self._service.api.files.list(limit=1000, betas=_BETAS)
+            listing = self._service.api.files.list(limit=1000, betas=FILE_BETAS)
             return {file.id: file.filename async for file in listing if file.scope is None}
         except anthropic.BadRequestError:
             return {}  # If files can only be listed by session, the price is one more upload, which expires.

@@ -71,9 +71,8 @@ class Watch:
     async def _list_into(self, transcript: Transcript) -> None:
         events = self._service.api.sessions.events
         try:
-            async for event in events.list(
-                self._session_id, limit=1000, created_at_gte=transcript.cursor or omit
-            ):
+            since = transcript.cursor or omit
+            async for event in events.list(self._session_id, limit=1000, created_at_gte=since):
                 self._absorb(transcript, as_json(event))
         except anthropic.NotFoundError:
             self._absorb(transcript, {"type": "session.deleted"})

@@ -62,20 +62,13 @@ def tools_and_servers(agent: Agent) -> Any:
     """Both arrays, always: each is replaced whole, and a server must be paired with its toolset."""
     settings = agent.tool_settings
     apart = [name for name in agent.tools if "type" in settings.get(name, {})]
-    configs = [
-        {"name": name, "enabled": True, **settings.get(name, {})} for name in agent.tools if name not in apart
-    ]
+    ordinary = (name for name in agent.tools if name not in apart)
+    configs = [{"name": name, "enabled": True, **settings.get(name, {})} for name in ordinary]
     # Left to itself a toolset has everything on, whatever it names.
     built_in = {"type": TOOLSET, "default_config": {"enabled": False}, "configs": configs}
+    toolsets = [{"type": "mcp_toolset", "mcp_server_name": s.name, **s.toolset} for s in agent.servers]
     return {
-        "tools": [
-            *([built_in] if configs else []),
-            *(settings[name] for name in apart),
-            *(
-                {"type": "mcp_toolset", "mcp_server_name": server.name, **server.toolset}
-                for server in agent.servers
-            ),
-        ],
+        "tools": [*([built_in] if configs else []), *(settings[name] for name in apart), *toolsets],
         "mcp_servers": [{"type": "url", "name": server.name, "url": server.url} for server in agent.servers],
     }
 
@@ -84,14 +77,9 @@ def overrides(plan: Plan) -> Any:
     """Inherited fields are absent, not null: null would clear them."""
     agent = plan.agent
     model = _without_nulls(asdict(agent.model))
-    fields = {
-        "model": model if len(model) > 1 else agent.model.id,
-        "system": agent.system,
-        "skills": [
-            _without_nulls({"type": s.type, "skill_id": s.id, "version": s.version}) for s in agent.skills
-        ],
-        **tools_and_servers(agent),
-    }
+    skills = [_without_nulls({"type": s.type, "skill_id": s.id, "version": s.version}) for s in agent.skills]
+    fields = {"model": model if len(model) > 1 else agent.model.id, "system": agent.system, "skills": skills}
+    fields |= tools_and_servers(agent)
     named = {field: fields[field] for field in plan.overrides}
     return {"type": "agent_with_overrides", "id": agent.id, "version": agent.version, **named}
 

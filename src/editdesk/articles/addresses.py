@@ -15,13 +15,8 @@ _ROUTE = re.compile(
     r"(?:^|/)(?:app|pages|routes)/(.*?\[[^/]*\])(?:/\+?page|/index)?\.(?:[jt]sx?|astro|vue|svelte)$"
 )
 _FILE_AS_ROUTE = re.compile(r"(?:src/)?(?:pages(/.+?)(?:/index)?|app(/.+)/page|routes(/.+)/\+page)\.mdx?")
-_PARAMETERS = {
-    "lang": "{lang}",
-    "locale": "{lang}",
-    "category": "{category}",
-    "slug": "{slug}",
-    "id": "{slug}",
-}
+_PARAMETERS = {name: f"{{{name}}}" for name in ("lang", "category", "slug")}
+_PARAMETERS |= {"locale": "{lang}", "id": "{slug}"}
 
 
 @dataclass(frozen=True)
@@ -55,9 +50,8 @@ def _from_links(layout: Layout, habits: Habits) -> AddressPatterns | None:
     chosen, count = {}, 0
     for language, patterns in linked.items():
         # One link to another host may end in one of our slugs by chance.
-        counts = Counter(
-            {p: len(s) for p, s in patterns.items() if len(s) > bool(origin_of(p)) and _is_general(p)}
-        )
+        sizes = {pattern: len(found) for pattern, found in patterns.items() if _is_general(pattern)}
+        counts = Counter({p: size for p, size in sizes.items() if size > bool(origin_of(p))})
         # Translations often keep the original's links, so one that names the language is better evidence.
         for pattern in sorted(counts, key=lambda p: -counts[p] * (3 if "{lang}" in p else 1))[:1]:
             chosen[language], count = pattern, count + counts[pattern]
@@ -85,9 +79,8 @@ def _from_routes(layout: Layout, paths: Collection[str]) -> AddressPatterns | No
     candidates = [p for p in fitting or routes if ("{category}" in p) == layout.has("category")]
     if len(candidates) != 1 or ("{lang}" not in candidates[0] and len(layout.patterns) > 1):
         return None
-    return AddressPatterns(
-        dict.fromkeys(layout.patterns, candidates[0]), f"the route {routes[candidates[0]]}"
-    )
+    best = candidates[0]
+    return AddressPatterns(dict.fromkeys(layout.patterns, best), f"the route {routes[best]}")
 
 
 def _routes(paths: Collection[str]) -> Iterator[tuple[str, str]]:

@@ -58,9 +58,8 @@ class Blog:
         """The files that fit `path`, on the site's branch or on one that waits to be merged."""
         self.pages = pages
         """The other pages, without their text. They are not checked, but their titles and addresses count."""
-        self.generator = generator or choose_generator(
-            site.generator, Clues(self.layout.path(_PROBE), articles)
-        )
+        clues = Clues(self.layout.path(_PROBE), articles)
+        self.generator = generator or choose_generator(site.generator, clues)
         self._recently_added = recently_added
 
     @cached_property
@@ -95,10 +94,8 @@ class Blog:
         return escaped(body, dialect, Lists(self.site.gate, dialect), is_literal=is_literal)
 
     def new_articles(self, formed: Formed) -> list[Article]:
-        return [
-            Article(f"{language}.md", text, language, replace(formed.place, language=language))
-            for language, text in formed.texts.items()
-        ]
+        places = {language: replace(formed.place, language=language) for language in formed.texts}
+        return [Article(f"{code}.md", text, code, places[code]) for code, text in formed.texts.items()]
 
     @cached_property
     def address_layouts(self) -> dict[str, Layout]:
@@ -177,24 +174,17 @@ class Blog:
     def _probe(self, language: str) -> str | None:
         place, entries = replace(_PROBE, language=language), {"title": Entry("probe title", "probe title")}
         keys = self.form.keys
-        categories = {
-            name: ["{category}"] for name in CATEGORIES if name in keys.open and keys.open[name].is_asked
-        }
+        asked = [name for name in CATEGORIES if name in keys.open and keys.open[name].is_asked]
+        categories = {name: ["{category}"] for name in asked}
         for key, value in (categories | keys.fixed).items():
-            items = [
-                filled(item, place)
-                for item in (value if isinstance(value, list) else [value])
-                if isinstance(item, str)
-            ]
+            values = value if isinstance(value, list) else [value]
+            items = [filled(item, place) for item in values if isinstance(item, str)]
             entries[key] = Entry(items if isinstance(value, list) else "".join(items), tuple(items))
         address = self.generator.address(self.layout.path(place), FrontMatter(entries), _PROBE_TIME)
         pattern = generalised(address, place) if address else None
         # Part of the probe is left in a pattern that has no placeholder for it, such as a month's name.
-        return (
-            ""
-            if pattern and any(part in pattern for part in ("probe", "/31/", "/nov", "/Nov", "/327/"))
-            else pattern
-        )
+        leftovers = ("probe", "/31/", "/nov", "/Nov", "/327/")
+        return "" if pattern and any(part in pattern for part in leftovers) else pattern
 
     @cached_property
     def _by_address(self) -> dict[str, Article]:
@@ -209,17 +199,8 @@ class Blog:
     def _other_addresses(self) -> set[str]:
         """Each file and folder outside `path`, as seen from each folder above it."""
         articles = {article.file for article in self.articles}
-        found = {
-            "tags",
-            "categories",
-            "archive",
-            "archives",
-            "feed",
-            "rss",
-            "index.xml",
-            "feed.xml",
-            "sitemap.xml",
-        }
+        found = {"tags", "categories", "archive", "archives"}
+        found |= {"feed", "rss", "index.xml", "feed.xml", "sitemap.xml"}
         for parts in (path.lower().split("/") for path in self.generator.clues.paths - articles):
             tails = ["/".join(parts[start:]) for start in range(len(parts))]
             found.update(tails)
@@ -242,23 +223,15 @@ async def read_blog(site: Site, files: Files) -> Blog:
     layout, paths = Layout(site.path, site.languages), await files.paths()
     places = {path: place for path in paths if (place := layout.place(path))}
     contents = await files.read([*places, *filter(is_settings_file, paths)])
-    articles = [
-        Article.from_bytes(path, contents[path], place, published=True) for path, place in places.items()
-    ]
+    articles = [Article.from_bytes(path, contents[path], places[path], published=True) for path in places]
     clues = clues_of(layout.path(replace(_PROBE, language=site.languages[0])), articles, paths, contents)
     generator = await asyncio.to_thread(choose_generator, site.generator, clues)
     for path, content in (await files.unmerged(layout)).items():
-        articles.append(
-            replace(Article.from_bytes(path, content, layout.place(path), published=False), on_branch=True)
-        )
+        waiting = Article.from_bytes(path, content, layout.place(path), published=False)
+        articles.append(replace(waiting, on_branch=True))
     folders = layout.folders
-    others = await files.read(
-        [
-            p
-            for p in paths
-            if p.endswith(MARKDOWN_SUFFIXES) and p not in places and generator.is_page(p, folders)
-        ]
-    )
+    unplaced = (path for path in paths if path.endswith(MARKDOWN_SUFFIXES) and path not in places)
+    others = await files.read([path for path in unplaced if generator.is_page(path, folders)])
     recently_added = await files.recently_added()
 
     def study() -> Blog:
@@ -274,9 +247,6 @@ async def read_blog(site: Site, files: Files) -> Blog:
 def clues_of(
     sample: str, articles: Sequence[Article], paths: Sequence[str], contents: Mapping[str, bytes | OSError]
 ) -> Clues:
-    texts = {
-        path: content.decode("utf-8-sig", "replace")
-        for path, content in contents.items()
-        if is_settings_file(path) and isinstance(content, bytes)
-    }
+    readable = ((path, data) for path, data in contents.items() if isinstance(data, bytes))
+    texts = {path: data.decode("utf-8-sig", "replace") for path, data in readable if is_settings_file(path)}
     return Clues(sample, articles, frozenset(paths), texts)

@@ -26,16 +26,8 @@ async def check_out(mirror: Mirror, commit: str, folder: Path) -> None:
     modules = [Submodule("", mirror, commit), *await fetch_submodules(mirror, commit)]
     for module in modules:
         target = folder / module.path
-        await module.mirror.git(
-            "clone",
-            "--shared",
-            "--no-checkout",
-            "--",
-            str(module.mirror.folder),
-            str(target),
-            outside=True,
-            extra={"GIT_ALLOW_PROTOCOL": "file"},
-        )
+        cloning = ("clone", "--shared", "--no-checkout", "--", str(module.mirror.folder), str(target))
+        await module.mirror.git(*cloning, outside=True, extra={"GIT_ALLOW_PROTOCOL": "file"})
         inside = {"GIT_DIR": str(target / ".git"), "GIT_WORK_TREE": str(target)}
         (target / ".git" / "HEAD").write_text(f"{module.commit}\n")
         await module.mirror.git("read-tree", "--reset", "-u", module.commit, extra=inside)
@@ -51,11 +43,8 @@ async def _submodules(parent: Mirror, commit: str, prefix: str, depth: int) -> A
     if ".gitmodules" not in tree:
         return
     settings = await parent.settings("--blob", f"{commit}:.gitmodules")
-    urls = {
-        path: settings.get(key.removesuffix("path") + "url")
-        for key, path in settings.items()
-        if key.endswith(".path")
-    }
+    names = [key.removesuffix(".path") for key in settings if key.endswith(".path")]
+    urls = {settings[f"{name}.path"]: settings.get(f"{name}.url") for name in names}
     for path, entry in tree.items():
         if entry.mode != SUBMODULE or not (url := urls.get(path)):
             continue
@@ -69,9 +58,8 @@ async def _submodules(parent: Mirror, commit: str, prefix: str, depth: int) -> A
         try:
             await _fetch_commit(mirror, entry.id)
         except GitError as error:
-            raise GitError(
-                f"{where} cannot be fetched for gate.command. Check its `url` in .gitmodules. {error}"
-            ) from error
+            fix = "Check its `url` in .gitmodules."
+            raise GitError(f"{where} cannot be fetched for gate.command. {fix} {error}") from error
         yield Submodule(prefix + path, mirror, entry.id)
         async for inner in _submodules(mirror, entry.id, f"{prefix}{path}/", depth + 1):
             yield inner

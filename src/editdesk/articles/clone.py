@@ -48,9 +48,7 @@ class Clone(Mirror):
     def branch_named(self, slug: str) -> str | None:
         """Names the branch, if there is one, that would keep this slug's branch from being created."""
         ours = f"{self.article_branch(slug)}/".lower()
-        return next(
-            (f"the branch {head}" for head in self.heads if f"{head}/".lower().startswith(ours)), None
-        )
+        return next((f"the branch {h}" for h in self.heads if f"{h}/".lower().startswith(ours)), None)
 
     async def fetch(self) -> None:
         await self.update()
@@ -60,17 +58,14 @@ class Clone(Mirror):
         """Reads the branches as they were last fetched."""
         listed = await self.text("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
         self.heads = dict(line.split() for line in listed.splitlines())
-        self.branch = self._wanted_branch or (await self.text("symbolic-ref", "HEAD")).removeprefix(
-            "refs/heads/"
-        )
+        default = (await self.text("symbolic-ref", "HEAD")).removeprefix("refs/heads/")
+        self.branch = self._wanted_branch or default
         others = [branch for branch in self.heads if not branch.startswith("editdesk/")]
         if self.tip is None and len(others) == 1 and not self._wanted_branch:
             self.branch = others[0]  # A bare repository whose HEAD was never pointed at its one branch.
         elif self.tip is None and others:
-            raise GitError(
-                f"{self.site}: the repository has no branch `{self.branch}`. "
-                f"Set `branch` to one of: {one_line(', '.join(others))}."
-            )
+            fix = f"Set `branch` to one of: {one_line(', '.join(others))}."
+            raise GitError(f"{self.site}: the repository has no branch `{self.branch}`. {fix}")
 
     async def tree(self) -> dict[str, TreeEntry]:
         """Every file, link and submodule on the branch."""
@@ -111,39 +106,23 @@ class Clone(Mirror):
 
     async def publications(self) -> list[Publication]:
         """This site's commits on the remote, as of the last fetch."""
-        branches = [
-            branch
-            for branch in self.heads
-            if branch == self.branch or branch.startswith(self.article_branch(""))
-        ]
+        branches = [b for b in self.heads if b == self.branch or b.startswith(self.article_branch(""))]
         if not branches:
             return []
-        trailers = "%x00".join(
-            f"%(trailers:key=Editdesk-{name},valueonly,separator=%x20)" for name in ("Site", "Key", "Topic")
-        )
-        refs = "".join(
-            f"refs/heads/{branch}\n" for branch in sorted(branches, key=lambda b: b != self.branch)
-        )
-        log = await self.text(
-            "log",
-            "--stdin",
-            "--grep=^Editdesk-Key: ",
-            f"--format=%H%x00%S%x00{trailers}",
-            stdin=refs.encode(),
-        )
+        names = ("Site", "Key", "Topic")
+        trailers = "%x00".join(f"%(trailers:key=Editdesk-{name},valueonly,separator=%x20)" for name in names)
+        refs = "".join(f"refs/heads/{b}\n" for b in sorted(branches, key=lambda b: b != self.branch))
+        options = ("--stdin", "--grep=^Editdesk-Key: ", f"--format=%H%x00%S%x00{trailers}")
+        log = await self.text("log", *options, stdin=refs.encode())
         rows = [row for line in log.split("\n") if len(row := line.split("\0")) == 5]
-        return [
-            Publication(c, ref.removeprefix("refs/heads/"), key, topic)
-            for c, ref, site, key, topic in rows
-            if site == self.site
-        ]
+        ours = (row for row in rows if row[2] == self.site)
+        return [Publication(c, ref.removeprefix("refs/heads/"), key, topic) for c, ref, _, key, topic in ours]
 
     async def commit(self, files: Mapping[str, str], subject: str, key: str, topic: str | None) -> str:
         """One commit on top of the branch, with these files and nothing else."""
         trailers = {"Site": self.site, "Key": key, "Topic": topic}
-        message = "\n".join(
-            [one_line(subject, 100), "", *(f"Editdesk-{k}: {v}" for k, v in trailers.items() if v), ""]
-        )
+        lines = "".join(f"Editdesk-{name}: {value}\n" for name, value in trailers.items() if value)
+        message = f"{one_line(subject, 100)}\n\n{lines}"
         with tempfile.TemporaryDirectory(prefix="editdesk-") as temporary:
             index = {"GIT_INDEX_FILE": str(Path(temporary, "index"))}
             await self.git("read-tree", self.tip or "--empty", extra=index)
@@ -156,9 +135,8 @@ class Clone(Mirror):
         # `commit-tree` does not read this setting by itself.
         signs = settings.get("commit.gpgsign", "").lower() in ("true", "yes", "on", "1")
         signing = "--gpg-sign" if signs else "--no-gpg-sign"
-        return await self.text(
-            "commit-tree", signing, tree, *parent, stdin=message.encode(), extra=_missing_identity(settings)
-        )
+        identity = _missing_identity(settings)
+        return await self.text("commit-tree", signing, tree, *parent, stdin=message.encode(), extra=identity)
 
     async def push(self, commit: str, branch: str) -> None:
         await self.git("push", "--no-verify", "--", self.url, f"{commit}:refs/heads/{branch}")

@@ -82,9 +82,8 @@ async def _taken(clone: Clone, library: Library, articles: Sequence[Article], pa
     # Folded, because the site may be built on a file system that ignores case.
     tree = {path.lower() for path in await clone.tree()}
     folders = {str(folder) for path in tree for folder in PurePosixPath(path).parents}
-    objections = [
-        f"{path} exists already. It is never overwritten." for path in paths if path.lower() in tree | folders
-    ]
+    taken = (path for path in paths if path.lower() in tree or path.lower() in folders)
+    objections = [f"{path} exists already. It is never overwritten." for path in taken]
     for folder in {str(folder) for path in paths for folder in PurePosixPath(path.lower()).parents} & tree:
         objections.append(f"{folder} is a link, a file or a submodule, so nothing is written below it.")
     place, blog = articles[0].place or Place(articles[0].slug), library.blog

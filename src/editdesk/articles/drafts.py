@@ -90,9 +90,7 @@ class Drafts:
             try:
                 drafts.append(Draft(path.parent, Manifest.model_validate_json(read_text(path))))
             except (UsageError, ValidationError):
-                self.problems.append(
-                    f"{path} is damaged or from a newer editdesk, so that draft is left out."
-                )
+                self.problems.append(f"{path} is damaged or from a newer editdesk, and is left out.")
         return drafts
 
     def obstacle(self) -> str | None:
@@ -102,10 +100,8 @@ class Drafts:
             with tempfile.TemporaryFile(dir=nearest, buffering=0) as trial:
                 trial.write(b"-")
         except OSError as error:
-            return (
-                f"{self._folder.name}: no draft can be saved in {nearest}: {error.strerror}. "
-                "Make it a folder that this user can write to."
-            )
+            fix = "Make it a folder that this user can write to."
+            return f"{self._folder.name}: no draft can be saved in {nearest}: {error.strerror}. {fix}"
         return None
 
     def of_run(self, key: str) -> Draft | None:
@@ -135,15 +131,11 @@ def find_draft(config: Config, name: str) -> Draft:
     site, _, rest = name.removeprefix("drafts/").partition("/")
     sites, wanted = ([site], rest) if rest and site in config.sites else (list(config.sites), name)
     drafts = [draft for site in sites for draft in Drafts(config, site).all()]
-    matches = [
-        d for d in drafts if wanted.rstrip("/").lower() in (d.folder.name.lower(), d.manifest.key.lower())
-    ]
+    wanted = wanted.rstrip("/").lower()
+    matches = [draft for draft in drafts if wanted in (draft.folder.name.lower(), draft.manifest.key.lower())]
     if len(matches) > 1:
-        raise UsageError(
-            f"{name!r} could be {' or '.join(draft.name for draft in matches)}. Name one of them."
-        )
+        names = " or ".join(draft.name for draft in matches)
+        raise UsageError(f"{name!r} could be {names}. Name one of them.")
     if not matches:
-        raise UsageError(
-            f"There is no draft {name!r} in {config.folder / 'drafts'}. See `editdesk review list`."
-        )
+        raise UsageError(f"There is no draft {name!r} in {config.folder}/drafts. See `editdesk review list`.")
     return matches[0]

@@ -50,23 +50,19 @@ class Form:
         In a `reviewed` text any key may be a person's, so only those that steer the build are dropped.
         """
         stamp = self.stamper.stamp(now)
-        formed = Formed(
-            dict(texts), replace(place, day=stamp.day), warnings=[*self.cautions, *stamp.warnings]
-        )
+        warnings = [*self.cautions, *stamp.warnings]
+        formed = Formed(dict(texts), replace(place, day=stamp.day), warnings=warnings)
         for language, text in texts.items():
             front, here = read_front_matter(text), replace(formed.place, language=language)
             if front.problem or front.repeated:
                 continue
             notes: list[str] = []
             dated = self._stamped(here, stamp, now)
-            entries = (
-                self._entries(front, here, notes, self._maybe_a_persons(front) if reviewed else {}) | dated
-            )
+            persons = self._maybe_a_persons(front) if reviewed else {}
+            entries = self._entries(front, here, notes, persons) | dated
             order = {key: position for position, key in enumerate(self._habits.keys or ["title"])}
-            spelled = {
-                self.keys.spelled(key): entries[key]
-                for key in sorted(entries, key=lambda k: order.get(k, len(order)))
-            }
+            ordered = sorted(entries, key=lambda key: order.get(key, len(order)))
+            spelled = {self.keys.spelled(key): entries[key] for key in ordered}
             body = self._escape(text[front.length :], not reviewed)
             formed.texts[language] = front_matter_text(spelled, self.format) + body
             formed.stamps[language] = {key: str(entry.value) for key, entry in dated.items()}
@@ -77,11 +73,8 @@ class Form:
         """For delivery. What is still as editdesk stamped it changes, and what a person added is escaped."""
         fronts = {language: read_front_matter(text) for language, text in texts.items()}
         key = self.stamper.key.lower()
-        by_hand = [
-            written
-            for language, front in fronts.items()
-            if (written := front.text(key)) and written != stamps.get(language, {}).get(key)
-        ]
+        dates = ((front.text(key), stamps.get(language, {}).get(key)) for language, front in fronts.items())
+        by_hand = [written for written, stamped in dates if written and written != stamped]
         stamp = self.stamper.stamp(now)
         if by_hand:
             stamp = self.stamper.as_written(by_hand[0], now)
@@ -165,9 +158,7 @@ class Form:
         """A key that hides the page is among them, so that the gate holds the article."""
         ours = ("slug", "category", "date", self.stamper.key.lower())
         hiding = self._generator.hiding_key(front)
-        written = {
-            key.lower(): entry.value for key, entry in front.entries.items() if entry.value is not None
-        }
+        written = {k.lower(): entry.value for k, entry in front.entries.items() if entry.value is not None}
         return {k: v for k, v in written.items() if k == hiding or not (k in ours or self.keys.steers(k))}
 
     def _dropped(self, front: FrontMatter, values: Mapping[str, Any], borrowed: set[str]) -> Iterator[str]:
@@ -214,11 +205,8 @@ def _sources(name: str, key: Key) -> list[str]:
 
 def _accepted(entry: Entry, key: Key) -> Any:
     # The agent cannot add a picture, so it may only name one that the blog has.
-    if (
-        key.habit
-        and key.habit.names_files
-        and not all(name in key.habit.values and is_shared_file(name) for name in entry.items)
-    ):
+    pictures = key.habit.values if key.habit and key.habit.names_files else None
+    if pictures is not None and not all(name in pictures and is_shared_file(name) for name in entry.items):
         return None
     return _as_kind(entry, key.kind or entry.kind) if entry.items and entry.value is not None else None
 

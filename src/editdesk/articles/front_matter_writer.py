@@ -37,9 +37,8 @@ def with_entry(text: str, key: str, entry: Entry) -> str:
     fence, source, body = found[1], found[2], text[found.end() :]
     if fence == "+++":
         document = tomlkit.parse(source)
-        document[next((k for k in document if k.lower() == key.lower()), key)] = _toml(
-            entry.value, entry.quote
-        )
+        spelled = next((name for name in document if name.lower() == key.lower()), key)
+        document[spelled] = _toml(entry.value, entry.quote)
         return f"+++\n{document.as_string()}+++\n{body}"
     old_entry = rf"^[\"']?{re.escape(key)}[\"']?[ \t]*:.*\n(?:[ \t-].*\n)*"
     before, *after = re.split(old_entry, source, flags=re.MULTILINE | re.IGNORECASE)

@@ -58,10 +58,9 @@ async def judge(
     articles: Sequence[Article],
     library: Library,
     names: Collection[str],
-    *,
     project: Path,
     clone: Clone | None,
-    may_fork: bool = False,
+    may_fork: bool,
 ) -> list[Finding]:
     """Applies the named rules. Only `articles` are judged, so the library's own faults block nothing.
 
@@ -101,9 +100,8 @@ class Judge:
             return self.findings()
         first = self._of(0)  # This builds the library's indexes, once for all.
         gc.freeze()  # Or each fork's collector would go through the whole library again and again.
-        with ProcessPoolExecutor(
-            min(os.cpu_count() or 1, 8), multiprocessing.get_context("fork"), _forked.append, (self,)
-        ) as pool:
+        cores, forking = min(os.cpu_count() or 1, 8), multiprocessing.get_context("fork")
+        with ProcessPoolExecutor(cores, forking, _forked.append, (self,)) as pool:
             rest = pool.map(_judge_in_fork, range(1, len(self._batch.articles)), chunksize=20)
             return [*first, *itertools.chain.from_iterable(rest)]
 
@@ -122,14 +120,9 @@ class Judge:
             for fault in _faults(rule, page):
                 lines = lines or page.article.text.split("\n")
                 excerpt = lines[min(fault.line, len(lines)) - 1] if fault.excerpt is None else fault.excerpt
-                yield Finding(
-                    rule.name,
-                    "warning" if fault.at_most == "warning" else level,
-                    page.article.file,
-                    fault.line,
-                    one_line(excerpt[:2000], 120),
-                    one_line(fault.message[:5000], 700),
-                )
+                severity: Severity = "warning" if fault.at_most == "warning" else level
+                quoted, message = one_line(excerpt[:2000], 120), one_line(fault.message[:5000], 700)
+                yield Finding(rule.name, severity, page.article.file, fault.line, quoted, message)
 
 
 def _faults(rule: Rule, page: Page) -> list[Fault]:

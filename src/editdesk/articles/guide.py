@@ -108,9 +108,8 @@ def _guide(blog: Blog) -> Iterator[str]:
     for heading, counts in (("Categories", counted), ("Tags", tags(blog))):
         if counts:
             yield f"\n## {heading}, with the number of files that have each\n"
-            yield from (
-                f"- {one_line(name, 100)} ({count})" for name, count in counts.most_common(_MOST_LABELS)
-            )
+            for name, count in counts.most_common(_MOST_LABELS):
+                yield f"- {one_line(name, 100)} ({count})"
     yield "\n## Recent articles\n\nThey are models of voice and form. Do not reuse their sentences."
     for article in _models(blog):
         cut = "\n[The rest is left out.]" if len(article.text) > _MODEL_CHARACTERS else ""

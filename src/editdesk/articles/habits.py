@@ -45,11 +45,8 @@ class Habit:
 
     @cached_property
     def kind(self) -> Kind:
-        return (
-            "list"
-            if self.is_word_list
-            else commonest("date" if _is_date(entry) else entry.kind for entry in self._latest)
-        )
+        kinds = ("date" if _is_date(entry) else entry.kind for entry in self._latest)
+        return "list" if self.is_word_list else commonest(kinds)
 
     @cached_property
     def manner(self) -> Entry:
@@ -91,18 +88,12 @@ class Habit:
         for article, _, entry in self.uses:
             texts[article.language].append(entry.text)
         latest = [group[:RECENT] for group in texts.values()]
-        is_kept = all(
-            len(group) > 2 and group.count(commonest(group)) >= USUAL * len(group) for group in latest
-        )
+        is_kept = all(len(uses) > 2 and uses.count(commonest(uses)) >= USUAL * len(uses) for uses in latest)
         return is_kept and len(set(map(commonest, latest))) > 1
 
     def commonest_item(self, language: str) -> str:
-        items = [
-            item
-            for article, _, entry in self.uses
-            if article.language == language
-            for item in self._items(entry)
-        ]
+        entries = (entry for article, _, entry in self.uses if article.language == language)
+        items = [item for entry in entries for item in self._items(entry)]
         return commonest(items or self.values.elements())
 
     def usual(self, language: str) -> Any:
@@ -158,10 +149,8 @@ class Habits:
             for key, entry in article.front.entries.items():
                 uses[key.lower()].append((article, key, entry))
         recent = Counter(key for article in self.recent for key in set(map(str.lower, article.front.entries)))
-        return {
-            key: Habit(found, recent[key] / len(self.recent), key in self._word_lists)
-            for key, found in uses.items()
-        }
+        count = len(self.recent)
+        return {k: Habit(found, recent[k] / count, k in self._word_lists) for k, found in uses.items()}
 
     @property
     def format(self) -> FrontMatterFormat:
@@ -195,12 +184,8 @@ def _is_date(entry: Entry) -> bool:
 
 
 def _date_key(articles: Sequence[Article]) -> str | None:
-    dated = Counter(
-        key
-        for article in articles
-        for key, entry in article.front.entries.items()
-        if _DATE_KEYS.fullmatch(key.lower()) and _is_date(entry)
-    )
+    entries = (item for article in articles for item in article.front.entries.items())
+    dated = Counter(key for key, entry in entries if _DATE_KEYS.fullmatch(key.lower()) and _is_date(entry))
     if sum(count for key, count in dated.items() if key.lower() == "date") * 2 >= len(articles):
         dated = Counter({key: count for key, count in dated.items() if key.lower() == "date"})
     return next((key for key, count in dated.most_common(1) if count * 2 >= len(articles)), None)

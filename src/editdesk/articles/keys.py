@@ -59,18 +59,14 @@ class Keys:
         fixed |= {key: value for key, value in self._generator.visible.items() if key in named}
         fixed |= {key: value for key, value in self.placed.items() if self._is_common(key)}
         fixed |= self._generator.necessary_values()
-        fixed |= {
-            key: value for key, (value, _) in self.constants.items() if self.steers(key) or _varies(value)
-        }
+        fixed |= {k: value for k, (value, _) in self.constants.items() if self.steers(k) or _varies(value)}
         return fixed | {key.lower(): value for key, value in self._site.front_matter.items()}
 
     @cached_property
     def placed(self) -> dict[str, Any]:
         """The keys that repeat the proposal's slug or category."""
         used = [key for key in ("slug", "category") if key in self._habits.keys or self._is_named(key)]
-        placed: dict[str, Any] = {
-            key: f"{{{key}}}" for key in used if key == "slug" or not self._is_label(key)
-        }
+        placed: dict[str, Any] = {k: f"{{{k}}}" for k in used if k == "slug" or not self._is_label(k)}
         return {key: [value] if self._kind(key) == "list" else value for key, value in placed.items()}
 
     @cached_property
@@ -119,9 +115,7 @@ class Keys:
             is_ours = key in (*self.fixed, *self.placed, *self.by_language, habits.date_key.lower())
             if is_ours or self.steers(key) or kind == "date" or (key == "category" and not habit):
                 continue
-            is_wanted = habit is None or (
-                habit.share >= _COMMON and not habit.names_files and kind != "table"
-            )
+            is_wanted = not habit or (habit.share >= _COMMON and not habit.names_files and kind != "table")
             is_asked = is_wanted or key in ("title", *generator.kinds, *map(str.lower, gate.required))
             found[key] = Key(self.spelled(key), "string" if key == "title" else kind, habit, is_asked)
         return found

@@ -51,21 +51,19 @@ class Layout:
         for language, expression in self._expressions:
             if found := re.search(("(?:^|/)" if anywhere else r"\A") + expression + r"\Z", path):
                 fields = found.groupdict()
-                return Place(
-                    fields["slug"], fields.get("lang", language), fields.get("category"), _day(fields)
-                )
+                category = fields.get("category")
+                return Place(fields["slug"], fields.get("lang", language), category, _day(fields))
         return None
 
 
 def filled(pattern: str, place: Place) -> str:
     fields = {"lang": place.language, "category": place.category, "slug": place.slug}
     day = place.day or date.today()
-    return _FIELD.sub(
-        lambda found: (
-            (fields[found[1]] or "") if found[1] in fields else day.strftime(_DATE_FORMATS[found[1]])
-        ),
-        pattern,
-    )
+
+    def value(found: re.Match[str]) -> str:
+        return (fields[found[1]] or "") if found[1] in fields else day.strftime(_DATE_FORMATS[found[1]])
+
+    return _FIELD.sub(value, pattern)
 
 
 def generalised(text: str, place: Place) -> str:
@@ -99,8 +97,7 @@ def _expression(pattern: str, languages: Sequence[str]) -> str:
 
 def _day(fields: Mapping[str, str]) -> date | None:
     with contextlib.suppress(KeyError, ValueError):
-        parts = (
-            fields["date"].split("-") if "date" in fields else [fields[n] for n in ("year", "month", "day")]
-        )
+        names = ("year", "month", "day")
+        parts = fields["date"].split("-") if "date" in fields else [fields[name] for name in names]
         return date(*map(int, parts))
     return None

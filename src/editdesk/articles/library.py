@@ -87,9 +87,8 @@ class Library:
             peers = [article for article in self.articles if article.language == language and article.subject]
             queries = [index for index, article in enumerate(peers) if article in wanted]
             if len(peers) > 1:
-                results = Corpus(article.subject for article in peers).nearest(
-                    queries, least, _MOST_NEIGHBOURS
-                )
+                corpus = Corpus(article.subject for article in peers)
+                results = corpus.nearest(queries, least, _MOST_NEIGHBOURS)
                 for query, close in zip(queries, results, strict=True):
                     found[peers[query]] = [Neighbour(peers[index], score) for index, score in close]
         return found
@@ -102,9 +101,8 @@ class Library:
             same_title = [(n, 1.0) for n, a in enumerate(peers) if a.title.casefold() == title.casefold()]
             for index, score in [*close, *same_title]:
                 neighbour = Neighbour(peers[index], score)
-                best[peers[index].slug] = max(
-                    neighbour, best.get(peers[index].slug, neighbour), key=lambda n: n.score
-                )
+                slug = peers[index].slug
+                best[slug] = max(neighbour, best.get(slug, neighbour), key=lambda one: one.score)
         return sorted(best.values(), key=lambda neighbour: -neighbour.score)[:_MOST_NEIGHBOURS]
 
     def articles_saying(self, sentence: str) -> int:

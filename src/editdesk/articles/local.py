@@ -54,9 +54,8 @@ def _language(path: Path, article: Article, site: Site) -> str:
     if named := next((hint.lower() for hint in hints if hint.lower() in site.languages), None):
         return named
     japanese = len(re.findall(r"[ぁ-んァ-ン]", article.body)) > 0.05 * len(article.body)
-    return next(
-        (language for language in site.languages if language.startswith("ja") == japanese), site.languages[0]
-    )
+    fitting = (language for language in site.languages if language.startswith("ja") == japanese)
+    return next(fitting, site.languages[0])
 
 
 def _content(path: Path) -> bytes | OSError:

@@ -144,13 +144,8 @@ class Mirror:
         environment |= {"GIT_TERMINAL_PROMPT": "0", **self._variables, **(extra or {})}
         what = f"{self.site}: git {arguments[0]} for {one_line(self.url)}"
         try:
-            result = await run_program(
-                ["git", *_OPTIONS, *arguments],
-                folder=self.folder.parent,
-                environment=environment,
-                seconds=_SECONDS,
-                stdin=stdin,
-            )
+            command, folder = ["git", *_OPTIONS, *arguments], self.folder.parent
+            result = await run_program(command, folder, environment, seconds=_SECONDS, stdin=stdin)
         except TimeoutError as error:
             raise GitError(f"{what} took more than {_SECONDS} s. Check that the remote is up.") from error
         except OSError as error:

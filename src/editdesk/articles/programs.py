@@ -18,9 +18,9 @@ class Result:
 
 async def run_program(
     arguments: Sequence[str],
-    *,
     folder: Path,
     environment: Mapping[str, str],
+    *,
     seconds: float,
     stdin: bytes = b"",
 ) -> Result:

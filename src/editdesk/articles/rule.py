@@ -56,8 +56,6 @@ class Page:
 @dataclass(frozen=True)
 class Rule:
     name: str
-    finds: str
-    """For the table in the docs."""
     tell: Callable[[Blog], Iterable[str]]
     """What the agent hears of the rule in advance, which costs less than a revision."""
     check: Callable[[Page], Iterable[Fault]] | None

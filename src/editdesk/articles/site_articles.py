@@ -44,10 +44,8 @@ class SiteArticles:
         """The repository as last fetched."""
         heads = self.clone.heads if self.clone else {}
         if self._blog is None or self._blog[0] != heads:
-            self._blog = (
-                heads,
-                await read_blog(self.site, self.clone) if self.clone and heads else Blog(self.site),
-            )
+            blog = await read_blog(self.site, self.clone) if self.clone and heads else Blog(self.site)
+            self._blog = (heads, blog)
         return self._blog[1]
 
     async def library(self, without_key: str | None = None) -> Library:
@@ -68,13 +66,14 @@ class SiteArticles:
 
     async def used_topics(self) -> list[str]:
         publications = await self.clone.publications() if self.clone else []
-        return [
-            *(p.topic for p in publications),
-            *(draft.manifest.topic or "" for draft in self.drafts.all()),
-        ]
+        return [p.topic for p in publications] + [draft.manifest.topic or "" for draft in self.drafts.all()]
 
-    async def gate(self, articles: Sequence[Article], library: Library) -> list[Finding]:
-        return await judge(articles, library, rules_after_writing(), project=self.project, clone=self.clone)
+    async def gate(
+        self, articles: Sequence[Article], library: Library, names: Sequence[str] = (), may_fork: bool = False
+    ) -> list[Finding]:
+        """Without `names` it applies the rules for a finished article."""
+        names = names or rules_after_writing()
+        return await judge(articles, library, names, self.project, self.clone, may_fork)
 
     async def formed(self, texts: dict[str, str], place: Place, moment: datetime) -> Formed:
         """The agent's files in the site's form, with a date that delivery will replace."""

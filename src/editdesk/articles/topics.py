@@ -34,14 +34,10 @@ def read_topics(path: Path) -> list[str]:
             raise UsageError(f"{path}, line {number}: this looks like an API key. Take it out.")
         topic = one_line(re.sub(r"^\s*(?:[-*+]|\d{1,4}[.)])\s+", "", line.lstrip("\ufeff")), MAX_TOPIC + 1)
         if len(topic) > MAX_TOPIC:
-            raise UsageError(
-                f"{path}, line {number}: a topic holds at most {MAX_TOPIC} characters. Shorten it."
-            )
-        if (
-            re.search(r"\w", topic)
-            and not topic.startswith("#")
-            and _plain(topic).rstrip(":") not in _HEADINGS
-        ):
+            where = f"{path}, line {number}"
+            raise UsageError(f"{where}: a topic holds at most {MAX_TOPIC} characters. Shorten it.")
+        is_heading = topic.startswith("#") or _plain(topic).rstrip(":") in _HEADINGS
+        if re.search(r"\w", topic) and not is_heading:
             topics.append(topic)
     return topics
 
@@ -56,11 +52,8 @@ def compare(proposal: Proposal, library: Library, *, allow_similar: bool) -> Com
     level = same_topic.RULE.severity_on(gate)
     least = gate.least_similarity
     for neighbour in library.neighbours_of(proposal.title, proposal.subject, least) if level else ():
-        if (
-            neighbour.is_repeated_by(proposal.title, gate.block_similarity)
-            and level == "error"
-            and not allow_similar
-        ):
+        may_block = level == "error" and not allow_similar
+        if may_block and neighbour.is_repeated_by(proposal.title, gate.block_similarity):
             comparison.clashes.append(f"The proposal repeats {neighbour}. Propose a different subject.")
         else:
             comparison.warnings.append(f"The topic is close to {neighbour}.")

@@ -46,18 +46,15 @@ async def add(
         load_config()  # A name that was typed and leads nowhere is more likely a slip than a new project.
     text = _LEAST_PROJECT if is_new_project else read_text(path)
     repo = _seen_from(path.parent, repo)
-    given = [
-        Setting(("repo",), repo, ""),
-        Setting(("publish",), "draft", "articles wait for `editdesk review approve`"),
-    ]
+    publish = Setting(("publish",), "draft", "articles wait for `editdesk review approve`")
+    given = [Setting(("repo",), repo, ""), publish]
     so_far = _checked(text, _table(site, Survey(given)), path, site)
 
     tell(f"Reading {one_line(repo)}")
     with tempfile.TemporaryDirectory(prefix="editdesk-") as temporary:
         # The clone is kept for the first run, unless the folder must stay as it is.
-        clone = Clone(
-            Path(temporary) if dry_run or is_new_project else path.parent, site, str(so_far.repo), None
-        )
+        cache = Path(temporary) if dry_run or is_new_project else path.parent
+        clone = Clone(cache, site, str(so_far.repo), None)
         try:
             await clone.fetch()
         except GitError as error:
@@ -96,15 +93,13 @@ def _checked(text: str, table: str, path: Path, site: str) -> Site:
     except (ValueError, RecursionError):
         return parse_config(text, path).site(site)  # This says what is wrong with the file.
     if taken := [name for name in (sites if isinstance(sites, dict) else ()) if name.lower() == site.lower()]:
-        raise UsageError(
-            f"{path} has a site {taken[0]!r} already. Choose another name, or remove that table."
-        )
+        fix = "Choose another name, or remove that table."
+        raise UsageError(f"{path} has a site {taken[0]!r} already. {fix}")
     try:
         tomllib.loads(f"{text}\n{table}")
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(
-            f"{path}: no table can be added to `sites` as it is written. Give each site its own [sites.NAME]."
-        ) from error
+        fix = "Give each site its own [sites.NAME]."
+        raise UsageError(f"{path}: no table can be added to `sites` as it is written. {fix}") from error
     return parse_config(f"{text}\n{table}", path).site(site)
 
 
@@ -120,10 +115,9 @@ def _append(path: Path, table: str, site: str) -> None:
 
 def _table(site: str, found: Survey) -> str:
     table = tomlkit.table()
-    for line in (
-        line for unknown in found.unknowns for line in textwrap.wrap(one_line(unknown, 500), _WIDTH - 2)
-    ):
-        table.add(tomlkit.comment(line))
+    for unknown in found.unknowns:
+        for line in textwrap.wrap(one_line(unknown, 500), _WIDTH - 2):
+            table.add(tomlkit.comment(line))
     for setting in sorted(found.settings, key=lambda setting: len(setting.key)):
         *parents, key = setting.key
         parent: Any = table

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from editdesk.articles.blog import Blog, read_blog
 from editdesk.articles.delivery import as_delivered
-from editdesk.articles.gate import Finding, errors, judge
+from editdesk.articles.gate import Finding, errors
 from editdesk.articles.library import Library
 from editdesk.articles.local import Folder, read_file, working_tree
 from editdesk.articles.rules import rules
@@ -30,17 +30,11 @@ async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bo
     collection = SiteArticles(config, site)
     blog = await _blog(collection, is_needed=not files)
     published = list(blog.articles)
-    drafts = [
-        article
-        for draft in collection.drafts.all()
-        if draft.is_open and draft.articles()
-        for article in as_delivered(draft, blog)[0]
-    ]
+    waiting = [draft for draft in collection.drafts.all() if draft.is_open and draft.articles()]
+    drafts = [article for draft in waiting for article in as_delivered(draft, blog)[0]]
     if files:
         by_path = {(config.folder / article.file).resolve(): article for article in drafts}
-        articles = [
-            by_path.get(path.resolve()) or read_file(path, collection.site) for path in _markdown_in(files)
-        ]
+        articles = [by_path.get(path.resolve()) or read_file(path, blog.site) for path in _markdown_in(files)]
     else:
         articles = published if collection.site.repo else drafts
     if not articles:
@@ -49,9 +43,7 @@ async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bo
     for name in names if rule else ():
         if not rules()[name].severity_on(collection.site.gate):
             warn(f"{name} finds nothing, because sites.{site}.gate.severity turns it off.")
-    findings = await judge(
-        articles, library, names, project=config.folder, clone=collection.clone, may_fork=True
-    )
+    findings = await collection.gate(articles, library, names, may_fork=True)
     if json:
         for finding in findings:
             show_json(asdict(finding))
@@ -89,11 +81,8 @@ def _markdown_in(paths: tuple[Path, ...]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise UsageError(f"{path} does not exist. Check the path.")
-        found += (
-            sorted(p for p in path.rglob("*") if p.suffix.lower() in (".md", ".mdx"))
-            if path.is_dir()
-            else [path]
-        )
+        inside = (file for file in path.rglob("*") if file.suffix.lower() in (".md", ".mdx"))
+        found += sorted(inside) if path.is_dir() else [path]
     return list(dict.fromkeys(found))
 
 
@@ -102,9 +91,7 @@ def _show(findings: list[Finding]) -> None:
         show(f"{finding.severity}: {finding}", "red" if finding.severity == "error" else "yellow")
     if findings:
         counts = Counter((finding.rule, finding.severity) for finding in findings)
-        files = Counter(
-            (rule, severity) for rule, severity, _ in {(f.rule, f.severity, f.file) for f in findings}
-        )
+        files = Counter(kind for kind, _ in {((f.rule, f.severity), f.file) for f in findings})
         show()
         rows = ([*kind, str(count), str(files[kind])] for kind, count in counts.most_common())
         show_table(("rule", "severity", "findings", "files"), rows)

@@ -24,7 +24,5 @@ def prefect_server(project: Path) -> Iterator[Server]:
         try:
             yield server
         except httpx.HTTPError as error:
-            raise EditdeskError(
-                f"The Prefect server at {one_line(server.api_url)} failed: {one_line(repr(error))}. "
-                "Check that it is up."
-            ) from error
+            cause = f"The Prefect server at {one_line(server.api_url)} failed: {one_line(repr(error))}."
+            raise EditdeskError(f"{cause} Check that it is up.") from error

@@ -37,9 +37,8 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
     for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "PREFECT_", "GIT_"))]:
         del os.environ[name]
     config = _write_project(Path(tempfile.mkdtemp(prefix="editdesk-demo-")))
-    tell(
-        f"Simulated: a script writes the articles and the costs are made up. Folder: {config.folder}", "bold"
-    )
+    warning = "Simulated: a script writes the articles and the costs are made up."
+    tell(f"{warning} Folder: {config.folder}", "bold")
     prepare()
     with contextlib.ExitStack() as stack:
         lasting = stack.enter_context(lasting_server(config.folder, "127.0.0.1", port)) if ui else None
@@ -52,16 +51,13 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
         workspace = Workspace()
         workspace.script.conditions.turn_seconds = 0.5
         workspace.script.mishaps.append(Mishap(kind="flawed", phase="edit", site="gemilab"))
-        os.environ.update(
-            ANTHROPIC_BASE_URL=stack.enter_context(running(workspace)), ANTHROPIC_API_KEY="simulated"
-        )
+        url = stack.enter_context(running(workspace))
+        os.environ.update(ANTHROPIC_BASE_URL=url, ANTHROPIC_API_KEY="simulated")
 
         show("\n1. Setup creates the base agent, its environment and two skills.", "bold")
         asyncio.run(setup())
-        show(
-            "\n2. Four sites research, edit, verify and publish. The gate sends gemilab's article back once.",
-            "bold",
-        )
+        work = "Four sites research, edit, verify and publish. The gate sends gemilab's article back once."
+        show(f"\n2. {work}", "bold")
         records = run_and_watch(server, list(config.sites), Request())
         show_records(config, records)
         show("\n3. A run asks for web_fetch, which is not on the allowlist. No session is created.", "bold")
@@ -74,9 +70,8 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
         if lasting:
             workspace.script.conditions.turn_seconds = 3
             serve_on(lasting, config)
-    return int(
-        [record.outcome for record in [*records, *widened]] != ["published"] * len(records) + ["refused"]
-    )
+    outcomes = [record.outcome for record in [*records, *widened]]
+    return int(outcomes != ["published"] * len(records) + ["refused"])
 
 
 def _write_project(folder: Path) -> Config:
@@ -84,9 +79,7 @@ def _write_project(folder: Path) -> Config:
     document: Any = tomlkit.parse(packaged("example.toml"))
     for name, site in document["sites"].items():
         remote = f"remotes/{name}.git"
-        subprocess.run(
-            ["git", "init", "--quiet", "--bare", "--initial-branch=main", str(folder / remote)], check=True
-        )
+        subprocess.run(["git", "init", "--quiet", "--bare", "-b", "main", folder / remote], check=True)
         site.update(repo=remote, publish="push")
     for name, content in {**skill_files(), "sites.toml": document.as_string()}.items():
         write_atomically(folder / name, content)

@@ -24,9 +24,7 @@ def init(folder: Path = Path(), /) -> None:
         folder: Where to write it. Default: here.
     """
     if (folder / "sites.toml").exists():
-        raise UsageError(
-            f"{folder / 'sites.toml'} exists already, and was left as it is. Name another folder."
-        )
+        raise UsageError(f"{folder}/sites.toml exists already, and was left as it is. Name another folder.")
     texts = {"prompts/myblog.md": packaged("myblog.md"), **starter_files(folder)}
     texts["sites.toml"] += packaged("myblog.toml")
     write_new(folder, texts)
@@ -41,12 +39,8 @@ def starter_files(folder: Path) -> dict[str, str]:
     stem = re.sub(r"[^A-Za-z0-9]+", "-", folder.resolve().name).strip("-")[:40] or "editdesk"
     document: Any = tomlkit.parse(packaged("starter.toml"))
     document["base"]["name"] = f"{stem}-{secrets.token_hex(2)}"
-    return {
-        **skill_files(),
-        **{f"prompts/{phase.prompt}": phase.template for phase in PHASES},
-        ".gitignore": ".editdesk/\n",
-        "sites.toml": document.as_string(),
-    }
+    prompts = {f"prompts/{phase.prompt}": phase.template for phase in PHASES}
+    return skill_files() | prompts | {".gitignore": ".editdesk/\n", "sites.toml": document.as_string()}
 
 
 def packaged(name: str) -> str:

@@ -14,13 +14,7 @@ from editdesk.redaction import redact
 results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-OUTCOME_STYLES = {
-    "drafted": "green",
-    "published": "green",
-    "skipped": "yellow",
-    "held": "yellow",
-    "running": "",
-}
+OUTCOME_STYLES = {"drafted": "green", "published": "green", "skipped": "yellow", "held": "yellow"}
 _DIFF_STYLES = {"+": "green", "-": "red", "~": "yellow"}
 
 
@@ -48,9 +42,8 @@ def coloured(changes: Iterable[str]) -> Text:
 
 
 def show_field(name: str, value: str | Text, style: str = "") -> None:
-    results.print(
-        Text.assemble((f"  {name:<13}", style or "dim"), redact(value) if isinstance(value, str) else value)
-    )
+    shown = redact(value) if isinstance(value, str) else value
+    results.print(Text.assemble((f"  {name:<13}", style or "dim"), shown))
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -35,11 +35,8 @@ async def plan(
     """
     project = Project.of(load_config())
     config, chosen = project.config, project.config.chosen(sites)
-    bases = await _bases(
-        project,
-        {config.base_version(site) for site in chosen} | {*filter(None, [base_version])},
-        base_version,
-    )
+    versions = {*map(config.base_version, chosen), *filter(None, [base_version])}
+    bases = await _bases(project, versions, base_version)
     refused, inheriting = [], []
     for site in chosen:
         today = resolve(project, site, bases[config.base_version(site)])
@@ -99,10 +96,8 @@ def _show(plan: Plan, found: list[str], blockers: list[str], upgrade: Upgrade | 
     show(plan.site, "bold")
     show_field("base", f"{plan.base.id} version {plan.base.version}")
     show_field("model", agent.model.id + " (inherited)" * plan.model_inherited)
-    show_field(
-        "system",
-        f"{'own' if 'system' in plan.overrides else 'inherited'}: {one_line(agent.system or 'none', 40)}",
-    )
+    origin = "own" if "system" in plan.overrides else "inherited"
+    show_field("system", f"{origin}: {one_line(agent.system or 'none', 40)}")
     show_field("tools", listed(collapse(agent.tools), "tools"))
     show_field("mcp_servers", listed(agent.server_names, "mcp_servers"))
     show_field("skills", listed(plan.skills, "skills"))
@@ -125,10 +120,7 @@ def _show(plan: Plan, found: list[str], blockers: list[str], upgrade: Upgrade | 
         show_field("violation", violation.removeprefix(f"{plan.site}: "), "red")
     for blocker in blockers:
         show_field("cannot run", blocker.removeprefix(f"{plan.site}: "), "red")
-    verdict = (
-        Text("refused", "bold red")
-        if found
-        else Text("allowed" + ", but cannot run yet" * bool(blockers), "green")
-    )
+    allowed = Text("allowed, but cannot run yet" if blockers else "allowed", "green")
+    verdict = Text("refused", "bold red") if found else allowed
     show_field("verdict", verdict)
     show()

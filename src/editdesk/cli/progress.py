@@ -40,12 +40,8 @@ class Progress:
     def _cells(self, site: str) -> list[str]:
         minutes, seconds = divmod(int(time.monotonic() - self._started_at[site]), 60)
         cost = self.records[site].cost_usd
-        return [
-            site,
-            f"{minutes}:{seconds:02}",
-            "$-.--" if cost is None else dollars(cost),
-            one_line(self._doing.get(site, "")),
-        ]
+        spent = "$-.--" if cost is None else dollars(cost)
+        return [site, f"{minutes}:{seconds:02}", spent, one_line(self._doing.get(site, ""))]
 
     def _table(self) -> Table:
         table, sites = Table.grid(padding=(0, 2)), list(self._doing)

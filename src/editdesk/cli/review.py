@@ -34,20 +34,10 @@ def list_drafts(*sites: str, json: bool = False) -> None:
             warn(problem)
     if json:
         for draft in waiting:
-            show_json(
-                {"draft": draft.name, "folder": str(draft.folder), **draft.manifest.model_dump(mode="json")}
-            )
+            show_json({"draft": draft.name, "folder": str(draft.folder)} | draft.manifest.model_dump())
     elif waiting:
-        rows = (
-            [
-                d.name,
-                d.manifest.status,
-                str(len(d.manifest.findings)),
-                d.manifest.key,
-                one_line(d.manifest.title),
-            ]
-            for d in waiting
-        )
+        named = ((draft.name, draft.manifest) for draft in waiting)
+        rows = ([name, m.status, str(len(m.findings)), m.key, one_line(m.title)] for name, m in named)
         show_table(("draft", "status", "findings", "key", "title"), rows)
     else:
         show("Nothing waits for review.")
@@ -97,9 +87,7 @@ def approve(
         from editdesk.runtime.runner import run_as
 
         server.wait_until_ready()
-        approval = run_as(
-            approve_flow, lambda: approve_draft(named, listen), draft=named, allow_similar=allow_similar
-        )
+        approval = run_as(approve_flow, lambda: approve_draft(named, listen), draft=named)
         asyncio.run(approval).result()
     show_records(config, [records[-1].model_copy(update={"warnings": []})], json=json)
     return records[-1].exit_status
@@ -125,9 +113,8 @@ def reject(draft: str, name: str | None = None, /, *, reason: str | None = None)
 
         async def record_it() -> None:
             async with get_client() as client:
-                await Decisions(config, RecordStore(client), VariableClaims(client), _show_event).reject(
-                    found, reason
-                )
+                decisions = Decisions(config, RecordStore(client), VariableClaims(client), _show_event)
+                await decisions.reject(found, reason)
 
         server.wait_until_ready()
         asyncio.run(record_it())

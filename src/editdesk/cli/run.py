@@ -47,9 +47,8 @@ def run(
     """
     config = load_config()
     if bool(sites) == all_sites:
-        raise UsageError(
-            f"Name sites or use --all, one of the two. The sites are: {', '.join(config.sites)}."
-        )
+        known = ", ".join(config.sites)
+        raise UsageError(f"Name sites or use --all, one of the two. The sites are: {known}.")
     chosen = config.chosen(sites)
     request = Request.of(
         key=key, topic=topic, model=model, draft_only=draft_only, allow_similar=allow_similar
@@ -86,9 +85,7 @@ def run_and_watch(server: Server, sites: Sequence[str], request: Request) -> lis
         with progress.shown():
             message = asyncio.run(flow_run).message
     except Abort:
-        raise EditdeskError(
-            "The flow run was ended or retried from elsewhere, so this process left it."
-        ) from None
+        raise EditdeskError("The flow run was ended, suspended or retried from elsewhere.") from None
     if not progress.records:
         raise EditdeskError(message)
     return [progress.records[site] for site in sites if site in progress.records]

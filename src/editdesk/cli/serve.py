@@ -83,9 +83,8 @@ def worker(*, pool: str) -> None:
     """
     config = load_config()
     if not os.environ.get("PREFECT_API_URL"):
-        raise UsageError(
-            "PREFECT_API_URL is not set. Set it to your Prefect server, or use `editdesk serve`."
-        )
+        fix = "Set it to your Prefect server, or use `editdesk serve`."
+        raise UsageError(f"PREFECT_API_URL is not set. {fix}")
     with prefect_server(config.folder) as server:
         server.wait_until_ready()
         _prepare_worker(config)

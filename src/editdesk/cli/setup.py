@@ -26,13 +26,8 @@ async def setup(*, dry_run: bool = False, overwrite: bool = False) -> None:
         # What a recent call created may not be listed yet, and would be created again.
         finished = folder / "setup.finished"
         is_recent = finished.exists() and time.time() - finished.stat().st_mtime < service.listing_lag
-        work = Setup(
-            service,
-            config,
-            read_lock(config),
-            overwrite=overwrite,
-            interrupted=unfinished.exists() or is_recent,
-        )
+        interrupted = unfinished.exists() or is_recent
+        work = Setup(service, config, read_lock(config), overwrite=overwrite, interrupted=interrupted)
         steps = await work.steps()
         for step in steps:
             show(f"{step.action:<7} {step.subject}", "dim" if step.action == "keep" else "bold")

@@ -17,12 +17,7 @@ _ROOM = {"titles": 1500, "categories": 1500, "keys": 1000, "tags": 200}
 
 
 def assign(
-    session: OpenSession,
-    phase: Phase,
-    round: int,
-    last: Manuscript | None = None,
-    findings: Sequence[str] = (),
-    note: str = "",
+    session: OpenSession, phase: Phase, round: int, last: Manuscript | None, findings: Sequence[str] = ()
 ) -> Assignment:
     """`last` is the work so far, and `findings` say why it was sent back."""
     library, planned = session.brief.library, session.plan.phases[phase.name]
@@ -44,8 +39,7 @@ def assign(
         tags=fitting((one_line(tag, 40) for tag, _ in tags(blog).most_common(20)), _ROOM["tags"]),
         mounted=session.mounted,
     )
-    text = instructions(planned, briefing, findings) + note
+    text = instructions(planned, briefing, findings)
     basis = files or ([last.commission.file] if last else [])
-    return Assignment(
-        planned, round, text, phase.files(site.languages), allowed, basis, last.needs if last else ()
-    )
+    needs = last.needs if last else ()
+    return Assignment(planned, round, text, phase.files(site.languages), allowed, basis, needs)

@@ -12,6 +12,7 @@ from editdesk.articles.site_articles import SiteArticles
 from editdesk.engine.batch import Batch
 from editdesk.engine.claims import decision_claim, site_claim, wait_for
 from editdesk.engine.fence import Fence
+from editdesk.engine.manuscripts import published
 from editdesk.engine.notifications import notify_of
 from editdesk.engine.ports import Claim, Unreachable
 from editdesk.engine.recorder import Listener, Recorder
@@ -48,14 +49,13 @@ class Attempt:
     async def make(self, steps: Steps) -> RunRecord | None:
         """Returns None if the run is left to another attempt."""
         async with self._held:
+            result: Ending | BaseException | None
             try:
-                try:
-                    ending = await self._batch.launch.supervise(self._work(steps))
-                except (Exception, asyncio.CancelledError) as error:
-                    await self._fail(error)
-                    await self._finish(None)
-                else:
-                    await (self._finish(ending) if ending else self._release())
+                result = await self._batch.launch.supervise(self._work(steps))
+            except (Exception, asyncio.CancelledError) as error:
+                result = error
+            try:
+                await (self._finish(result) if result else self._release())
             except Superseded:
                 # The claim stays, so that the watchdog finds the run if no attempt comes after all.
                 self._tell(events.Left())
@@ -115,46 +115,33 @@ class Attempt:
             await collection.fetch_once()
             ending = conversation.ending
             if publication := await collection.publication(batch.key):
-                ending = Ending.published(publication.commit, publication.branch)
-        others = [
-            other for other in await batch.recent_runs(site, afresh=contested) if other.key != batch.key
-        ]
+                ending = published(publication)
+        others = [r for r in await batch.recent_runs(site, afresh=contested) if r.key != batch.key]
         await skip_if_twin(batch, others)
         await stop_orphans(batch, recorder, fence, others)
         version = next((other.base.version for other in others if other.session_id), None)
         retries = Retries(conversation, after_a_death=previous is not None and previous.outcome == "running")
         return Run(site, request, ending, version, batch, collection, conversation, retries, fence, recorder)
 
-    async def _fail(self, error: BaseException) -> None:
-        if isinstance(error, Superseded) or self._batch.launch.hands_over:
-            raise Superseded from error
-        if (conversation := self._conversation) and (conversation.sessions or not self._has_adopted):
-            # If Prefect cannot say whose the session is, stopping it is the cheaper mistake.
-            with contextlib.suppress(Unreachable, TimeoutError):
-                await asyncio.wait_for(conversation.fence.confirm(), 5)
-            self._tell(events.Stopping())
-            try:
-                with explained():
-                    await self._stop_session(conversation)
-            except EditdeskError as failure:
-                self._recorder.warn(f"The session may still be working, up to its budget. {failure}")
-        violations = error.violations if isinstance(error, Refused) else ()
-        self._recorder.fail(_OUTCOMES.get(type(error), "failed"), self._reason(error), violations)
-
     async def _stop_session(self, conversation: Conversation) -> None:
         """An attempt may end before it has adopted the session that an earlier one left working."""
         roster = self._batch.roster
-        sessions = conversation.sessions[-1:] or await roster.named(self._recorder.record.session_ids)
-        for session in sessions or await roster.working(self._site, time.monotonic()):
-            await session.stop()
+        # If Prefect cannot say whose the session is, stopping it is the cheaper mistake.
+        with contextlib.suppress(Unreachable, TimeoutError):
+            await asyncio.wait_for(conversation.fence.confirm(), 5)
+        self._tell(events.Stopping())
+        try:
+            with explained():
+                sessions = conversation.sessions[-1:] or await roster.named(self._recorder.record.session_ids)
+                for session in sessions or await roster.working(self._site, time.monotonic()):
+                    await session.stop()
+        except EditdeskError as failure:
+            self._recorder.warn(f"The session may still be working, up to its budget. {failure}")
 
     def _reason(self, error: BaseException) -> str:
         if isinstance(error, asyncio.CancelledError):
-            return (
-                "Its flow run was ended from outside."
-                if self._batch.launch.stop == "ended"
-                else "It was cancelled."
-            )
+            is_ended = self._batch.launch.stop == "ended"
+            return "Its flow run was ended from outside." if is_ended else "It was cancelled."
         if isinstance(error, EditdeskError | Skipped):
             return str(error)
         if isinstance(error, Unreachable):
@@ -164,34 +151,44 @@ class Attempt:
         self._tell(events.Broke(error))
         return f"Unexpected error: {one_line(repr(error), 400)}."
 
-    async def _finish(self, ending: Ending | None) -> None:
-        """`ending` is None for a run that failed, whose session stays open for a retry."""
-        recorder, conversation, is_saved = self._recorder, self._conversation, False
+    async def _finish(self, result: Ending | BaseException) -> None:
+        """After an error the session is stopped but not archived, so that a retry can go on in it."""
+        recorder, conversation = self._recorder, self._conversation
+        if not isinstance(result, Ending):
+            if isinstance(result, Superseded) or self._batch.launch.hands_over:
+                raise Superseded from result
+            if conversation and (conversation.sessions or not self._has_adopted):
+                await self._stop_session(conversation)
         await recorder.stop_saving()
-        try:
-            if conversation:
+        if conversation:
+            with contextlib.suppress(Unreachable):
                 await conversation.fence.confirm()
-                if ending:
-                    await conversation.finish(ending)
-                    recorder.end(ending)
-                recorder.note_sessions(conversation.sessions)
+            if isinstance(result, Ending):
+                await conversation.finish(result)
+            recorder.note_sessions(conversation.sessions)
+        if isinstance(result, Ending):
+            recorder.end(result)
+        else:
+            violations = result.violations if isinstance(result, Refused) else ()
+            recorder.fail(_OUTCOMES.get(type(result), "failed"), self._reason(result), violations)
+        await self._save_and_notify()
+
+    async def _save_and_notify(self) -> None:
+        recorder, is_saved = self._recorder, False
+        try:
             # Without the claim, only a record under a new key is sure to be nobody else's.
-            if conversation or self._batch.has_new_key:
+            if self._conversation or self._batch.has_new_key:
                 await recorder.save()
                 await recorder.save_summary()
                 is_saved = True
         except Unreachable as error:
-            if ending:
-                recorder.end(ending)
-            recorder.warn(
-                f"The record was not saved ({one_line(repr(error))}). The same key writes it again."
-            )
+            recorder.warn(f"The record was not saved ({one_line(repr(error))}). Its key writes it again.")
         if problem := await notify_of(self._batch.config, recorder.record):
             recorder.warn(problem)
-            if is_saved:
-                with contextlib.suppress(Unreachable):
-                    await recorder.save()
         if is_saved:
+            with contextlib.suppress(Unreachable):
+                if problem:
+                    await recorder.save()
             await self._release()
 
     async def _release(self) -> None:

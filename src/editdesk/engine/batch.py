@@ -10,11 +10,11 @@ from editdesk.agents.roster import Roster
 from editdesk.agents.service import Service
 from editdesk.agents.uploads import Uploads
 from editdesk.engine.claims import Slots
-from editdesk.engine.launch import Launch
 from editdesk.engine.ports import Ports
 from editdesk.engine.reservations import Reservations
 from editdesk.history.record import RunRecord
 from editdesk.policy.agent import Agent
+from editdesk.policy.config import Config
 from editdesk.policy.lock import Project
 from editdesk.policy.request import Request
 from editdesk.waiting import SharedAnswer
@@ -24,15 +24,11 @@ _RECENT_RUNS = 5
 
 class Batch:
     def __init__(
-        self,
-        project: Project,
-        sites: Sequence[str],
-        request: Request,
-        launch: Launch,
-        ports: Ports,
-        service: Service,
+        self, config: Config, sites: Sequence[str], request: Request, ports: Ports, service: Service
     ) -> None:
-        self.project, self.config, self.sites = project, project.config, sites
+        project = Project.of(config)
+        self.project, self.config, self.sites = project, config, sites
+        launch = ports.launch
         self.request, self.launch, self.ports = request, launch, ports
         # The key is made from the flow run alone, so that Retry comes back to the same one.
         self.key = request.key or f"{launch.due.astimezone(UTC):%Y%m%d-%H%M}-{launch.flow_run_id.hex[-8:]}"

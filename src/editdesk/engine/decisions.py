@@ -13,6 +13,7 @@ from editdesk.articles.drafts import Draft, Manifest, find_draft
 from editdesk.articles.layout import Place
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.engine.claims import decision_claim, holding, site_claim
+from editdesk.engine.manuscripts import published
 from editdesk.engine.ports import Claim, Claims, Records
 from editdesk.engine.recorder import Listener, Recorder
 from editdesk.errors import GitError, UsageError
@@ -53,9 +54,8 @@ class Decisions:
         """The gate judges the files as they are now. What it finds keeps the article held."""
         async with self._turn(draft) as (draft, collection, recorder, claim):
             if draft.manifest.status == "rejected" or _is_rejected_elsewhere(draft, recorder.record.review):
-                raise UsageError(
-                    f'{draft.name} was rejected. To undo that, set its status in draft.json to "held".'
-                )
+                undo = 'To undo that, set its status in draft.json to "held".'
+                raise UsageError(f"{draft.name} was rejected. {undo}")
             delivery = await deliver(collection, draft, lambda: self._confirm(draft, claim))
             publication, objections = delivery.publication, tuple(delivery.objections)
             recorder.warn(*delivery.warnings)
@@ -63,18 +63,12 @@ class Decisions:
             if objections:
                 recorder.end(Ending(outcome="held", reason=objections[0], findings=objections))
             else:
-                recorder.end(
-                    Ending.published(publication.commit, publication.branch)
-                    if publication
-                    else Ending(outcome="drafted")
-                )
+                recorder.end(published(publication) if publication else Ending(outcome="drafted"))
                 if draft.manifest.status != "published":
                     recorder.note_review(Review(decision="approved"))
             await recorder.save()
-            draft.updated(
-                status="held" if objections else "published" if publication else "approved",
-                findings=objections,
-            )
+            accepted = "published" if publication else "approved"
+            draft.updated(status="held" if objections else accepted, findings=objections)
         recorder.tell(Ended())
         return recorder.record
 
@@ -85,9 +79,8 @@ class Decisions:
             # An approval that was killed may have pushed and recorded nothing.
             with contextlib.suppress(GitError):
                 await collection.fetch_once()
-            if "published" in (draft.manifest.status, record.outcome) or await collection.publication(
-                record.key
-            ):
+            is_noted = "published" in (draft.manifest.status, record.outcome)
+            if is_noted or await collection.publication(record.key):
                 raise UsageError(f"{draft.name} is published already. Take it back with `git revert`.")
             if claim.contested and draft.manifest.status == "approved":
                 raise UsageError(f"{draft.name} was approved a moment ago. Reject it again to overrule that.")
@@ -105,11 +98,8 @@ class Decisions:
         """Waits for any other decision, and then reads the draft and its record afresh."""
         site, key = draft.manifest.site, draft.manifest.key
         # A draft outlives the loss of Prefect's database, so a record is made up from it if need be.
-        recorder = Recorder(
-            self.records,
-            RunRecord(key=key, site=site, outcome="held", topic=draft.manifest.topic),
-            self.listen,
-        )
+        made_up = RunRecord(key=key, site=site, outcome="held", topic=draft.manifest.topic)
+        recorder = Recorder(self.records, made_up, self.listen)
         recorder.note_draft(draft)
 
         async def has_run_ended() -> bool:
@@ -119,9 +109,7 @@ class Decisions:
         async with holding(self.claims, name, "another decision on this draft", recorder.tell) as claim:
             record = await self.records.find(site, key)
             if not await poll(has_run_ended, _WIND_UP_SECONDS if record and record.is_finished else 0):
-                raise UsageError(
-                    f"The run of {draft.name} is still under way. Let it end, or cancel it first."
-                )
+                raise UsageError(f"The run of {draft.name} is still under way. Let it end, or cancel it.")
             if record := await self.records.find(site, key):
                 recorder = Recorder(self.records, record, self.listen)
             collection = SiteArticles(self.config, site)
@@ -129,21 +117,16 @@ class Decisions:
 
     async def _confirm(self, draft: Draft, claim: Claim) -> None:
         if not await self.claims.is_held(claim):
-            raise UsageError(
-                f"Another decision on {draft.name} has overtaken this one. See `editdesk review show`."
-            )
+            raise UsageError(f"Another decision on {draft.name} came first. See `editdesk review show`.")
 
     async def _fetch_again(self, record: RunRecord, article: ArticleRecord) -> Draft:
         async with connect(self.config) as service:
-            texts = {
-                language: (await download(service, file, language)).text
-                for language, file in article.files.items()
-            }
+            files = article.files.items()
+            texts = {language: (await download(service, file, language)).text for language, file in files}
         collection = SiteArticles(self.config, record.site)
         await collection.fetch_once()
-        formed = await collection.formed(
-            texts, Place(article.slug, category=article.category), record.started_at
-        )
+        place = Place(article.slug, category=article.category)
+        formed = await collection.formed(texts, place, record.started_at)
         was_rejected = record.review and record.review.decision == "rejected"
         manifest = Manifest(
             site=record.site,

@@ -8,7 +8,9 @@ import json
 
 from attrs import frozen
 
+from editdesk.agents.marks import Ending
 from editdesk.agents.outputs import Output
+from editdesk.articles.clone import Publication
 from editdesk.articles.form import Formed
 from editdesk.articles.layout import Place
 from editdesk.articles.library import Library
@@ -52,9 +54,7 @@ class Commission:
         """A long one is cut down to its head, and the agent is sent to the file for the rest."""
         if not self.needs:
             return self._whole
-        head = {
-            key: one_line(text, 400) for key, text in self.proposal.model_dump(exclude={"sources"}).items()
-        }
+        head = {k: one_line(text, 400) for k, text in self.proposal.model_dump(exclude={"sources"}).items()}
         short = json.dumps(head, ensure_ascii=False, indent=1)
         return f"{short}\n\nIts sources, outline and notes are in the outputs folder, as {self.file.name}."
 
@@ -64,9 +64,8 @@ class Commission:
 
     @property
     def _whole(self) -> str:
-        return json.dumps(
-            json.loads(self.file.text) | {"slug": self.proposal.slug}, ensure_ascii=False, indent=1
-        )
+        settled = json.loads(self.file.text) | {"slug": self.proposal.slug}
+        return json.dumps(settled, ensure_ascii=False, indent=1)
 
 
 @frozen
@@ -96,3 +95,7 @@ class Judgement:
     findings: tuple[str, ...] = ()
     line_note: str = ""
     """Tells the agent how the findings' line numbers differ from those of its own files."""
+
+
+def published(publication: Publication) -> Ending:
+    return Ending(outcome="published", commit=publication.commit, branch=publication.branch)

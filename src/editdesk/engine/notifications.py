@@ -35,10 +35,8 @@ async def notify(config: Config, title: str, body: str) -> str | None:
 
         # A word joiner after each `@` keeps the agent's text from mentioning a whole channel.
         text = redact(f"{title}\n{body}").replace("@", "@\u2060")
-        channels = apprise.Apprise(list(urls))
-        delivered.append(
-            bool(channels.notify(text, f"editdesk: {title}", body_format=apprise.NotifyFormat.TEXT))
-        )
+        channels, plain = apprise.Apprise(list(urls)), apprise.NotifyFormat.TEXT
+        delivered.append(bool(channels.notify(text, f"editdesk: {title}", body_format=plain)))
 
     # It is a daemon thread, so that a notification that hangs cannot keep the process from ending.
     sender = threading.Thread(target=send, daemon=True)

@@ -8,6 +8,7 @@ from uuid import UUID
 
 import httpx
 
+from editdesk.engine.launch import Launch
 from editdesk.history.record import RunRecord
 
 Unreachable = httpx.HTTPError
@@ -55,3 +56,4 @@ class Ports:
     records: Records
     claims: Claims
     schedule: Schedule
+    launch: Launch

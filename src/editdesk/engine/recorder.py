@@ -21,9 +21,7 @@ _SAVE_SPACING = 0.1
 
 
 class Recorder:
-    def __init__(
-        self, records: Records, record: RunRecord, listen: Listener = lambda record, event: None
-    ) -> None:
+    def __init__(self, records: Records, record: RunRecord, listen: Listener = lambda *_: None) -> None:
         self._records, self._record, self._listen = records, record, listen
         self._problems: dict[str, str] = {}
         self._texts: Mapping[str, str] = {}
@@ -66,11 +64,8 @@ class Recorder:
 
     def note_plan(self, plan: Plan, previous_version: int | None) -> None:
         base, previous = plan.base, self._record.base.previous_version or previous_version
-        reference = {
-            "id": base.id,
-            "version": base.version,
-            "previous_version": None if previous == base.version else previous,
-        }
+        previous = None if previous == base.version else previous
+        reference = {"id": base.id, "version": base.version, "previous_version": previous}
         self._set(
             base=self._record.base.model_copy(update=reference),
             overrides=list(plan.overrides),
@@ -82,7 +77,7 @@ class Recorder:
             diffs={field: list(changes) for field, changes in plan.diffs.items()},
         )
         self.warn(*plan.warnings)
-        if reference["previous_version"]:
+        if previous:
             self.warn(f"The base is at version {base.version}; the previous run had {previous}.")
 
     def note_topic(self, topic: str | None) -> None:

@@ -28,7 +28,7 @@ class Retries:
                 label = await conversation.ask(assignment, self._failures.get(label or ""))
             session = conversation.session_of(label)
             try:
-                return await result_of(conversation, label, assignment, was_reported=label in self._reported)
+                return await result_of(conversation, label, assignment, label in self._reported)
             except TurnFailed as failure:
                 if session.transcript.open and session.transcript.open.mark.label == label:
                     continue  # The turn had paused at its budget, and has only now gone on.

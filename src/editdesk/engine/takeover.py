@@ -46,15 +46,10 @@ async def adopt(
         if asked.pop("topic", marked.get("topic")) != marked.get("topic"):
             conversation.warn("The run keeps the topic that it began with. Use a new key for another.")
         # A topic from the topics file is on the session too, but nobody asked for it.
-        earlier = {
-            name: value
-            for name, value in marked.items()
-            if not previous or name != "topic" or name in earlier
-        }
+        unasked = {"topic"} - earlier.keys() if previous else set()
+        earlier = {name: value for name, value in marked.items() if name not in unasked}
     elif previous and previous.session_id:
-        conversation.warn(
-            f"Session {previous.session_id} was deleted, so the run starts again without its cost."
-        )
+        conversation.warn(f"Session {previous.session_id} was deleted, so the run starts again.")
     return Request.of(**earlier | asked)
 
 
@@ -68,9 +63,7 @@ async def stop_orphans(batch: Batch, recorder: Recorder, fence: Fence, others: S
         await fence.confirm()
         reason = f"Its process died, and the run {batch.key} stopped it."
         if await close_run(batch.ports.records, batch.roster, site, key, "failed", reason):
-            recorder.warn(
-                f"The run {key} was left unfinished, and has been stopped. Its key can still resume it."
-            )
+            recorder.warn(f"The run {key} was left unfinished, and has been stopped. Its key can resume it.")
 
 
 async def close_run(
@@ -82,10 +75,8 @@ async def close_run(
     """
     record = await records.find(site, key)
     is_open = record is not None and record.outcome == "running"
-    sessions = {
-        session.id: session
-        for session in await roster.named(record.session_ids if record and is_open else ())
-    }
+    recorded = await roster.named(record.session_ids if record and is_open else ())
+    sessions = {session.id: session for session in recorded}
     for session in await roster.working(site):
         if _key_of(session) == key and session.id not in sessions:
             await session.refresh()  # The listing serves many sites, and may be old.
@@ -95,9 +86,8 @@ async def close_run(
         await session.stop()
     if not (is_open or sessions):
         return None
-    recorder = Recorder(
-        records, record or RunRecord(key=key, site=site, started_at=next(iter(sessions.values())).created_at)
-    )
+    record = record or RunRecord(key=key, site=site, started_at=min(s.created_at for s in sessions.values()))
+    recorder = Recorder(records, record)
     if recorder.record.outcome == "running":
         recorder.note_sessions(list(sessions.values()))
         recorder.fail(outcome, reason)

@@ -19,26 +19,18 @@ def cells(row: dict[str, Any], *, for_people: bool) -> list[str]:
 
 
 def notes(report: Report, allowed_servers: Collection[str] | None) -> list[str]:
-    lines = [
-        f"{report.inherited} of {report.total} runs inherited their model: a base upgrade reaches those."
-    ]
+    share = f"{report.inherited} of {report.total} runs"
+    lines = [f"{share} inherited their model: a base upgrade reaches those."]
     lines += [f"Drift: {drift}" for drift in report.drift(allowed_servers)]
     if report.unread:
         lines.append(f"{report.unread} {'entry' if report.unread == 1 else 'entries'} could not be read.")
-    return lines + [
-        f"{unread.file}, line {unread.line}: {unread.reason}: {unread.text}" for unread in report.unread_lines
-    ]
+    return lines + [f"{one.file}, line {one.line}: {one.reason}: {one.text}" for one in report.unread_lines]
 
 
 def as_json(report: Report, allowed_servers: Collection[str] | None) -> str:
-    whole = {
-        "rows": list(report.rows()),
-        "total": report.total,
-        "inherited": report.inherited,
-        "unread": report.unread,
-        "unread_lines": [asdict(unread) for unread in report.unread_lines],
-        "drift": list(report.drift(allowed_servers)),
-    }
+    whole = {"rows": list(report.rows()), "total": report.total, "inherited": report.inherited}
+    whole |= {"unread": report.unread, "unread_lines": [asdict(unread) for unread in report.unread_lines]}
+    whole["drift"] = list(report.drift(allowed_servers))
     return json.dumps(whole, ensure_ascii=False) + "\n"
 
 

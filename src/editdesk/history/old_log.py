@@ -73,9 +73,8 @@ def _date(year: str, month: str, day: str) -> date:
 def _run(text: str) -> LoggedRun:
     pairs = [word.partition("=") for word in text.split()]
     fields = {name.lower(): value for name, equals, value in pairs if equals}
-    if missing := [name for name in ("site", "model", "tools") if not fields.get(name)] + ["mcp"] * (
-        "mcp" not in fields
-    ):
+    missing = [name for name in ("site", "model", "tools") if not fields.get(name)]
+    if missing := missing + ["mcp"] * ("mcp" not in fields):
         raise ValueError(f"{missing[0]}= is missing")
     if len(fields) < len(pairs):
         raise ValueError("every word after [session] must be a different name=value")

@@ -98,9 +98,8 @@ class RunRecord(_Stored):
     @property
     def is_finished(self) -> bool:
         """Whether the same key would only report this run. One skipped before it began can still be run."""
-        return self.outcome in ("drafted", "published", "held") or (
-            self.outcome == "skipped" and bool(self.session_id)
-        )
+        was_tried = self.outcome == "skipped" and bool(self.session_id)
+        return was_tried or self.outcome in ("drafted", "published", "held")
 
     @property
     def retries(self) -> int:
@@ -108,13 +107,7 @@ class RunRecord(_Stored):
 
     @property
     def exit_status(self) -> int:
-        return (
-            2
-            if self.outcome == "refused"
-            else 0
-            if self.outcome in ("drafted", "published", "skipped")
-            else 1
-        )
+        return {"drafted": 0, "published": 0, "skipped": 0, "refused": 2}.get(self.outcome, 1)
 
     @property
     def exposure_usd(self) -> float:
@@ -127,8 +120,4 @@ class RunRecord(_Stored):
 def topics_used(records: list[RunRecord]) -> list[str]:
     """A failed run gives its topic back, but only once: one bad topic must not block the list for ever."""
     failures = Counter(record.topic for record in records if record.session_id and not record.is_finished)
-    return [
-        record.topic
-        for record in records
-        if record.topic and (record.is_finished or failures[record.topic] > 1)
-    ]
+    return [r.topic for r in records if r.topic and (r.is_finished or failures[r.topic] > 1)]

@@ -93,9 +93,7 @@ class Report:
                 row.retries if row.outcomes else None,
                 row.cents / 100 if row.runs_with_cost else None,
             )
-            yield dict(zip(COLUMNS, values, strict=True)) | {
-                "runs_without_cost": row.runs - row.runs_with_cost
-            }
+            yield dict(zip(COLUMNS, values, strict=True), runs_without_cost=row.runs - row.runs_with_cost)
 
     def drift(self, allowed_servers: Collection[str] | None) -> Iterator[str]:
         by_day: defaultdict[tuple[date, str], list[Row]] = defaultdict(list)
@@ -115,11 +113,7 @@ class Report:
                 yield f"{site}: {server} is not on today's allowlist (last seen {day})."
 
     def _counted(self, day: date, site: str, model: str) -> Row | None:
-        if (
-            (self._since and day < self._since)
-            or (self._until and day > self._until)
-            or self.site not in (None, site)
-        ):
+        if not (self._since or day) <= day <= (self._until or day) or self.site not in (None, site):
             return None
         row = self._rows[day, site, model]
         row.runs += 1

@@ -15,9 +15,8 @@ def dollars(amount: float | None) -> str:
 
 
 def console_url(session_id: str) -> str:
-    return (
-        f"https://platform.claude.com/workspaces/default/sessions/{re.sub(r'[^A-Za-z0-9_-]', '', session_id)}"
-    )
+    plain_id = re.sub(r"[^A-Za-z0-9_-]", "", session_id)
+    return f"https://platform.claude.com/workspaces/default/sessions/{plain_id}"
 
 
 def headline(record: RunRecord) -> str:
@@ -99,9 +98,8 @@ def fenced(text: str) -> str:
 def markdown_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     def cell(text: str) -> str:
         # Backslashes make text of HTML, images, links and the `|` that would start another cell.
-        return re.sub(
-            r"[\\`*<>\[\]|&~!@]|:(?=//)|(?<=www)\.|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(text.split())
-        )
+        markup = r"[\\`*<>\[\]|&~!@]|:(?=//)|(?<=www)\.|(?<!\w)_|_(?!\w)"
+        return re.sub(markup, r"\\\g<0>", " ".join(text.split()))
 
     lines = [columns, ["---"] * len(columns), *([cell(text) for text in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -24,18 +24,10 @@ from editdesk.front_matter import FrontMatterFormat, Kind
 from editdesk.policy import values
 from editdesk.policy.phases import PHASES
 from editdesk.policy.tools import expand
-from editdesk.policy.values import (
-    Dollars,
-    Duration,
-    FileText,
-    Identifier,
-    ModelName,
-    Name,
-    RuleName,
-    ToolName,
-    folded,
-)
+from editdesk.policy.values import Dollars, Duration, FileText, Identifier, ModelName, Name, ToolName, folded
 
+_Address = Annotated[str, Field(pattern=r"\{slug\}")]
+_Severities = dict[values.RuleName, Annotated[Literal["error", "warning", "off"], BeforeValidator(folded)]]
 Publish = Literal["draft", "branch", "push"]
 
 
@@ -166,12 +158,7 @@ class ServiceTable(Table):
 
 
 class Notify(Table):
-    url_env: Annotated[
-        str,
-        values.matching(
-            r"[A-Za-z_][A-Za-z0-9_]*", "name an environment variable; the URL itself is a secret"
-        ),
-    ]
+    url_env: values.VariableName
 
 
 class ReportTable(Table):
@@ -194,14 +181,12 @@ class Gate(Table):
     components: tuple[Name, ...] = ()
     imports: tuple[Name, ...] = ()
     expressions: bool = False
-    url: (
-        Annotated[str, Field(pattern=r"\{slug\}")] | dict[str, Annotated[str, Field(pattern=r"\{slug\}")]]
-    ) = {}
+    url: _Address | dict[str, _Address] = {}
     block_similarity: Annotated[float, Field(gt=0, le=1)] = 0.50
     warn_similarity: Annotated[float, Field(gt=0, le=1)] = 0.35
     command: tuple[str, ...] = ()
     command_timeout: Annotated[Duration, Field(gt=0)] = 300
-    severity: dict[RuleName, Annotated[Literal["error", "warning", "off"], BeforeValidator(folded)]] = {}
+    severity: _Severities = {}
 
     @property
     def least_similarity(self) -> float:

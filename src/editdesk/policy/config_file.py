@@ -39,9 +39,8 @@ def config_path(given: Path | None = None) -> Path:
 def load_config(given: Path | None = None) -> Config:
     path = config_path(given)
     if not path.exists():
-        raise UsageError(
-            f"{path} does not exist. Run `editdesk add` or `editdesk init`, or name a file with --config."
-        )
+        fix = "Run `editdesk add` or `editdesk init`, or name a file with --config."
+        raise UsageError(f"{path} does not exist. {fix}")
     return parse_config(read_text(path), path)
 
 
@@ -49,21 +48,17 @@ def parse_config(text: str, path: Path) -> Config:
     try:
         written = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(
-            f"{path} is not valid TOML: {error}. Comments start with #, text needs quotes."
-        ) from error
+        fix = "Comments start with #, text needs quotes."
+        raise UsageError(f"{path} is not valid TOML: {error}. {fix}") from error
     except (RecursionError, ValueError) as error:
         raise UsageError(f"{path} holds a value that is nested too deeply or is too long.") from error
 
     problems = list(_cross_problems(written))
     try:
-        config = Config.model_validate(
-            _with_defaults(written), context={"path": path, "folder": path.parent, "texts": {}}
-        )
+        context = {"path": path, "folder": path.parent, "texts": {}}
+        config = Config.model_validate(_with_defaults(written), context=context)
     except ValidationError as error:
-        problems = [
-            _describe(detail, written) for detail in error.errors() if not _is_echo(detail)
-        ] + problems
+        problems[:0] = [_describe(detail, written) for detail in error.errors() if not _is_echo(detail)]
     if problems:
         unique = list(dict.fromkeys(problems))
         count = "1 problem" if len(unique) == 1 else f"{len(unique)} problems"
@@ -79,14 +74,10 @@ def _table(parent: Mapping[str, Any], key: str) -> dict[str, Any]:
 def _with_defaults(written: dict[str, Any]) -> dict[str, Any]:
     shared: dict[str, Any] = {key: written[key] for key in ("timezone", "phases") if key in written}
     defaults = _laid_over(shared, _table(written, "defaults"))
-    merged = {
-        key: value for key, value in written.items() if key != "defaults" or not isinstance(value, dict)
-    }
+    merged = {k: value for k, value in written.items() if k != "defaults" or not isinstance(value, dict)}
     if sites := _table(written, "sites"):
-        merged["sites"] = {
-            name: _laid_over(defaults, site) if isinstance(site, dict) else site
-            for name, site in sites.items()
-        }
+        tables = {name: _laid_over(defaults, site) for name, site in sites.items() if isinstance(site, dict)}
+        merged["sites"] = sites | tables
     return merged
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from editdesk.policy.config import Delta
 
+Choice = Delta | Sequence[str] | None
 Expansion = Callable[[Iterable[str]], tuple[str, ...]]
 
 
@@ -11,9 +12,7 @@ def unique(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def select(
-    base: Sequence[str], choice: Delta | Sequence[str] | None, expand: Expansion = unique
-) -> tuple[str, ...]:
+def select(base: Sequence[str], choice: Choice, expand: Expansion = unique) -> tuple[str, ...]:
     """A delta keeps the base's order and appends."""
     if choice is None:
         return tuple(base)
@@ -23,9 +22,7 @@ def select(
     return unique([*(name for name in base if name not in removed), *expand(choice.add)])
 
 
-def stale_removals(
-    base: Sequence[str], choice: Delta | Sequence[str] | None, expand: Expansion = unique
-) -> tuple[str, ...]:
+def stale_removals(base: Sequence[str], choice: Choice, expand: Expansion = unique) -> tuple[str, ...]:
     """Removals of something that the base does not have: harmless, but often a typo or a leftover."""
     if not isinstance(choice, Delta):
         return ()

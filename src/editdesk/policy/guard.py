@@ -19,11 +19,10 @@ _REMOVE_OR_ALLOW = "Remove it from the site, or allow it."
 def violations(project: Project, plan: Plan) -> list[str]:
     """Every reason why the final configuration may not be sent."""
     found = list(beyond_allowlist(project, plan.site, plan.agent))
-    found += [
-        f"tool `{tool}` is neither built in nor on the base. Use one of: {', '.join(collapse(BUILT_IN))}."
-        for tool in plan.agent.tools
-        if tool not in BUILT_IN and tool not in plan.base.tool_settings
-    ]
+    for tool in plan.agent.tools:
+        if tool not in BUILT_IN and tool not in plan.base.tool_settings:
+            fix = f"Use one of: {', '.join(collapse(BUILT_IN))}."
+            found.append(f"tool `{tool}` is neither built in nor on the base. {fix}")
     for field, name in plan.undefined:
         if name not in _allowed(project, field):
             found.append(f"`{name}` is not in allow.{field}. Add it there, or take it out of the site.")
@@ -36,11 +35,8 @@ def violations(project: Project, plan: Plan) -> list[str]:
 
 def obstacles(project: Project, plan: Plan) -> list[str]:
     """Every reason why a permitted plan could not produce an article, so that nothing is paid for it."""
-    found = [
-        f"skill `{name}` has not been uploaded. Run `editdesk setup`."
-        for field, name in plan.undefined
-        if field == "skills" and name in project.config.skills
-    ]
+    missing = (name for field, name in plan.undefined if field == "skills" and name in project.config.skills)
+    found = [f"skill `{name}` has not been uploaded. Run `editdesk setup`." for name in missing]
     for phase in plan.phases.values():
         if not {"write", "bash"} & set(phase.agent.tools):
             found.append(f"{phase.name} cannot write its files. Give the site and the phase `text_editor`.")
@@ -70,15 +66,11 @@ def beyond_allowlist(project: Project, site: str, agent: Agent) -> Iterator[str]
         if server.name not in allow.mcp_servers:
             yield f"MCP server `{server.name}` is not in allow.mcp_servers. {_REMOVE_OR_ALLOW}"
         if table and not same_url(table.url, server.url):
-            yield (
-                f"MCP server `{server.name}` points to {_without_query(server.url)}, but [mcp_servers] has "
-                f"{_without_query(table.url)}. Correct the base agent or the table."
-            )
+            fix = f"[mcp_servers] has {_without_query(table.url)}. Correct the base agent or the table."
+            yield f"MCP server `{server.name}` points to {_without_query(server.url)}, but {fix}"
         if table and table.sites is not None and site not in table.sites:
-            yield (
-                f"MCP server `{server.name}` belongs to {', '.join(table.sites) or 'no site'}. "
-                f"Remove it from the site, or add {site} to its `sites`."
-            )
+            fix = f"Remove it from the site, or add {site} to its `sites`."
+            yield f"MCP server `{server.name}` belongs to {', '.join(table.sites) or 'no site'}. {fix}"
     for skill in map(project.skill_name, agent.skills):
         if skill not in _allowed(project, "skills"):
             yield f"skill `{skill}` is not in allow.skills. {_REMOVE_OR_ALLOW}"
@@ -93,9 +85,8 @@ def departures(sent: Agent, echoed: Agent) -> Iterator[str]:
     if set(sent.tools) != set(echoed.tools):
         yield f"its tools are {_listed(collapse(echoed.tools))}, not {_listed(collapse(sent.tools))}"
     for tool in sent.tools:
-        if tool in echoed.tools and not _holds(
-            sent.tool_settings.get(tool, {}), echoed.tool_settings.get(tool, {})
-        ):
+        settings = (agent.tool_settings.get(tool, {}) for agent in (sent, echoed))
+        if tool in echoed.tools and not _holds(*settings):
             yield f"the permission policy or filters of `{tool}` differ"
     servers = {server.name: server for server in echoed.servers}
     if set(sent.server_names) != set(servers):
@@ -130,9 +121,7 @@ def same_url(one: str, other: str) -> bool:
 def _holds(sent: Any, echoed: Any) -> bool:
     """Whether all that was sent came back. The service fills in defaults and may reorder lists."""
     if isinstance(sent, Mapping):
-        return isinstance(echoed, Mapping) and all(
-            _holds(value, echoed.get(key)) for key, value in sent.items()
-        )
+        return isinstance(echoed, Mapping) and all(_holds(sent[key], echoed.get(key)) for key in sent)
     if isinstance(sent, list):
         others = echoed or []
         return len(sent) == len(others) and all(any(_holds(item, other) for other in others) for item in sent)

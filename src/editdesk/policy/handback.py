@@ -50,9 +50,8 @@ def read_proposal(files: Mapping[str, str], categories: Sequence[str]) -> Propos
     [(name, text)] = files.items()
     proposal = _read(Proposal, name, text)
     if categories and proposal.category not in categories:
-        raise TurnFailed(
-            f"{name}: category is {proposal.category!r}; use one of {one_line(', '.join(categories), 800)}."
-        )
+        allowed = one_line(", ".join(categories), 800)
+        raise TurnFailed(f"{name}: category is {proposal.category!r}; use one of {allowed}.")
     return proposal
 
 

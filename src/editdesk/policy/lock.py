@@ -65,9 +65,8 @@ class Project:
         self.skills: dict[str, Skill] = {}
         for name, table in config.skills.items():
             if table.id:
-                self.skills[name] = Skill(
-                    table.id, "custom" if table.id.startswith("skill_") else "anthropic"
-                )
+                kind = "custom" if table.id.startswith("skill_") else "anthropic"
+                self.skills[name] = Skill(table.id, kind)
             elif entry := lock.skills.get(name):
                 self.skills[name] = Skill(entry.id, version=entry.version)
         self._skill_names = {skill.id: name for name, skill in self.skills.items()}
@@ -98,7 +97,6 @@ class Project:
 
     def _locked(self, entry: Entry | None, kind: str) -> str:
         if entry is None:
-            raise UsageError(
-                f"There is no {kind} yet. Run `editdesk setup`, or set base.{kind}_id in {self.config.path}."
-            )
+            fix = f"Run `editdesk setup`, or set base.{kind}_id in {self.config.path}."
+            raise UsageError(f"There is no {kind} yet. {fix}")
         return entry.id

@@ -12,16 +12,14 @@ from editdesk.redaction import SECRET, one_line
 MAX_TOPIC = 500
 """A topic travels in the session's metadata, whose values hold 512 characters."""
 
+_Key = Annotated[str, matching(r"[^\x00-\x1f\x7f-\x9f]{1,200}", "use 1 to 200 characters on one line")]
 _Tools = Annotated[tuple[Annotated[str, Field(max_length=40)], ...], Field(max_length=10)]
 
 
 class Request(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    key: (
-        Annotated[str, matching(r"[^\x00-\x1f\x7f-\x9f]{1,200}", "use 1 to 200 characters on one line")]
-        | None
-    ) = None
+    key: _Key | None = None
     topic: Annotated[str, Field(max_length=MAX_TOPIC)] | None = None
     model: Annotated[str, Field(max_length=100)] | None = None
     add_tools: _Tools = ()

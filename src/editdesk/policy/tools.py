@@ -8,9 +8,8 @@ BUILT_IN = (*TEXT_EDITOR, "web_search", "web_fetch", "bash")
 
 def expand(names: Iterable[str]) -> tuple[str, ...]:
     """The service's names for `names`, in order and each once."""
-    return tuple(
-        dict.fromkeys(part for name in names for part in (TEXT_EDITOR if name == "text_editor" else [name]))
-    )
+    parts = (part for name in names for part in (TEXT_EDITOR if name == "text_editor" else [name]))
+    return tuple(dict.fromkeys(parts))
 
 
 def collapse(names: Iterable[str]) -> tuple[str, ...]:

@@ -19,19 +19,12 @@ class Upgrade:
 def compare(today: Plan, then: Plan) -> Upgrade:
     old, new = today.agent, then.agent
     kept_tools = [tool for tool in old.tools if tool in new.tools]
+    reset_tools = [tool for tool in kept_tools if old.tool_settings.get(tool) != new.tool_settings.get(tool)]
     new_servers = {server.name: server for server in new.servers}
     changes = {
         "model": diff(_model_facts(today), _model_facts(then)),
         "system": ("~text",) if old.system != new.system else (),
-        "tools": (
-            *diff(old.tools, new.tools, collapse),
-            *(
-                f"~{t}"
-                for t in collapse(
-                    t for t in kept_tools if old.tool_settings.get(t) != new.tool_settings.get(t)
-                )
-            ),
-        ),
+        "tools": (*diff(old.tools, new.tools, collapse), *(f"~{tool}" for tool in collapse(reset_tools))),
         "mcp_servers": (
             *diff(old.server_names, new.server_names),
             *(f"~{server.name}" for server in old.servers if new_servers.get(server.name, server) != server),
@@ -41,12 +34,8 @@ def compare(today: Plan, then: Plan) -> Upgrade:
             *(f"~{was.id}" for was in old.skills for now in new.skills if was.id == now.id and was != now),
         ),
     }
-    return Upgrade(
-        from_version=today.base.version,
-        to_version=then.base.version,
-        changes={field: change for field, change in changes.items() if change},
-        stale_removals=tuple(name for field, name in then.stale if (field, name) not in today.stale),
-    )
+    stale = tuple(name for field, name in then.stale if (field, name) not in today.stale)
+    return Upgrade(today.base.version, then.base.version, {k: v for k, v in changes.items() if v}, stale)
 
 
 def _model_facts(plan: Plan) -> list[str]:

@@ -17,12 +17,7 @@ from editdesk.files import read_text
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = r"(\d{1,9}(?:\.\d{1,9})?)\s*(ms|s|m|h|d)\s*"
-_CRON_ALIASES = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-}
+_ALIASES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
 
 def folded(value: Any) -> Any:
@@ -47,7 +42,7 @@ def _seconds(value: Any) -> Any:
 
 
 def _cron(value: str) -> str:
-    fields = _CRON_ALIASES.get(folded(value), value).split()
+    fields = _ALIASES.get(folded(value), value).split()
     advice = 'write minute, hour, day, month and weekday, as in "40 7 * * *"'
     if len(fields) != 5:
         raise ValueError(f"a cron expression has five fields; {advice}")
@@ -115,19 +110,9 @@ def _repository(value: str, info: ValidationInfo) -> str:
 
 def _article_path(value: str) -> str:
     fields = re.findall(r"\{(.*?)\}", value)
-    if "slug" not in fields or not set(fields) <= {
-        "slug",
-        "lang",
-        "category",
-        "date",
-        "year",
-        "month",
-        "day",
-    }:
-        raise ValueError(
-            "it needs {slug}, and may hold {lang}, {category}, {date}, {year}, {month} and {day}, "
-            "but no other placeholder"
-        )
+    if "slug" not in fields or set(fields) - {"slug", "lang", "category", "date", "year", "month", "day"}:
+        optional = "{lang}, {category}, {date}, {year}, {month} and {day}"
+        raise ValueError(f"it needs {{slug}}, and may hold {optional}, but no other placeholder")
     if "\\" in value or any(part.lower() in ("", ".", "..", ".git") for part in value.split("/")):
         raise ValueError('write a path inside the repository, as in "content/{lang}/{slug}.md"')
     return value
@@ -168,12 +153,8 @@ Name = Annotated[str, Field(min_length=1, max_length=255)]
 ToolName = Annotated[Name, BeforeValidator(folded)]
 ModelName = Annotated[Name, BeforeValidator(folded)]
 Identifier = Annotated[str, matching(r"[A-Za-z0-9_-]{1,128}", "copy the id as the Console shows it")]
-SiteName = Annotated[
-    str,
-    matching(
-        r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", "name a site with up to 64 letters, digits, '-', '_' or '.'"
-    ),
-]
+_SITE_ADVICE = "name a site with up to 64 letters, digits, '-', '_' or '.'"
+SiteName = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", _SITE_ADVICE)]
 Branch = Annotated[str, matching(r"\w[\w-]*(?:[./]\w[\w-]*)*", 'write a branch name such as "main"')]
 Version = Annotated[int, Field(ge=1, strict=True)]
 Dollars = Annotated[float, Field(ge=0.01, le=1_000_000, strict=True)]
@@ -190,3 +171,5 @@ ArticlePath = Annotated[str, AfterValidator(_article_path)]
 GeneratorName = Annotated[str, BeforeValidator(folded), _one_of(generator_names)]
 RuleName = Annotated[str, BeforeValidator(folded), _one_of(rule_names)]
 DateFormat = Annotated[str, AfterValidator(_date_format)]
+_VARIABLE_ADVICE = "name an environment variable; the URL itself is a secret"
+VariableName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", _VARIABLE_ADVICE)]

@@ -44,19 +44,13 @@ class Holder(BaseModel):
 
 
 class VariableClaims:
-    def __init__(
-        self,
-        client: PrefectClient,
-        own: OwnFlowRun | None = None,
-        calls: asyncio.Lock | None = None,
-        spacing: float = 0,
-    ) -> None:
-        """`calls` is as for RecordStore. `spacing` lets many sites share one check of their claims."""
-        self._client, self._own, self._calls = client, own, calls or asyncio.Lock()
+    def __init__(self, client: PrefectClient, own: OwnFlowRun | None = None, sites: int = 1) -> None:
+        """The more `sites` work at once, the longer a check of their claims waits to serve many of them."""
+        self._client, self._own, self._calls = client, own, own.calls if own else asyncio.Lock()
         self._process = uuid4()
         self._silent_since: dict[object, float] = {}
         self._asked_about: set[UUID] = set()
-        self._standing = SharedAnswer(self._read_standing, spacing)
+        self._standing = SharedAnswer(self._read_standing, spacing=min(0.3, 0.002 * (sites - 1)))
 
     async def take(self, name: str, key: str | None = None) -> Claim | None:
         me = Holder(key=key, process=self._process, until=now() + _LEASE)
@@ -109,9 +103,7 @@ class VariableClaims:
 
     async def _variables(self, field: str, values: list[str]) -> list[Any]:
         filters = ({field: {"any_": values[start : start + _PAGE]}} for start in range(0, len(values), _PAGE))
-        pages = await asyncio.gather(
-            *(query(self._client, "/variables/filter", variables=f) for f in filters)
-        )
+        pages = await asyncio.gather(*(query(self._client, "variables", variables=f) for f in filters))
         return [variable for page in pages for variable in page]
 
     async def _has_lapsed(self, holder: Holder, key: str | None) -> bool:

@@ -42,6 +42,7 @@ class OwnFlowRun:
             is_scheduled=flow_run.auto_scheduled,
             is_immediate=abs(due - (flow_run.created or due)).total_seconds() < 30,
         )
+        self.calls = asyncio.Lock()
         self._identity = identity(flow_run)
         self._signalled = asyncio.Event()
 
@@ -60,10 +61,8 @@ class OwnFlowRun:
 
     async def look(self) -> None:
         current, launch = await read_flow_run(self.client, self.flow_run.id), self.launch
-        if current and (current.run_count, current.labels.get(PROCESS)) != (
-            self.flow_run.run_count,
-            self._identity,
-        ):
+        is_ours = current and current.run_count == self.flow_run.run_count
+        if current and not (is_ours and current.labels.get(PROCESS) == self._identity):
             launch.halt("outlived")
         elif current is None or current.state_type in _CANCELLED:
             launch.halt("cancelled")
@@ -87,14 +86,9 @@ class OwnFlowRun:
             "expected_start_time": {"after_": due, "before_": now()},
             "state": {"type": {"not_any_": list(_CANCELLED)}},
         }
-        return any(
-            other.auto_scheduled
-            and other.parameters == own.parameters
-            and (other.expected_start_time or due) > due
-            for other in await self.client.read_flow_runs(
-                flow_run_filter=FlowRunFilter.model_validate(since_then)
-            )
-        )
+        others = await self.client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(since_then))
+        later = (other for other in others if (other.expected_start_time or due) > due)
+        return any(other.auto_scheduled and other.parameters == own.parameters for other in later)
 
     async def _keep_watch(self) -> None:
         beaten_at = time.monotonic()

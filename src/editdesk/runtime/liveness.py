@@ -45,18 +45,15 @@ def life_of(flow_run: FlowRun, *, trust_silence: bool = True) -> Literal["alive"
 def will_go_on(flow_run: FlowRun) -> bool:
     """Whether it has a process, or a worker will give it one without a person's help."""
     is_due = flow_run.state_type in (StateType.SCHEDULED, StateType.PENDING, StateType.RUNNING)
-    return (
-        bool(flow_run.deployment_id and (is_due or flow_run.state_name == "Crashed"))
-        or life_of(flow_run) != "dead"
-    )
+    is_wanted = flow_run.deployment_id is not None and (is_due or flow_run.state_name == "Crashed")
+    return is_wanted or life_of(flow_run) != "dead"
 
 
 def is_given_up(flow_run: FlowRun) -> bool:
     """A run that merely died is left alone for a while, so that its key can still take over its turn."""
     has_ended = flow_run.state and flow_run.state.is_final() and flow_run.state_name != "Crashed"
-    return not will_go_on(flow_run) and (
-        bool(has_ended and not _has_process_here(flow_run)) or _is_silent(flow_run)
-    )
+    is_gone = bool(has_ended and not _has_process_here(flow_run)) or _is_silent(flow_run)
+    return is_gone and not will_go_on(flow_run)
 
 
 def _process(flow_run: FlowRun) -> list[str]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 import httpx
+from tenacity import AsyncRetrying, stop_after_attempt, wait_random
 
 from editdesk.errors import EditdeskError
 
@@ -24,14 +25,14 @@ if TYPE_CHECKING:
 _FLUSH_SECONDS = 30
 
 
-async def query(client: "PrefectClient", path: Any, **body: Any) -> list[Any]:
+async def query(client: "PrefectClient", kind: str, **body: Any) -> list[Any]:
     """A filter's answer as plain JSON. Prefect's own models would double the cost of reading records."""
+    path: Any = f"/{kind}/filter"
     return list((await client.request("POST", path, json=body)).json())
 
 
 async def delete_variable(client: "PrefectClient", variable_id: UUID) -> None:
     """By id and not by name, so that it cannot take away a successor's claim."""
-    from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_random
 
     async def delete() -> None:
         try:
@@ -41,11 +42,9 @@ async def delete_variable(client: "PrefectClient", variable_id: UUID) -> None:
                 raise
 
     # SQLite refuses a delete that meets another write, and the client's own retry would sleep for seconds.
-    with contextlib.suppress(httpx.HTTPError), _without_retries().model_copy():
-        is_refused = retry_if_exception_type(httpx.HTTPError)
-        return await AsyncRetrying(
-            retry=is_refused, stop=stop_after_attempt(9), wait=wait_random(0.02, 0.1), reraise=True
-        )(delete)
+    with contextlib.suppress(httpx.HTTPError), _without_retries():
+        quickly = AsyncRetrying(stop=stop_after_attempt(9), wait=wait_random(0.02, 0.1), reraise=True)
+        return await quickly(delete)
     return await delete()
 
 
@@ -54,9 +53,8 @@ def _without_retries() -> "SettingsContext":
 
     context = get_settings_context()
     client = context.settings.client.model_copy(update={"max_retries": 0})
-    return SettingsContext(
-        profile=context.profile, settings=context.settings.model_copy(update={"client": client})
-    )
+    settings = context.settings.model_copy(update={"client": client})
+    return SettingsContext(profile=context.profile, settings=settings)
 
 
 def send_what_is_queued() -> None:

@@ -26,7 +26,6 @@ from editdesk.history.record import RunRecord
 from editdesk.history.summary import headline, next_step
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
-from editdesk.policy.lock import Project
 from editdesk.policy.request import Request
 from editdesk.redaction import one_line
 from editdesk.runtime.claims import VariableClaims
@@ -70,14 +69,14 @@ def logging_to_prefect(listen: Listener | None) -> Listener:
 
 
 async def run_sites(
-    steps: Steps, sites: Sequence[str], asked: Mapping[str, Any], listen: Listener | None = None
+    steps: Steps, sites: Sequence[str], parameters: Mapping[str, Any], listen: Listener | None = None
 ) -> State[Any]:
+    """`parameters` are the flow's own, of which those that a Request has are used."""
     config = None
     try:
         config = load_config()
-        return await _run_sites(
-            steps, config, config.chosen(sites), Request.of(**asked), logging_to_prefect(listen)
-        )
+        chosen, request = config.chosen(sites), Request.of(**parameters)
+        return await _run_sites(steps, config, chosen, request, logging_to_prefect(listen))
     except EditdeskError as error:
         get_run_logger().error("%s", error)
         if config:
@@ -97,16 +96,9 @@ async def _run_sites(
                 records[site] = await Attempt(batch, site, listen).make(steps)
 
     async with connect(config) as service, OwnFlowRun.living() as own:
-        client, launch, calls = own.client, own.launch, asyncio.Lock()
-        claims = VariableClaims(client, own, calls, spacing=min(0.3, 0.002 * (at_once - 1)))
-        batch = Batch(
-            Project.of(config),
-            sites,
-            request,
-            launch,
-            Ports(RecordStore(client, calls), claims, own),
-            service,
-        )
+        client, launch = own.client, own.launch
+        ports = Ports(RecordStore(client, own.calls), VariableClaims(client, own, at_once), own, launch)
+        batch = Batch(config, sites, request, ports, service)
         subject = sites[0] if len(sites) == 1 else f"{len(sites)} sites"
         tags = {*own.flow_run.tags, TAG, *(f"site:{site}" for site in sites if len(sites) <= FEW_SITES)}
         await client.update_flow_run(launch.flow_run_id, name=f"{subject} {batch.key}", tags=sorted(tags))
@@ -119,10 +111,8 @@ async def _run_sites(
             await launch.wait_while_paused()
 
     if launch.stop == "restarting" and not launch.pause:
-        resuming: State[None] = Scheduled(
-            name="Resuming", message="Its worker was stopped. The next one goes on with it."
-        )
-        await client.set_flow_run_state(launch.flow_run_id, resuming, force=True)
+        news = "Its worker was stopped. The next one goes on with it."
+        await client.set_flow_run_state(own.flow_run.id, Scheduled(name="Resuming", message=news), force=True)
     if launch.stop not in (None, "cancelled"):
         raise Abort("The flow run's state is no longer this process's to set.")
     return _state_of(list(records.values()), was_cancelled=launch.stop == "cancelled")
@@ -136,9 +126,8 @@ def _state_of(records: Sequence[RunRecord | None], *, was_cancelled: bool) -> St
     else:
         name = None
         unwell = [f"{r.site} ({r.outcome}): {r.reason}" for r in records if r and r.exit_status]
-        message = " ".join(
-            [f"{', '.join(f'{count} {outcome}' for outcome, count in outcomes.items())}.", *unwell[:5]]
-        )
+        counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+        message = " ".join([f"{counts}.", *unwell[:5]])
     details: dict[str, Any] = {"message": one_line(message, 2000), **({"name": name} if name else {})}
     if was_cancelled:
         return Cancelled(message=details["message"])

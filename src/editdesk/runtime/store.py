@@ -16,6 +16,7 @@ from uuid import UUID
 
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.client.schemas.objects import Artifact
 from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 from pydantic import ValidationError
 
@@ -104,19 +105,13 @@ class RecordStore:
         old, key = self._locations.get((record.site, record.key)), _key(record)
         if old and (old.key, old.flow_run_id) == (key, record.flow_run_id):
             try:
-                return await self._client.update_artifact(
-                    old.id, ArtifactUpdate(data=data, description=description)
-                )
+                change = ArtifactUpdate(data=data, description=description)
+                return await self._client.update_artifact(old.id, change)
             except PrefectHTTPStatusError as error:
                 if error.response.status_code != 404:
                     raise
                 old = None
-        flow_run_id = UUID(record.flow_run_id) if record.flow_run_id else None
-        created = await self._client.create_artifact(
-            ArtifactCreate(
-                key=key, type=RECORD_TYPE, data=data, description=description, flow_run_id=flow_run_id
-            )
-        )
+        created = await self._create(record, key=key, type=RECORD_TYPE, data=data, description=description)
         self._locations[record.site, record.key] = _Location(created.id, key, record.flow_run_id)
         if old:
             with contextlib.suppress(ObjectNotFound):
@@ -124,24 +119,18 @@ class RecordStore:
         return None
 
     async def save_summary(self, record: RunRecord, texts: Mapping[str, str]) -> None:
-        artifact = ArtifactCreate(
-            key=f"summary-{_slug(record.site)}",
-            type="markdown",
-            data=redact(summary(record, texts)),
-            description=headline(record),
-            flow_run_id=UUID(record.flow_run_id) if record.flow_run_id else None,
-        )
+        key, data = f"summary-{_slug(record.site)}", redact(summary(record, texts))
         async with self._calls:
-            await self._client.create_artifact(artifact)
+            await self._create(record, key=key, type="markdown", data=data, description=headline(record))
 
-    async def _page(
-        self, like: str, *, sort: str = "KEY_ASC", limit: int = _PAGE, offset: int = 0
-    ) -> list[Any]:
-        wanted = {"key": {"like_": like}, "type": {"any_": [RECORD_TYPE]}}
+    async def _create(self, record: RunRecord, **fields: Any) -> Artifact:
+        flow_run_id = UUID(record.flow_run_id) if record.flow_run_id else None
+        return await self._client.create_artifact(ArtifactCreate(flow_run_id=flow_run_id, **fields))
+
+    async def _page(self, like: str, sort: str = "KEY_ASC", limit: int = _PAGE, offset: int = 0) -> list[Any]:
+        wanted = {"artifacts": {"key": {"like_": like}, "type": {"any_": [RECORD_TYPE]}}, "sort": sort}
         async with self._calls:
-            return await query(
-                self._client, "/artifacts/filter", artifacts=wanted, sort=sort, limit=limit, offset=offset
-            )
+            return await query(self._client, "artifacts", **wanted, limit=limit, offset=offset)
 
     def _located(self, artifacts: list[Any]) -> list[RunRecord]:
         records = []
@@ -162,12 +151,8 @@ class RecordStore:
 
 def _each_once(artifacts: list[Any]) -> list[Any]:
     """Artifacts have no upsert, so a write whose reply was lost leaves two. The later one counts."""
-    newest: dict[str, Any] = {}
-    for artifact in artifacts:
-        newest[artifact["key"]] = max(
-            newest.get(artifact["key"], artifact), artifact, key=lambda copy: copy["updated"]
-        )
-    return list(newest.values())
+    newest = {copy["key"]: copy for copy in sorted(artifacts, key=lambda copy: copy["updated"])}
+    return [newest[key] for key in dict.fromkeys(artifact["key"] for artifact in artifacts)]
 
 
 def _key(record: RunRecord) -> str:

@@ -91,14 +91,8 @@ class _Gateway:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not scope.get("path", "").startswith("/v1/"):
             return await self.app(scope, receive, send)
-        operation = next(
-            (
-                r.name
-                for r in _ROUTES
-                if scope["method"] in (r.methods or ()) and r.path_regex.match(scope["path"])
-            ),
-            "unknown",
-        )
+        routes = (route for route in _ROUTES if scope["method"] in (route.methods or ()))
+        operation = next((route.name for route in routes if route.path_regex.match(scope["path"])), "unknown")
         call: Json = {"operation": operation, "at": time.time(), "status": None}
         self.workspace.calls.append(call)
 

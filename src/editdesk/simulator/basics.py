@@ -1,5 +1,6 @@
 """Ids, times, pages and refusals, as the service writes them."""
 
+import operator
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -7,6 +8,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
+_COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 _ERROR_TYPES = {
     401: "authentication_error",
     402: "billing_error",
@@ -40,23 +42,19 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def new_file(name: str | None, kind: str | None, content: bytes) -> Json:
+    entry: Json = {"id": new_id("file"), "type": "file", "filename": name, "created_at": now()}
+    return entry | {"mime_type": kind, "size_bytes": len(content)}
+
+
 def age(timestamp: str) -> float:
     return (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
 
 
 def within(timestamp: str, query: Mapping[str, str]) -> bool:
-    bounds = {
-        key[11:-1]: datetime.fromisoformat(query[key]) for key in query if key.startswith("created_at[")
-    }
-    if not bounds:
-        return True
     moment = datetime.fromisoformat(timestamp)
-    return all(
-        {"gt": moment > bound, "gte": moment >= bound, "lt": moment < bound, "lte": moment <= bound}[
-            comparison
-        ]
-        for comparison, bound in bounds.items()
-    )
+    bounds = ((compare, query.get(f"created_at[{name}]")) for name, compare in _COMPARISONS.items())
+    return all(compare(moment, datetime.fromisoformat(bound)) for compare, bound in bounds if bound)
 
 
 def page(items: Sequence[Json], query: Mapping[str, str], most: int, page_size: int) -> Json:

@@ -36,17 +36,14 @@ def check_networking(agent: Json, environment: Json) -> None:
     networking = environment["config"]["networking"]
     if networking["type"] != "limited":
         return
-    needed = (
-        [] if networking["allow_mcp_servers"] else [urlsplit(s["url"]).hostname for s in agent["mcp_servers"]]
-    )
+    hosts = [urlsplit(server["url"]).hostname for server in agent["mcp_servers"]]
+    needed = [] if networking["allow_mcp_servers"] else hosts
     for tool in agent["tools"]:
         for config in tool.get("configs", []):
             needed += [domain.partition("/")[0] for domain in config.get("allowed_domains", [])]
     for host in needed:
-        if not any(
-            host == ok or (ok.startswith("*.") and str(host).endswith(ok[1:]))
-            for ok in networking["allowed_hosts"]
-        ):
+        allowed = networking["allowed_hosts"]
+        if not any(host == ok or (ok.startswith("*.") and str(host).endswith(ok[1:])) for ok in allowed):
             raise Refusal(f"{host} is not among the environment's allowed_hosts")
 
 
@@ -60,9 +57,7 @@ def patched(metadata: Mapping[str, str], patch: Mapping[str, str | None]) -> dic
 def _model(model: Any) -> Json:
     if model is None:
         raise Refusal("model: may not be null", code="agent_model_required")
-    fields = (
-        {"id": model} if isinstance(model, str) else {key: value for key, value in model.items() if value}
-    )
+    fields = {"id": model} if isinstance(model, str) else {key: model[key] for key in model if model[key]}
     if isinstance(fields.get("effort"), str):
         fields["effort"] = {"type": fields["effort"]}
     if "effort" in fields and "haiku" in fields["id"]:

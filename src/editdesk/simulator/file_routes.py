@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.datastructures import UploadFile
 
 from editdesk.simulator import shapes
-from editdesk.simulator.basics import Json, Refusal, age, new_id, now, page
+from editdesk.simulator.basics import Json, Refusal, age, new_file, new_id, now, page
 from editdesk.simulator.resource_routes import workspace_of
 from editdesk.simulator.session import Session
 from editdesk.simulator.workspace import Workspace, lookup
@@ -22,8 +22,7 @@ async def upload_file(request: Request) -> Json:
         raise Refusal("file: a file that is not empty is required")
     if not (life.isdigit() and 3600 <= int(life) <= 7_776_000):
         raise Refusal("expires_in_seconds: must be between 3600 and 7776000")
-    entry: Json = {"id": new_id("file"), "type": "file", "filename": file.filename, "created_at": now()}
-    entry |= {"mime_type": file.content_type, "size_bytes": len(content), "downloadable": False}
+    entry: Json = new_file(file.filename, file.content_type, content) | {"downloadable": False}
     workspace_of(request).uploads[entry["id"]] = entry, content
     return entry
 
@@ -37,18 +36,15 @@ async def list_files(request: Request, scope_id: str | None = None) -> Json:
         entries = [entry for entry in uploads if age(entry["created_at"]) >= conditions.listing_lag]
     else:
         visible = [file for file in lookup(workspace.sessions, scope_id).files if file[2] <= time.monotonic()]
-        workspace.listed_files |= {
-            entry["id"]: content for entry, content, _ in visible if entry["downloadable"]
-        }
+        workspace.listed_files |= {file["id"]: data for file, data, _ in visible if file["downloadable"]}
         entries = [entry for entry, _, _ in visible]
     return page(entries, request.query_params, 1000, conditions.page_size)
 
 
 @router.get("/files/{file_id}/content", name="files.download")
 async def download_file(request: Request, file_id: str) -> Response:
-    return Response(
-        lookup(workspace_of(request).listed_files, file_id), media_type="application/octet-stream"
-    )
+    content = lookup(workspace_of(request).listed_files, file_id)
+    return Response(content, media_type="application/octet-stream")
 
 
 @router.delete("/files/{file_id}", name="files.delete")

@@ -164,9 +164,8 @@ async def create_credential(request: Request, vault_id: str, body: shapes.Creden
 async def list_credentials(request: Request, vault_id: str) -> Json:
     workspace = workspace_of(request)
     lookup(workspace.vaults, vault_id)
-    return workspace.listing(
-        [c for c in workspace.credentials if c["vault_id"] == vault_id], request.query_params
-    )
+    credentials = [credential for credential in workspace.credentials if credential["vault_id"] == vault_id]
+    return workspace.listing(credentials, request.query_params)
 
 
 def _archived(resource: Json) -> Json:
@@ -175,9 +174,8 @@ def _archived(resource: Json) -> Json:
 
 
 def _cloud(config: shapes.Cloud) -> Json:
-    networking = config.networking.model_dump(
-        include=None if config.networking.type == "limited" else {"type"}
-    )
+    is_limited = config.networking.type == "limited"
+    networking = config.networking.model_dump(include=None if is_limited else {"type"})
     packages: Json = {manager: [] for manager in ("apt", "cargo", "gem", "go", "npm", "pip")}
     return {"type": "cloud", "networking": networking, "packages": packages}
 

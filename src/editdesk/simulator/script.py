@@ -4,6 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+_Ending = Literal["die", "refusal", "billing", "budget", "terminate"]
+_Delay = Literal["hang", "slow", "flood"]
+_Output = Literal["no_files", "bad_files", "huge_file", "flawed", "front_matter", "reject"]
+_Call = Literal["ask", "custom_tool", "rogue_tool", "denied_tool", "mcp_auth"]
+
 
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", validate_assignment=True)
@@ -43,27 +48,7 @@ class Fault(_Strict):
 class Mishap(_Strict):
     """What happens in the next `times` turns of `phase`, in sessions whose metadata holds `site`."""
 
-    kind: Literal[
-        "die",
-        "hang",
-        "slow",
-        "no_files",
-        "bad_files",
-        "huge_file",
-        "refusal",
-        "billing",
-        "mcp_auth",
-        "budget",
-        "ask",
-        "custom_tool",
-        "rogue_tool",
-        "denied_tool",
-        "terminate",
-        "flawed",
-        "front_matter",
-        "reject",
-        "flood",
-    ]
+    kind: _Ending | _Delay | _Output | _Call
     phase: Literal["research", "edit", "verify"]
     site: str | None = None
     times: int = 1

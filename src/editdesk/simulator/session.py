@@ -6,7 +6,7 @@ from collections import deque
 from typing import Any
 
 from editdesk.simulator import shapes, writer
-from editdesk.simulator.basics import Json, Refusal, new_id, now
+from editdesk.simulator.basics import Json, Refusal, new_file, new_id, now
 from editdesk.simulator.configuration import enabled_tools
 from editdesk.simulator.script import Mishap, Script
 
@@ -145,12 +145,8 @@ class Session:
         self.resource["usage"] = usage
         stop_reason = {"type": reason, **stop}
         details = {"type": "refusal", "explanation": "(simulated)"} if reason == "refusal" else None
-        self.emit(
-            "session.thread_status_idle",
-            agent_name="main",
-            session_thread_id="sthr_1",
-            stop_reason=stop_reason,
-        )
+        thread = {"agent_name": "main", "session_thread_id": "sthr_1"}
+        self.emit("session.thread_status_idle", stop_reason=stop_reason, **thread)
         self.emit("session.usage", usage=usage)
         self.emit("session.status_idle", stop_reason=stop_reason, stop_details=details)
         self.working, self._idle_at = False, time.monotonic()
@@ -183,9 +179,8 @@ class Session:
         """Returns a stop reason if the mishap ends the turn."""
         match mishap.kind:
             case "die" | "billing":
-                self._error(
-                    "billing_error" if mishap.kind == "billing" else "model_overloaded_error", "exhausted"
-                )
+                kind = "billing_error" if mishap.kind == "billing" else "model_overloaded_error"
+                self._error(kind, "exhausted")
                 return "retries_exhausted"
             case "refusal":
                 return "refusal"
@@ -245,14 +240,6 @@ class Session:
         self.emit("session.error", error=error)
 
     def _save(self, name: str, content: bytes) -> None:
-        entry = {
-            "id": new_id("file"),
-            "type": "file",
-            "filename": name,
-            "mime_type": "text/plain",
-            "size_bytes": len(content),
-            "created_at": now(),
-            "downloadable": True,
-            "scope": {"type": "session", "id": self.resource["id"]},
-        }
+        entry = new_file(name, "text/plain", content) | {"downloadable": True}
+        entry["scope"] = {"type": "session", "id": self.resource["id"]}
         self.files.append((entry, content, time.monotonic() + self.script.conditions.file_lag))

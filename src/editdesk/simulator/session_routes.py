@@ -21,9 +21,8 @@ router = APIRouter(prefix="/v1")
 @router.post("/sessions", name="sessions.create")
 async def create_session(request: Request, body: shapes.SessionCreate) -> Json:
     workspace = workspace_of(request)
-    reference = (
-        shapes.AgentReference(type="agent", id=body.agent) if isinstance(body.agent, str) else body.agent
-    )
+    named = body.agent
+    reference = shapes.AgentReference(type="agent", id=named) if isinstance(named, str) else named
     agent = workspace.agent(reference.id, reference.version)
     environment = lookup(workspace.environments, body.environment_id)
     if agent["archived_at"] or environment["archived_at"]:
@@ -37,10 +36,7 @@ async def create_session(request: Request, body: shapes.SessionCreate) -> Json:
     resource = new_resource("sesn", "session") | body.model_dump(exclude={"agent"})
     resource |= {"async_tools": {"type": "disabled"}, "resources": [], "outcome_evaluations": [], "stats": {}}
     only_on_agents = ("metadata", "created_at", "updated_at", "archived_at")
-    resource |= {
-        "usage": {},
-        "agent": {key: value for key, value in agent.items() if key not in only_on_agents},
-    }
+    resource |= {"usage": {}, "agent": {key: agent[key] for key in agent if key not in only_on_agents}}
     session = Session(resource, body.model_dump(exclude_unset=True), workspace.script)
     mount(workspace, session, body.resources)
     workspace.sessions[resource["id"]] = session
@@ -108,11 +104,8 @@ async def send_events(request: Request, session_id: str, body: shapes.Send) -> J
 async def list_events(request: Request, session_id: str) -> Response:
     workspace, query = workspace_of(request), request.query_params
     types, bounds = query.getlist("types[]"), dict(query)
-    events = [
-        event
-        for event in lookup(workspace.sessions, session_id).history
-        if (not types or event["type"] in types) and within(event["processed_at"], bounds)
-    ]
+    history = lookup(workspace.sessions, session_id).history
+    events = [e for e in history if (not types or e["type"] in types) and within(e["processed_at"], bounds)]
     ordered = events[::-1] if query.get("order") == "desc" else events
     listed = page(ordered, query, 1000, workspace.script.conditions.page_size)
     workspace.events_served += len(listed["data"])

@@ -40,9 +40,8 @@ class Workspace:
             if age(resource["created_at"]) >= conditions.listing_lag
             and (query.get("include_archived") == "true" or not resource.get("archived_at"))
         ]
-        return page(
-            visible if query.get("order") == "asc" else visible[::-1], query, 100, conditions.page_size
-        )
+        ordered = visible if query.get("order") == "asc" else visible[::-1]
+        return page(ordered, query, 100, conditions.page_size)
 
     def ledger(self) -> Json:
         """What really happened, whatever the client believes."""

@@ -90,21 +90,13 @@ def _article(language: str, message: str) -> str:
     }
     asked = {key: known.get(key, _made_up(kind, about)) for key, kind, about in _KEY.findall(message)}
     front = asked or known
-    lines = [
-        "---",
-        *(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in front.items()),
-        "---",
-        "",
-    ]
+    lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in front.items()]
+    lines = ["---", *lines, "---", ""]
     lines += ["> Simulated: a script wrote this, not a model.", ""]
     for step_ja, step_en in _STEPS:
         lines += [f"## {step_ja if japanese else step_en}", ""]
         lines += [_japanese(subject, step_ja) if japanese else _english(subject, step_en.lower()), ""]
-    lines += [
-        f"- [example.com](https://example.com/{slug})",
-        f"- [example.org](https://example.org/{slug})",
-        "",
-    ]
+    lines += [*(f"- [{host}](https://{host}/{slug})" for host in ("example.com", "example.org")), ""]
     return "\n".join(lines)
 
 

@@ -162,10 +162,8 @@ class Generator:
         return iter(())
 
     def hiding_key(self, front: FrontMatter) -> str | None:
-        return next(
-            (key for key, shown in self.visible.items() if TRUTH.get(front.text(key).lower()) is (not shown)),
-            None,
-        )
+        wrong = (key for key in self.visible if TRUTH.get(front.text(key).lower()) is (not self.visible[key]))
+        return next(wrong, None)
 
     def is_page(self, path: str, folders: Sequence[str]) -> bool:
         """Whether a Markdown file that does not fit `path` becomes a page as well."""

@@ -1,5 +1,6 @@
 """A blog that Hugo builds."""
 
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
@@ -15,12 +16,8 @@ from editdesk.articles.markup.shortcodes import TEMPLATE_FILE, Shortcodes
 from editdesk.front_matter import FrontMatter
 
 _SUFFIXES = ("toml", "yaml", "yml", "json")
-_MAIN_FILES = [
-    f"{folder}{name}.{suffix}"
-    for folder in ("", "config/_default/")
-    for name in ("hugo", "config")
-    for suffix in _SUFFIXES
-]
+_MAIN_NAMES = ("hugo", "config", "config/_default/hugo", "config/_default/config")
+_MAIN_FILES = [f"{name}.{suffix}" for name in _MAIN_NAMES for suffix in _SUFFIXES]
 _LONGEST_FOLDER_NAME = 255
 _OWN_FOLDERS = ("archetypes/", "layouts/", "themes/")
 # Hugo gives the year 1 to a date in any other form, such as one with minutes and no seconds.
@@ -37,13 +34,9 @@ class Hugo(Generator):
         r"(?:hugo|config|config/_default/(?:permalinks|languages(?:\.[\w-]+)?))\.(?:toml|ya?ml|json)"
         rf"|config/_default/markup\.(?:toml|ya?ml|json)|{TEMPLATE_FILE}"
     )
-    steering_keys = Generator.steering_keys | set(
-        re.split(
-            r"\s+",
-            "type kind lang build _build cascade headless markup menus outputs resources translationkey "
-            "publishdate pubdate expirydate unpublishdate sites",
-        )
-    )
+    steering_keys = Generator.steering_keys | {"type", "kind", "lang", "build", "_build", "cascade", "sites"}
+    steering_keys |= {"headless", "markup", "menus", "outputs", "resources", "translationkey"}
+    steering_keys |= {"publishdate", "pubdate", "expirydate", "unpublishdate"}
     address_keys = (*Generator.address_keys, "translationkey")
     visible: ClassVar[Mapping[str, bool]] = {"draft": False, "headless": False}
     ignores_key_case = True
@@ -98,10 +91,8 @@ class Hugo(Generator):
         for key in ("tags", "categories", "series"):
             for item in front.items(key):
                 if ".." in item.split("/") or len(item.encode()) > _LONGEST_FOLDER_NAME:
-                    yield (
-                        key,
-                        f"Hugo makes a folder for each of `{key}`, and cannot for {item[:50]!r}. Change it.",
-                    )
+                    cause = f"Hugo makes a folder for each of `{key}`, and cannot for {item[:50]!r}."
+                    yield key, f"{cause} Change it."
 
     def is_page(self, path: str, folders: Sequence[str]) -> bool:
         return self._located(path) is not None
@@ -130,9 +121,8 @@ class Hugo(Generator):
                 continue
             # Other programs have a `config.toml` too. Zola's, which is the most alike, has `base_url`.
             keys, folders = clues.settings(root + name).keys(), tuple(root + own for own in _OWN_FOLDERS)
-            has_folders = clues.sample.startswith(f"{root}content/") and any(
-                p.startswith(folders) for p in clues.paths
-            )
+            is_in_content = clues.sample.startswith(f"{root}content/")
+            has_folders = is_in_content and any(path.startswith(folders) for path in clues.paths)
             is_hugos = not name.startswith("config.") or keys & {"baseurl", "languagecode"} or has_folders
             if is_hugos and "base_url" not in keys:
                 return root + name
@@ -142,27 +132,22 @@ class Hugo(Generator):
     def _root(self) -> str:
         if self._main_file:
             return re.sub(r"(?:config/_default/)?[^/]+$", "", self._main_file)
-        return next(
-            (root for root in self.clues.roots if self.clues.sample.startswith(f"{root}content/")), ""
-        )
+        sample = self.clues.sample
+        return next((root for root in self.clues.roots if sample.startswith(f"{root}content/")), "")
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {}
         for name in reversed(_MAIN_FILES):
             settings |= self.clues.settings(self._root + name)
-        for key, suffix in (
-            (key, suffix) for key in ("languages", "markup", "permalinks") for suffix in _SUFFIXES
-        ):
+        for key, suffix in itertools.product(("languages", "markup", "permalinks"), _SUFFIXES):
             if own_file := self.clues.settings(f"{self._root}config/_default/{key}.{suffix}"):
                 settings[key] = own_file
         for path in self.clues.texts:
-            if found := re.fullmatch(
-                rf"{re.escape(self._root)}config/_default/languages\.([\w-]+)\.\w+", path
-            ):
-                settings["languages"] = table(settings.get("languages")) | {
-                    found[1]: self.clues.settings(path)
-                }
+            language_file = rf"{re.escape(self._root)}config/_default/languages\.([\w-]+)\.\w+"
+            if found := re.fullmatch(language_file, path):
+                languages = table(settings.get("languages"))
+                settings["languages"] = languages | {found[1]: self.clues.settings(path)}
         return settings
 
     @cached_property
@@ -182,20 +167,14 @@ class Hugo(Generator):
             code: f"{self._root}{PurePosixPath(str(self._settings_of(code).get('contentdir') or 'content'))}/"
             for code in (self._default_language, *self._languages)
         }
-        language = max(
-            (code for code in folders if path.startswith(folders[code])),
-            key=lambda code: len(folders[code]),
-            default=None,
-        )
+        holding = (code for code in folders if path.startswith(folders[code]))
+        language = max(holding, key=lambda code: len(folders[code]), default=None)
         if language is None:
             return None
         *parents, name = path.removeprefix(folders[language]).rpartition(".")[0].split("/")
         stem, _, code = name.rpartition(".")
-        return (
-            (code.lower(), [*parents, stem])
-            if stem and code.lower() in folders
-            else (language, [*parents, name])
-        )
+        has_code = stem and code.lower() in folders
+        return (code.lower(), [*parents, stem]) if has_code else (language, [*parents, name])
 
 
 def _permalink(

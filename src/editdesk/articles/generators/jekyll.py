@@ -50,13 +50,8 @@ class Jekyll(Generator):
     @cached_property
     def dialect(self) -> Dialect:
         cut = str(self._settings.get("excerpt_separator", "\n\n")).encode()
-        return Dialect(
-            "Jekyll",
-            kramdown=True,
-            math=True,
-            excerpt_end=cut,
-            templates=Liquid([p.removeprefix(self._root) for p in self.clues.paths]),
-        )
+        liquid = Liquid([path.removeprefix(self._root) for path in self.clues.paths])
+        return Dialect("Jekyll", kramdown=True, math=True, excerpt_end=cut, templates=liquid)
 
     def dialects(self, *, is_mdx: bool, is_new: bool) -> tuple[Dialect, ...]:
         if str(self._settings.get("markdown") or "kramdown").lower() == "kramdown":
@@ -94,9 +89,8 @@ class Jekyll(Generator):
     def address(self, path: str, front: FrontMatter, moment: datetime | None) -> str | None:
         settings, local = self._settings, path.removeprefix(self._root)
         defaults = self._defaults(path)
-        style = table(table(settings.get("collections")).get("posts")).get("permalink") or settings.get(
-            "permalink"
-        )
+        posts = table(table(settings.get("collections")).get("posts"))
+        style = posts.get("permalink") or settings.get("permalink")
         style = _STYLES.get(str(style or "date"), str(style))
         rule = front.text("permalink") or str(defaults.get("permalink") or "")
         if post := _POST.fullmatch(local):
@@ -128,10 +122,8 @@ class Jekyll(Generator):
 
     @cached_property
     def _root(self) -> str:
-        folders = [
-            self._settings_file.rpartition("/")[0],
-            str(self._settings.get("source") or "").strip("./"),
-        ]
+        source = str(self._settings.get("source") or "").strip("./")
+        folders = [self._settings_file.rpartition("/")[0], source]
         return "".join(f"{folder}/" for folder in folders if folder)
 
     def _defaults(self, path: str) -> dict[str, Any]:

@@ -14,6 +14,5 @@ class Markdown(Generator):
     @cached_property
     def dialect(self) -> Dialect:
         package = self.clues.texts.get("package.json", "")
-        return Dialect(
-            math="remark-math" in package, templates=Liquid(()) if "@11ty/eleventy" in package else None
-        )
+        templates = Liquid(()) if "@11ty/eleventy" in package else None
+        return Dialect(math="remark-math" in package, templates=templates)

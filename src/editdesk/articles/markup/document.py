@@ -176,9 +176,8 @@ class _Builder:
         else:
             self._close_block()
         if name == "CodeBlock":
-            document.code.append(
-                Code(start, end, "indented" if detail == "Indented" else "fence", len(self._open))
-            )
+            code = Code(start, end, "indented" if detail == "Indented" else "fence", len(self._open))
+            document.code.append(code)
         elif name == "HtmlBlock":
             self._add_html(start, end)
         elif name == "Table":
@@ -204,16 +203,14 @@ class _Builder:
 
     def _is_in_bold(self, start: int) -> bool:
         source = self.document.source
-        return any(
-            o.name == "Strong" and source[o.start] == ord("*") and o.start + 2 < start for o in self._open
-        )
+        strong = (node for node in self._open if node.name == "Strong")
+        return any(source[node.start] == ord("*") and node.start + 2 < start for node in strong)
 
     def _add_link(self, node: _Open, end: int) -> None:
         is_image, is_bare = node.name == "Image", node.detail["link_type"] in ("Autolink", "Email")
         label = "".join(self._text[node.first_piece :])
-        self.document.links.append(
-            Link(node.start, node.detail["dest_url"], node.detail["title"], label if is_image else None)
-        )
+        link = Link(node.start, node.detail["dest_url"], node.detail["title"], label if is_image else None)
+        self.document.links.append(link)
         if node.detail["link_type"] == "Inline":
             self.document.link_tails.append((self._end, end))
         if is_image or is_bare:

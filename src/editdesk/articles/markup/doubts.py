@@ -139,9 +139,8 @@ def _in_blocks(document: Document, prose: bytes, dialect: Dialect, around: Doubt
     odd_list = Search(prose).start_of(_ITEM_WITH_BRACKET, 0)
     for code in (code for code in document.code if code.is_block):
         line_start = source.rfind(b"\n", 0, code.start) + 1
-        before = BLANK_LINE.split(source[max(0, previous.end - 1) : line_start].rstrip(b"\n"))[-1].strip(
-            b"\n"
-        )
+        gap = source[max(0, previous.end - 1) : line_start].rstrip(b"\n")
+        before = BLANK_LINE.split(gap)[-1].strip(b"\n")
         is_joined = bool(source[source.rfind(b"\n", 0, max(0, line_start - 1)) + 1 : line_start].strip())
         is_contained = bool(_OPENS_CONTAINER.search(before) or (previous.depth and len(before) < 2))
         prefix, text, previous = source[line_start : code.start], source[code.start : code.end], code
@@ -216,9 +215,8 @@ def _in_elements(prose: bytes, dialect: Dialect) -> Iterator[Doubt]:
 def _in_paragraphs(document: Document, prose: bytes, dialect: Dialect) -> Iterator[Doubt]:
     """Inline markup is read from left to right, so a doubt lasts from its cause to the next blank line."""
     search = Search(prose)
-    for start, cause in sorted(
-        [*_beside_code(document, prose, dialect), *_within_code(document, prose, dialect)]
-    ):
+    doubtful = [*_beside_code(document, prose, dialect), *_within_code(document, prose, dialect)]
+    for start, cause in sorted(doubtful):
         yield Doubt(start, search.start_of(BLANK_LINE, start), cause)
 
 
@@ -232,10 +230,8 @@ def _beside_code(document: Document, prose: bytes, dialect: Dialect) -> Iterator
         yield found.start(), "an address here runs on into it. Put a space after the address"
     for found in re.finditer(rb"\]\(|\]\s*+\[\0|\{:|<[A-Za-z]++:[^\s<>]*+(?!>)", outside_links):
         if dialect.kramdown:
-            yield (
-                found.start(),
-                "a link or an attribute list here may run on into it. Complete or reword that",
-            )
+            cause = "a link or an attribute list here may run on into it. Complete or reword that"
+            yield found.start(), cause
 
 
 def addresses_that_run_on(text: bytes, dialect: Dialect) -> Iterator[re.Match[bytes]]:
@@ -243,11 +239,8 @@ def addresses_that_run_on(text: bytes, dialect: Dialect) -> Iterator[re.Match[by
     for found in () if dialect.kramdown else _ADDRESS.finditer(text):
         # Hugo ends an address at the first letter that is not ASCII.
         address = found[0].translate(_ONLY_ASCII).rpartition(b" ")[2] if dialect.attribute_lists else found[0]
-        touches = (
-            text.startswith(b"\0", found.end())
-            or address.endswith(b"\\")
-            or (dialect.jsx and b"{" in address)
-        )
+        has_brace = dialect.jsx and b"{" in address
+        touches = text.startswith(b"\0", found.end()) or address.endswith(b"\\") or has_brace
         if touches and _ADDRESS.search(address):
             yield found
 
@@ -273,10 +266,8 @@ def _within_code(document: Document, prose: bytes, dialect: Dialect) -> Iterator
         elif is_table and not dialect.kramdown and re.search(rb"(?<!\\)\|", text):
             yield code.start, "a `|` in this code may end a table's cell. Write it as \\|"
         elif mark := next((mark for mark in seen if mark in inner), None):
-            yield (
-                code.start,
-                f"an earlier {mark.decode()} may pair with the one in this code. Escape that one",
-            )
+            cause = f"an earlier {mark.decode()} may pair with the one in this code. Escape that one"
+            yield code.start, cause
         elif dialect.kramdown and code.kind == "span" and _is_odd_to_kramdown(text, inner):
             yield code.start, "kramdown pairs these backticks differently. Use two on each side"
 

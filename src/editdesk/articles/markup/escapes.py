@@ -28,11 +28,8 @@ def escaped(body: str, dialect: Dialect, lists: Lists, *, is_literal: bool) -> s
         check_size(source)
         source = edited(source, _outside_templates(in_punctuation(source, dialect), source, dialect, lists))
         for _ in range(_PASSES):
-            if not (
-                edits := _outside_templates(
-                    _in_markdown(source, dialect, lists, is_literal), source, dialect, lists
-                )
-            ):
+            wanted = _in_markdown(source, dialect, lists, is_literal)
+            if not (edits := _outside_templates(wanted, source, dialect, lists)):
                 break
             source = edited(source, edits)
         if dialect.templates and dialect.templates.opener.search(source):

@@ -67,16 +67,14 @@ class Liquid(Templates):
 
     def inner(self, call: Token, source: bytes) -> Literal["code", "markdown", "html"]:
         # Anywhere but at the margin, kramdown reads the highlighted text as Markdown again.
-        is_at_margin = source[call.start - 1 : call.start] in (b"", b"\n") and source[call.start + 2] != ord(
-            "-"
-        )
+        begins_line = source[call.start - 1 : call.start] in (b"", b"\n")
+        is_at_margin = begins_line and source[call.start + 2] != ord("-")
         return "code" if call.name == "highlight" and is_at_margin else "html"
 
     @cached_property
     def _targets(self) -> dict[str, set[str]]:
-        links = {
-            path for path in self._paths if not re.match(r"[_.][^/]*$|_(?:includes|layouts|data)/", path)
-        }
+        unpublished = re.compile(r"[_.][^/]*$|_(?:includes|layouts|data)/")
+        links = {path for path in self._paths if not unpublished.match(path)}
         names = (path.rpartition(".")[0] for path in self._paths if "_posts/" in path)
         posts = {name.rpartition(mark)[2] for name in names for mark in ("/", "_posts/")}
         return {"link": links, "post_url": posts}

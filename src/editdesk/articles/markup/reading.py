@@ -76,11 +76,9 @@ class Scan:
     def __init__(self, document: Document, dialect: Dialect, expansion: Expansion) -> None:
         self._document, self._dialect = document, dialect
         trusts_all = dialect.html == "shown"
-        self.doubts = (
-            Doubts(())
-            if trusts_all
-            else find_doubts(document, without_code(document), dialect, expansion.raw)
-        )
+        self.doubts = Doubts(())
+        if not trusts_all:
+            self.doubts = find_doubts(document, without_code(document), dialect, expansion.raw)
         # Only MDX is known to leave a formula alone, and only one that it is sure to see.
         code = (c for c in document.code if c.kind != "math" or (dialect.jsx and not self.doubts.about(c)))
         self._prose = hidden(document.source, ((one.start, one.end) for one in code))
@@ -118,10 +116,8 @@ class Scan:
             is_active = (code.kind != "math" or b"`" in text) and active.search(text)
             doubt = self.doubts.about(code) if is_active or code.kind == "fence" else None
             if code.start < cut < code.end and active.search(source, code.start, cut):
-                yield Flaw(
-                    code.start,
-                    "The excerpt ends inside this code, and would run it. Put a paragraph before it.",
-                )
+                message = "The excerpt ends inside this code, and would run it. Put a paragraph before it."
+                yield Flaw(code.start, message)
             if doubt and (is_active or doubt.is_certain) and doubt not in reported:
                 reported.add(doubt)
                 yield Flaw(doubt.start, f"{dialect.name} may not keep code as text, because {doubt.cause}.")

@@ -93,22 +93,16 @@ class Shortcodes(Templates):
             is_valid = _HIGHLIGHTING.fullmatch(" ".join(words))
             return None if is_valid else "`highlight` takes a language and Hugo's options. Use a code fence."
         target = " ".join(words[1:2] if words[0] == "path=" else words).partition("#")[0]
-        if (
-            self._paths
-            and (target.strip("/") or "#" in target)
-            and _page_name(target) not in self._page_names
-        ):
+        names_a_page = target.strip("/") or "#" in target
+        if self._paths and names_a_page and _page_name(target) not in self._page_names:
             return f"Hugo has no page {target!r}, so the build fails. Link to one that exists."
         return None
 
     def inner(self, call: Token, source: bytes) -> Literal["code", "markdown", "html"]:
         if call.name == "highlight":
             return "code"
-        return (
-            "markdown"
-            if re.search("markdownify|RenderString", self._templates.get(call.name, ""))
-            else "html"
-        )
+        template = self._templates.get(call.name, "")
+        return "markdown" if re.search("markdownify|RenderString", template) else "html"
 
     def runs_again(self, call: Token) -> re.Pattern[bytes] | None:
         is_unknown = call.name not in (*self._templates, "highlight")
@@ -122,11 +116,8 @@ class Shortcodes(Templates):
     @cached_property
     def _page_names(self) -> set[str]:
         """Hugo takes a page's whole path, or its end if that is a path from a folder above."""
-        pages = (
-            path.partition("content")[2]
-            for path in self._paths
-            if path.endswith((".md", ".markdown", ".html"))
-        )
+        suffixes = (".md", ".markdown", ".html")
+        pages = (path.partition("content")[2] for path in self._paths if path.endswith(suffixes))
         names = [_page_name(path.partition("/")[2]).split("/") for path in pages]
         runs = (
             (parts, start, end) for parts in names for end in range(len(parts) + 1) for start in range(end)

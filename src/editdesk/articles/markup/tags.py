@@ -69,17 +69,13 @@ class Tags:
 
     def _is_raw(self, offset: int) -> bool:
         """Whether a browser may get the text here as it is."""
-        return not self._dialect.jsx and bool(
-            self._raw[offset] or self._doubts.over(offset, offset + 1, "html", "fences")
-        )
+        is_raw = self._raw[offset] or self._doubts.over(offset, offset + 1, "html", "fences")
+        return bool(is_raw) and not self._dialect.jsx
 
     def _at(self, start: int, escape: Edit) -> Iterator[Sighting]:
         prose, dialect = self._prose, self._dialect
-        if (
-            not self._is_raw(start)
-            and (link := _BRACKETED_TARGET.match(prose, start))
-            and link[0].count(b"/") > 1
-        ):
+        link = None if self._is_raw(start) else _BRACKETED_TARGET.match(prose, start)
+        if link and link[0].count(b"/") > 1:
             return
         if (link := _AUTOLINK.match(prose, start)) and not self._is_raw(start):
             yield from in_address((link[1] or b"").decode(), start)

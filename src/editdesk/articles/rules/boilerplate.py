@@ -27,10 +27,4 @@ def _check(page: Page) -> Iterator[Fault]:
                 yield Fault(reading.line(block.start) + block.text.count("\n", 0, offset), message, sentence)
 
 
-RULE = Rule(
-    "boilerplate",
-    f"A sentence of {LONG_ENOUGH} or more characters that stands in {_ARTICLES} or more articles",
-    _tell,
-    _check,
-    "warning",
-)
+RULE = Rule("boilerplate", _tell, _check, "warning")

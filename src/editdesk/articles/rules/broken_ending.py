@@ -34,19 +34,11 @@ def _tell(blog: Blog) -> Iterator[str]:
 def _check(page: Page) -> Iterator[Fault]:
     if not page.article.language.startswith("ja"):
         return
-    places = [
-        (page.article.line_of(key), found)
-        for key, entry in page.article.front.entries.items()
-        if (found := _BROKEN.search("\n".join(entry.items)))
-    ]
+    searched = ((key, _BROKEN.search("\n".join(e.items))) for key, e in page.article.front.entries.items())
+    places = [(page.article.line_of(key), found) for key, found in searched if found]
     for line, found in [*places, *page.reading.in_prose(_BROKEN)]:
         excerpt = found.string[max(0, found.start() - 30) : found.end() + 10]
         yield Fault(line, f"「{found[0]}」 is not a Japanese ending. Write the verb's proper form.", excerpt)
 
 
-RULE = Rule(
-    "broken-ending",
-    "Japanese endings that are doubled or spliced, such as `ましました` and `ですった`",
-    _tell,
-    _check,
-)
+RULE = Rule("broken-ending", _tell, _check)

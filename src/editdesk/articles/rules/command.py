@@ -18,7 +18,7 @@ from editdesk.policy.config import Site
 _PASSED_ON = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "NODE_PATH")
 
 
-RULE = Rule("command", "The site's own check failing", lambda blog: (), None)
+RULE = Rule("command", lambda blog: (), None)
 
 
 async def run_command(
@@ -34,25 +34,19 @@ async def run_command(
         for article in (article for article in stopped if article.published):
             (tree / _path(article, site, tree)).unlink(missing_ok=True)
         paths = [_put(article, site, tree) for article in articles]
-        arguments = [
-            part
-            for argument in site.gate.command
-            for part in (paths if argument == "{files}" else [argument.replace("{project}", str(project))])
-        ]
-        environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | {
-            "HOME": str(home)
-        }
+        arguments: list[str] = []
+        for argument in site.gate.command:
+            arguments += paths if argument == "{files}" else [argument.replace("{project}", str(project))]
+        environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        environment["HOME"] = str(home)
         try:
-            result = await run_program(
-                arguments, folder=tree, environment=environment, seconds=site.gate.command_timeout
-            )
+            result = await run_program(arguments, tree, environment, seconds=site.gate.command_timeout)
         except TimeoutError:
             return f"`{arguments[0]}` did not finish within {site.gate.command_timeout:g} s."
         except OSError as error:
             # Not a finding: no revision that the agent is paid for could fix it.
-            raise UsageError(
-                f"gate.command: `{arguments[0]}` cannot be run: {error.strerror}. Check its path."
-            ) from error
+            cause = f"`{arguments[0]}` cannot be run: {error.strerror}"
+            raise UsageError(f"gate.command: {cause}. Check its path.") from error
     output = (result.stdout + result.stderr)[-3000:].decode(errors="replace")
     return f"`{arguments[0]}` exited with status {result.status}: {output}" if result.status else None
 

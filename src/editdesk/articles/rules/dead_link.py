@@ -39,4 +39,4 @@ def _is_dead(target: str, page: Page) -> bool:
     return bool(places) and not (is_known or page.blog.page_at(target) or page.blog.may_serve(path))
 
 
-RULE = Rule("dead-link", "A link that fits the site's `url` and leads to no page", _tell, _check)
+RULE = Rule("dead-link", _tell, _check)

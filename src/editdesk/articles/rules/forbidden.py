@@ -19,4 +19,4 @@ def _check(page: Page) -> Iterator[Fault]:
             yield Fault(line, f"The site forbids the phrase {phrase!r}. Reword it.")
 
 
-RULE = Rule("forbidden", "The site's `forbid` phrases", _tell, _check)
+RULE = Rule("forbidden", _tell, _check)

@@ -32,13 +32,9 @@ def _missing(page: Page) -> Iterator[tuple[str, str]]:
         is_miswritten = key not in front.entries and not page.blog.generator.ignores_key_case
         # The date is stamped on delivery.
         if (is_miswritten or not front.items(key)) and (article.published or key != form.stamper.key):
-            other = next(
-                (name for name in front.entries if name != key and name.lower() == key.lower()), None
-            )
-            yield (
-                key,
-                f"`{key}` is missing or empty. " + (f"Write `{other}` as `{key}`." if other else "Add it."),
-            )
+            other = next((k for k in front.entries if k != key and k.lower() == key.lower()), None)
+            fix = f"Write `{other}` as `{key}`." if other else "Add it."
+            yield key, f"`{key}` is missing or empty. {fix}"
 
 
 def _misplaced(page: Page) -> Iterator[tuple[str, str]]:
@@ -71,10 +67,4 @@ def _steering(page: Page) -> Iterator[tuple[str, str]]:
         yield stamper.key, f"{message} Write it like {example}."
 
 
-RULE = Rule(
-    "front-matter",
-    "Missing or repeated keys, values outside the site's lists, a slug or category at odds with the path, "
-    "and values that the generator refuses, that hide the page or that replace another",
-    _tell,
-    _check,
-)
+RULE = Rule("front-matter", _tell, _check)

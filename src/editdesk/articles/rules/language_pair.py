@@ -16,18 +16,16 @@ def _tell(blog: Blog) -> Iterator[str]:
 def _check(page: Page) -> Iterator[Fault]:
     article, languages = page.article, page.blog.site.languages
     # Two categories may each have an article of this slug, so the one in the same category counts.
-    namesakes = sorted(
-        page.library.languages_of(article.slug),
-        key=lambda other: _shared_value(other, "category") != _shared_value(article, "category"),
-    )
+    category = _shared_value(article, "category")
+    versions = page.library.languages_of(article.slug)
+    namesakes = sorted(versions, key=lambda other: _shared_value(other, "category") != category)
     group = {other.language: other for other in reversed(namesakes)}
     # A loose file's other languages could be anywhere.
     for language in languages if article.place else ():
         is_expected = not article.published or page.library.is_always_translated(article.language, language)
         if language not in group and is_expected:
-            yield Fault(
-                1, f"The article has no `{language}` version with the slug {article.slug!r}. Add it.", ""
-            )
+            message = f"The article has no `{language}` version with the slug {article.slug!r}. Add it."
+            yield Fault(1, message, "")
     first = next((group[language] for language in languages if language in group), article)
     if article.language == first.language or article.front.problem or first.front.problem:
         return
@@ -36,10 +34,8 @@ def _check(page: Page) -> Iterator[Fault]:
             continue
         mine, theirs = (_shared_value(one, key) for one in (article, first))
         if mine != theirs:
-            yield Fault(
-                article.line_of(key),
-                f"`{key}` is {mine!r} here and {theirs!r} in {first.file}. Make them agree.",
-            )
+            message = f"`{key}` is {mine!r} here and {theirs!r} in {first.file}. Make them agree."
+            yield Fault(article.line_of(key), message)
 
 
 def _shared_value(article: Article, key: str) -> str:
@@ -47,9 +43,4 @@ def _shared_value(article: Article, key: str) -> str:
     return article.front.text(key) or by_path or ""
 
 
-RULE = Rule(
-    "language-pair",
-    "A shared key that differs, or a missing language. An old article needs only those that nine in ten have",
-    _tell,
-    _check,
-)
+RULE = Rule("language-pair", _tell, _check)

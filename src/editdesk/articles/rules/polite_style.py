@@ -69,10 +69,4 @@ def _check(page: Page) -> Iterator[Fault]:
         yield Fault(lines[0], message, plain[0][2][-80:].replace(OMITTED, "…"))
 
 
-RULE = Rule(
-    "polite-style",
-    "Over 10% plain endings in ordinary paragraphs. "
-    "Headings, lists, labels, quotes, 「」 and noun endings do not count",
-    _tell,
-    _check,
-)
+RULE = Rule("polite-style", _tell, _check)

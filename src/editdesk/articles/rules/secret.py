@@ -21,18 +21,12 @@ def _check(page: Page) -> Iterator[Fault]:
         if found[0].startswith("-----"):
             is_real = bool(_KEY_LINE.match(text, text.index("-----", found.start() + 5)))
         else:
-            is_real = (
-                not (_PLACEHOLDER.search(found[0][:200]) or _COUNTING.match(found[0][:200]))
-                and len(set(found[0][-16:])) > 2
-            )
+            is_placeholder = _PLACEHOLDER.search(found[0][:200]) or _COUNTING.match(found[0][:200])
+            is_real = not is_placeholder and len(set(found[0][-16:])) > 2
         if is_real:
             line, position = line + text.count("\n", position, found.start()), found.start()
             yield Fault(line, "This looks like a real key. Use a placeholder such as YOUR_API_KEY.")
 
 
-RULE = Rule(
-    "secret",
-    "Key-shaped strings that are no placeholders, in code and front matter too",
-    lambda blog: ["Nothing looks like a real key; write placeholders such as YOUR_API_KEY."],
-    _check,
-)
+_TOLD = "Nothing looks like a real key; write placeholders such as YOUR_API_KEY."
+RULE = Rule("secret", lambda blog: [_TOLD], _check)

@@ -37,9 +37,4 @@ def _check(page: Page) -> Iterator[Fault]:
         yield Fault(reading.line(offset), f"These `**` pair up wrongly, so other words are bold. {_ADVICE}")
 
 
-RULE = Rule(
-    "unrendered-bold",
-    "`**` that shows on the page or pairs up wrongly, as in `設定は**「必須」**です。`",
-    _tell,
-    _check,
-)
+RULE = Rule("unrendered-bold", _tell, _check)

@@ -57,9 +57,8 @@ def _in_front_matter(page: Page) -> Iterator[Fault]:
     for key, entry in page.article.front.entries.items():
         own = keys.fixed.get(key.lower()), keys.constants.get(key.lower(), (None,))[0]
         if entry.value not in own:
-            messages = [
-                _message(sighting, lists) for sighting in in_data(entry.value, is_text=key.lower() in TEXTS)
-            ]
+            sightings = in_data(entry.value, is_text=key.lower() in TEXTS)
+            messages = [_message(sighting, lists) for sighting in sightings]
             messages += map(_unprintable, filter(None, map(_UNPRINTABLE.search, texts_in(entry.value))))
             for message in dict.fromkeys(filter(None, messages)):
                 yield Fault(page.article.line_of(key), f"In `{key}`: {message}")
@@ -72,20 +71,12 @@ def _message(sighting: Sighting, lists: Lists) -> str | None:
         return None
     if sighting.name == EXPRESSIONS:
         return "MDX runs what stands in braces at build time. Write it as code, or escape it as \\{."
-    return (
-        f"The {_NOUNS[sighting.list]} `{one_line(sighting.name[:200], 60)}` is not in the site's "
-        f"`gate.{sighting.list}`. Take it out, or write it as code."
-    )
+    what = f"The {_NOUNS[sighting.list]} `{one_line(sighting.name[:200], 60)}`"
+    return f"{what} is not in the site's `gate.{sighting.list}`. Take it out, or write it as code."
 
 
 def _unprintable(found: re.Match[str]) -> str:
     return f"The control character U+{ord(found[0]):04X} would reach the reader. Take it out."
 
 
-RULE = Rule(
-    "unsupported-syntax",
-    "[Markup](markup.md) that is not listed or would fail the build, an unclosed fence, control characters, "
-    "and tables where the site has none",
-    _tell,
-    _check,
-)
+RULE = Rule("unsupported-syntax", _tell, _check)

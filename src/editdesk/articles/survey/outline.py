@@ -86,7 +86,7 @@ def _current_languages(
     counts = {name: sum(shape.article in newest for shape in found) for name, found in by_language.items()}
     first = (_stated_language(generator), "ja", "en")
     ranked = sorted(
-        counts, key=lambda name: (name != first[0], -counts[name], name not in first, name != "ja")
+        counts, key=lambda code: (code != first[0], -counts[code], code not in first, code != "ja")
     )
     current = [name for name in ranked if counts[name] * 2 >= max(counts.values())][:_MOST_LANGUAGES]
     return current, [name for name in ranked if name not in current]

@@ -81,19 +81,15 @@ def _markers(articles: Sequence[Article]) -> set[str]:
     files = [re.split(r"[/.]", article.file) for article in articles]
     codes = {part for parts in files for part in parts if language_named(part)}
     originals = Counter(tuple(part for part in parts if part not in codes) for parts in files)
-    is_translated = any(
-        codes.intersection(parts) and originals[tuple(p for p in parts if p not in codes)] > 1
-        for parts in files
-    )
+    coded = (parts for parts in files if codes.intersection(parts))
+    is_translated = any(originals[tuple(p for p in parts if p not in codes)] > 1 for parts in coded)
     in_company = len(codes) > 2 or {language_named(code) for code in codes} & {"en", "ja"}
     return codes if is_translated or in_company else set()
 
 
 def _with_category_above(shapes: list[Shape]) -> list[Shape]:
     """In `tea/_posts/` and `coffee/_posts/`, the category stands above the folder of posts."""
-    above = {
-        shape.folders[:-1] for shape in shapes if shape.folders[-1:] == ("_posts",) and shape.folders[:-1]
-    }
+    above = {s.folders[:-1] for s in shapes if s.folders[-1:] == ("_posts",) and s.folders[:-1]}
     if len(above) < 2 or len({folders[:-1] for folders in above}) > 1 or any("{" in f[-1] for f in above):
         return shapes
     general = (*next(iter(above))[:-1], "{category}", "_posts")

@@ -85,9 +85,8 @@ def _dates(blog: Blog) -> Iterator[Setting | str]:
         quoted = sum(bool(entry.quote) for _, _, entry in habit.uses)
         yield Setting(("date_key",), habit.key, _uses(habit, blog))
         yield Setting(("date_format",), stamper.format, evidence)
-        yield Setting(
-            ("quote_date",), bool(stamper.quote), f"{quoted} of {len(habit.uses)} dates have quotes"
-        )
+        quoting = f"{quoted} of {len(habit.uses)} dates have quotes"
+        yield Setting(("quote_date",), bool(stamper.quote), quoting)
     elif stamper.is_stamped:
         yield f"The articles have no date key, so a new one gets `{stamper.key}` in RFC 3339. See `date_key`."
     if key := habits.updated_key:
@@ -107,20 +106,14 @@ def _zone(blog: Blog, commits: Counter[str], project_zone: str) -> Setting | str
         moment = datetime.now(datetime.strptime(local[0][0], "%z").tzinfo)
         evidence = f"{local[0][1]} of the last {commits.total()} commits have the offset {local[0][0]}"
     else:
-        advice = (
-            "" if has_offset(blog.form.stamper.format) else " Set `timezone` if the dates are in another."
-        )
+        is_exact = has_offset(blog.form.stamper.format)
+        advice = "" if is_exact else " Set `timezone` if the dates are in another."
         return f"The repository does not show a time zone, so the project's is used: {project_zone}.{advice}"
     hours = (moment.utcoffset() or timedelta()) / timedelta(hours=1)
-    names = [
-        project_zone,
-        *_USUAL_ZONES,
-        *[f"Etc/GMT{-int(hours):+}"] * (-12 <= hours <= 14),
-        *sorted(available_timezones()),
-    ]
-    name = next(
-        (n for n in names if moment.astimezone(ZoneInfo(n)).utcoffset() == moment.utcoffset()), str(UTC)
-    )
+    by_hours = [f"Etc/GMT{-int(hours):+}"] if -12 <= hours <= 14 else []
+    names = [project_zone, *_USUAL_ZONES, *by_hours, *sorted(available_timezones())]
+    fitting = (n for n in names if moment.astimezone(ZoneInfo(n)).utcoffset() == moment.utcoffset())
+    name = next(fitting, str(UTC))
     return Setting(("timezone",), name, evidence)
 
 
@@ -174,17 +167,12 @@ def _gate(blog: Blog) -> Iterator[Setting | str]:
 
 def _is_required(name: str, habit: Habit, articles: int) -> bool:
     if name in ("title", *DESCRIPTIONS):
-        return name == "title" or (
-            habit.share >= USUAL and all(entry.items for _, _, entry in habit.uses[:10])
-        )
+        is_filled_in = all(entry.items for _, _, entry in habit.uses[:10])
+        return name == "title" or (habit.share >= USUAL and is_filled_in)
     has_fallback = name in (*LABELS, *CATEGORIES) or habit.choices or habit.kind == "boolean"
     filled_in = sum(bool(entry.items) for _, _, entry in habit.uses)
-    return (
-        filled_in == articles >= _LEAST_FOR_A_RULE
-        and not has_fallback
-        and habit.kind == "string"
-        and name != "emoji"
-    )
+    is_text = habit.kind == "string" and name != "emoji"
+    return is_text and not has_fallback and filled_in == articles >= _LEAST_FOR_A_RULE
 
 
 def _addresses(blog: Blog) -> Iterator[Setting | str]:
@@ -192,9 +180,8 @@ def _addresses(blog: Blog) -> Iterator[Setting | str]:
     patterns = learned.by_language if learned else {}
     if learned:
         is_shared = len(patterns) == len(blog.site.languages) and len(set(patterns.values())) == 1
-        yield Setting(
-            ("gate", "url"), next(iter(patterns.values())) if is_shared else patterns, learned.evidence
-        )
+        url = next(iter(patterns.values())) if is_shared else patterns
+        yield Setting(("gate", "url"), url, learned.evidence)
     if missing := [language for language in blog.site.languages if language not in patterns]:
         yield (
             f"The pattern of the addresses{f' in {missing[0]}' * bool(patterns)} is not known, so links to "
@@ -223,9 +210,8 @@ def _unlisted_in(article: Article, blog: Blog) -> list[Use]:
     with contextlib.suppress(PastLimit):
         for reading in blog.readings(article):
             lists = Lists(blog.site.gate, reading.dialect)
-            values = in_data(
-                [e.value for k, e in article.front.entries.items() if k.lower() not in TEXTS], is_text=False
-            )
+            data = [entry.value for key, entry in article.front.entries.items() if key.lower() not in TEXTS]
+            values = in_data(data, is_text=False)
             for use in (*values, *(sighting for _, sighting in reading.sightings)):
                 if isinstance(use, Use) and not lists.allow(use) and not use.name.startswith("./"):
                     uses[use.list, use.name] = use
