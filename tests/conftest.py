@@ -78,6 +78,18 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("ports", ["memory", pytest.param("prefect", marks=pytest.mark.slow)])
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The quick tests that need Prefect go to one worker, so that only one server has to start."""
+    for item in items:
+        is_in_memory = item.get_closest_marker("on_both_ports") or "ports" in vars(item.module)
+        needs_server = "prefect_server" in item.fixturenames or (
+            "project" in item.fixturenames and not is_in_memory
+        )
+        if needs_server and not item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.xdist_group("prefect"))
+
+
 @pytest.fixture
 def ports():
     return "prefect"

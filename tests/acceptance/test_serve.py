@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -110,3 +111,51 @@ def test_a_click_on_run_starts_one_run_although_the_database_is_busy(serve):
 
     assert statuses == {201}
     assert sorted(flow_run["name"] for flow_run in serve.api("/flow_runs/filter", {})) == names
+
+
+def pause(serve, flow_run_id, name):
+    state = {"type": "PAUSED", "name": name, "state_details": {"pause_reschedule": name == "Suspended"}}
+    assert serve.api(f"/flow_runs/{flow_run_id}/set_state", {"state": state})["status"] == "ACCEPT"
+
+
+@pytest.mark.slow
+def test_cancel_after_pause_stops_the_turn_and_a_double_submit_has_paid_once(serve):
+    project = serve.project
+    project.mishap("hang", "edit")
+    clicks = [serve.start().trigger(topic="Tea"), serve.trigger(topic="Tea")]
+    project.wait_for_turn("edit", 90)
+    [twin] = until(
+        lambda: serve.api("/flow_runs/filter", {"flow_runs": {"state": {"name": {"any_": ["Skipped"]}}}}), 90
+    )
+    assert "has the same parameters" in twin["state"]["message"]
+    [flow_run_id] = set(clicks) - {twin["id"]}
+
+    pause(serve, flow_run_id, "Paused")
+    time.sleep(3)  # The process looks at its flow run every two seconds.
+    serve.api(f"/flow_runs/{flow_run_id}/set_state", {"state": {"type": "CANCELLING"}})
+
+    serve.wait_for(flow_run_id, "Cancelled")
+    until(
+        lambda: (
+            sorted(r["outcome"] for r in project.records(serve.api_url).values()) == ["cancelled", "skipped"]
+        )
+    )
+    assert [session["working"] for session in project.sessions] == [False]
+
+
+@pytest.mark.slow
+def test_a_suspended_run_goes_on_in_the_same_session(serve):
+    project = serve.project
+    with project.holding("edit"):
+        flow_run_id = serve.start().trigger()
+        project.wait_for_turn("edit", 90)
+        process = child(serve, "prefect.engine")
+        pause(serve, flow_run_id, "Suspended")
+    process.wait(60)
+    assert project.phases == ["research", "edit"]
+
+    serve.api(f"/flow_runs/{flow_run_id}/resume", {})
+
+    serve.wait_for(flow_run_id, "Completed")
+    assert (len(project.sessions), project.phases) == (1, CLEAN_RUN)
+    assert "Traceback" not in serve.log.read_text()

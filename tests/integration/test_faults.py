@@ -276,6 +276,7 @@ def test_an_expired_sandbox_gets_a_fresh_session(project):
     assert project.phases == EDIT_TWICE
 
 
+@pytest.mark.slow
 def test_the_checked_base_version_runs_though_a_newer_one_appears(project):
     project.fault("sessions.create", status=429, retry_after=1)
     process = project.start()

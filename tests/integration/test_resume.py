@@ -12,7 +12,8 @@ def state_of(record):
     return prefect_api(f"/flow_runs/{record['flow_run_id']}", method="GET")["state_type"]
 
 
-@pytest.mark.parametrize("disk", [pytest.param("kept", marks=pytest.mark.slow), "wiped"])
+@pytest.mark.slow
+@pytest.mark.parametrize("disk", ["kept", "wiped"])
 @pytest.mark.parametrize("phase", CLEAN_RUN)
 def test_after_kill_9_the_same_key_takes_over_the_same_turn(project, phase, disk):
     project.mishap("slow", phase, amount=1)
@@ -42,6 +43,7 @@ def test_a_session_that_is_not_listed_yet_is_not_created_again(project):
     project.assert_paid_once(project.start().result())
 
 
+@pytest.mark.slow
 def test_the_same_key_twice_at_once_pays_once(project):
     project.conditions.turn_seconds = 0.3
 
@@ -77,6 +79,7 @@ def test_a_finished_run_is_rebuilt_from_the_service_when_all_else_is_lost(projec
     assert Path(second["outputs"][0]).read_text() == text
 
 
+@pytest.mark.slow
 def test_a_live_session_is_judged_by_todays_allowlist(project):
     project.configure_site(model="claude-opus-4-8")
     project.working_run().kill()
@@ -90,6 +93,7 @@ def test_a_live_session_is_judged_by_todays_allowlist(project):
     assert not project.sessions[0]["working"]
 
 
+@pytest.mark.slow
 def test_a_turn_with_a_tool_that_is_no_longer_allowed_starts_again_without_it(project):
     project.working_run("research").kill()
     project.configure(allow={"tools": ["text_editor"]}, sites={project.site: {"tools": ["text_editor"]}})
@@ -99,6 +103,7 @@ def test_a_turn_with_a_tool_that_is_no_longer_allowed_starts_again_without_it(pr
     assert ["web_search" in turn["tools"] for turn in project.turns] == [True, False, False, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_the_remote_turn_before_the_process_ends(project, number):
     project.conditions.interrupt_lag = 0.7
@@ -114,6 +119,7 @@ def test_a_signal_stops_the_remote_turn_before_the_process_ends(project, number)
     project.assert_paid_once(project.run(), ["research", "edit", "edit", "verify"])
 
 
+@pytest.mark.slow
 def test_a_message_that_is_still_queued_is_stopped_too(project):
     project.conditions.queue_lag = 1.5
     project.mishap("hang", "research")
@@ -150,6 +156,7 @@ def test_a_failure_that_a_person_has_resumed_from_does_not_fail_a_later_takeover
     assert project.phases.count("edit") == 1
 
 
+@pytest.mark.slow
 def test_cancelling_the_flow_run_stops_the_remote_turn(project):
     process = project.working_run()
 
@@ -161,6 +168,7 @@ def test_cancelling_the_flow_run_stops_the_remote_turn(project):
     assert state_of(project.records()["k"]) == "CANCELLED"
 
 
+@pytest.mark.slow
 def test_an_outlived_attempt_stops_before_its_next_paid_step(project):
     with project.holding("research"):
         process = project.start()
@@ -175,7 +183,8 @@ def test_an_outlived_attempt_stops_before_its_next_paid_step(project):
     assert state_of(project.records()["k"]) == "RUNNING"
 
 
-@pytest.mark.parametrize("disk", [pytest.param("kept", marks=pytest.mark.slow), "wiped"])
+@pytest.mark.slow
+@pytest.mark.parametrize("disk", ["kept", "wiped"])
 def test_the_next_run_stops_an_orphan_and_closes_its_record(project, disk):
     project.working_run(key="dead").kill()
     if disk == "wiped":

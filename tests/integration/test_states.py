@@ -9,7 +9,7 @@ from editdesk.deployments.stranded import Stranded
 from editdesk.policy.config_file import load_config
 from tests.support.project import CLEAN_RUN, prefect_api, until, with_prefect
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 
 
 def press(project, kind, name=None, *, force=False, key="k"):
@@ -49,7 +49,6 @@ def test_cancel_after_pause_stops_the_turn(project):
     assert (project.sessions[0]["working"], state_of(flow_run_id)) == (False, "CANCELLED")
 
 
-@slow
 def test_a_paused_run_finishes_its_turn_and_begins_no_other_until_it_is_resumed(project):
     with project.holding("research"):
         process = project.start()
@@ -64,7 +63,6 @@ def test_a_paused_run_finishes_its_turn_and_begins_no_other_until_it_is_resumed(
     assert state_of(flow_run_id) == "COMPLETED"
 
 
-@slow
 @pytest.mark.parametrize("kind", ["FAILED", "COMPLETED", "CANCELLED"])
 def test_a_final_state_from_outside_stops_the_turn_and_stands(project, kind):
     process = project.working_run()
@@ -76,12 +74,12 @@ def test_a_final_state_from_outside_stops_the_turn_and_stands(project, kind):
     assert state_of(flow_run_id) == kind
 
 
-@slow
 def test_a_double_submit_pays_for_one_session(project):
-    project.conditions.turn_seconds = 0.5
+    with project.holding("research", times=2):
+        processes = [project.start(key=None), project.start(key=None)]
+        until(lambda: not all(process.is_alive for process in processes))
 
-    records = [process.result().record for process in [project.start(key=None), project.start(key=None)]]
-
+    records = [process.result().record for process in processes]
     first, twin = sorted(records, key=lambda record: record["outcome"])
     assert (first["outcome"], twin["outcome"], project.phases) == ("drafted", "skipped", CLEAN_RUN)
     assert first["key"] in twin["reason"]
@@ -90,14 +88,10 @@ def test_a_double_submit_pays_for_one_session(project):
 @pytest.mark.parametrize(
     ("kind", "claim", "outcome"),
     [
-        ("FAILED", "kept", "failed"),
-        pytest.param("CANCELLED", "kept", "cancelled", marks=slow),
-        pytest.param("COMPLETED", "lost", "failed", marks=slow),
-        pytest.param("deleted", "kept", "cancelled", marks=slow),
-        *(
-            pytest.param(kind, "kept", "failed", marks=slow)
-            for kind in ("PAUSED", "CRASHED", "SCHEDULED", None)
-        ),
+        ("CANCELLED", "kept", "cancelled"),
+        ("deleted", "kept", "cancelled"),
+        ("COMPLETED", "lost", "failed"),
+        *((kind, "kept", "failed") for kind in ("FAILED", "PAUSED", "CRASHED", "SCHEDULED", None)),
     ],
 )
 def test_a_dead_run_reaches_an_end_whatever_its_flow_runs_state(project, kind, claim, outcome):
