@@ -40,13 +40,14 @@ class _Location:
 
 class RecordStore:
     def __init__(self, client: PrefectClient, calls: asyncio.Lock | None = None) -> None:
-        """`calls` keeps a process's calls apart: SQLite makes rival writers sleep, or answers them 503."""
+        """`calls` keeps the sites' calls apart: SQLite makes rival writers sleep, or answers them 503."""
         self._client, self._calls = client, calls or asyncio.Lock()
         self._locations: dict[tuple[str, str], _Location] = {}
         self.unreadable = 0
 
     async def find(self, site: str, key: str) -> RunRecord | None:
-        artifacts = await self._page(f"-s{_digest(site, 8)}-k{_digest(key, 16)}")
+        async with self._calls:
+            artifacts = await self._page(f"-s{_digest(site, 8)}-k{_digest(key, 16)}")
         found = self._located(artifacts)
         if artifacts and not found:
             raise UsageError(f"The record of {site}, key {key}, is from a newer editdesk. Upgrade this one.")
@@ -56,10 +57,14 @@ class RecordStore:
         return self._located(await self._page(f"-k{_digest(key, 16)}"))
 
     async def latest(self, site: str, count: int) -> list[RunRecord]:
-        return self._located(await self._page(f"-s{_digest(site, 8)}-k", sort="KEY_DESC", limit=count))
+        async with self._calls:
+            return self._located(await self._page(f"-s{_digest(site, 8)}-k", sort="KEY_DESC", limit=count))
 
     async def latest_of_many(self, sites: Sequence[str]) -> dict[str, list[RunRecord]]:
-        """Reads back a few runs for each site. One whose last session lies further back is left out."""
+        """Reads back a few runs for each site. One whose last session lies further back is left out.
+
+        It does not queue behind the sites' claims, since every site waits for its answer.
+        """
         found: dict[str, list[RunRecord]] = {site: [] for site in sites}
         for offset in range(0, 3 * len(sites), _PAGE):
             artifacts = await self._page("run-", sort="KEY_DESC", offset=offset)
@@ -129,8 +134,7 @@ class RecordStore:
 
     async def _page(self, like: str, sort: str = "KEY_ASC", limit: int = _PAGE, offset: int = 0) -> list[Any]:
         wanted = {"artifacts": {"key": {"like_": like}, "type": {"any_": [RECORD_TYPE]}}, "sort": sort}
-        async with self._calls:
-            return await query(self._client, "artifacts", **wanted, limit=limit, offset=offset)
+        return await query(self._client, "artifacts", **wanted, limit=limit, offset=offset)
 
     def _located(self, artifacts: list[Any]) -> list[RunRecord]:
         records = []
