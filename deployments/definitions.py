@@ -26,7 +26,7 @@ from editdesk.runtime.liveness import TAG
 _FLOWS: tuple[Flow[..., Any], ...] = (site_flow, all_sites_flow, approve_flow, report_flow)
 _VERSION_PREFIX = "editdesk-"
 _SCHEDULE_SLUG = "sites-toml"
-# No variables, so the UI's form cannot change a run's command or environment, and with it the config file.
+# It has no variables, so that the UI's form cannot change a run's command, environment or config file.
 _JOB_TEMPLATE = {
     "job_configuration": {"command": "python3 -m prefect.engine", "stream_output": True},
     "variables": {"type": "object", "properties": {}},

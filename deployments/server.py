@@ -33,7 +33,7 @@ class Server:
         except httpx.HTTPStatusError as error:
             status = error.response.status_code
             if status == 403:
-                return  # Protection against forged requests, which Prefect's own client knows how to pass.
+                return  # The server asks for a CSRF token, which Prefect's own client will send.
             fix = "Set PREFECT_API_AUTH_STRING." if status == 401 else "PREFECT_API_URL must end in /api."
             raise EditdeskError(f"The Prefect server at {shown} answered {status}. {fix}") from error
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -109,7 +109,7 @@ class OwnServer(Server):
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
-                # Out of reach of Ctrl-C, since runs that are being cancelled still need it.
+                # Ctrl-C must not reach the server, since runs that are being cancelled still need it.
                 start_new_session=True,
             )
 

@@ -94,7 +94,7 @@ class Watchdog:
         return None
 
     async def _is_ours_to_handle(self, flow_run: FlowRun, state: State[Any]) -> bool:
-        """One watchdog acts on each state. The time in the key lets another step in if that one dies too."""
+        """Only the watchdog that creates this input acts. Its key changes with time, in case it dies."""
         period = int((now() - state.timestamp).total_seconds() // (2 * _START_SECONDS))
         try:
             await self._client.create_flow_run_input(flow_run.id, f"editdesk-{state.id.hex}-{period}", "true")

@@ -113,8 +113,9 @@ def test_a_click_on_run_starts_one_run_although_the_database_is_busy(serve):
     assert sorted(flow_run["name"] for flow_run in serve.api("/flow_runs/filter", {})) == names
 
 
-def pause(serve, flow_run_id, name):
-    state = {"type": "PAUSED", "name": name, "state_details": {"pause_reschedule": name == "Suspended"}}
+def pause(serve, flow_run_id):
+    """What Pause in the UI does."""
+    state = {"type": "PAUSED", "name": "Suspended", "state_details": {"pause_reschedule": True}}
     assert serve.api(f"/flow_runs/{flow_run_id}/set_state", {"state": state})["status"] == "ACCEPT"
 
 
@@ -130,7 +131,7 @@ def test_cancel_after_pause_stops_the_turn_and_a_double_submit_has_paid_once(ser
     assert "has the same parameters" in twin["state"]["message"]
     [flow_run_id] = set(clicks) - {twin["id"]}
 
-    pause(serve, flow_run_id, "Paused")
+    pause(serve, flow_run_id)
     time.sleep(3)  # The process looks at its flow run every two seconds.
     serve.api(f"/flow_runs/{flow_run_id}/set_state", {"state": {"type": "CANCELLING"}})
 
@@ -150,7 +151,7 @@ def test_a_suspended_run_goes_on_in_the_same_session(serve):
         flow_run_id = serve.start().trigger()
         project.wait_for_turn("edit", 90)
         process = child(serve, "prefect.engine")
-        pause(serve, flow_run_id, "Suspended")
+        pause(serve, flow_run_id)
     process.wait(60)
     assert project.phases == ["research", "edit"]
 

@@ -127,7 +127,7 @@ class Conversation:
             await session.stop()
             self.inherited.add(last.mark.label)
             await self._equip(plan.phases[last.mark.phase])
-        # Mid-turn the spend is not known, and a cap below it would be refused.
+        # A cap is only lowered between turns: mid-turn the spend is unknown, and a cap below it is refused.
         is_raised = self._budget_left > (session.cap or 0)
         may_change = is_raised or (self._budget_left != session.cap and not session.busy)
         if may_change and self._budget_left > (session.cents or 0):
@@ -211,7 +211,7 @@ class Conversation:
 
     @property
     def _budget_left(self) -> int:
-        """For the current session, after what a lost one has cost."""
+        """What the current session may spend in all, once the cost of a lost session is taken off."""
         return self._budget - sum(session.cents or 0 for session in self.sessions[:-1])
 
     async def _create(self) -> None:
@@ -272,7 +272,7 @@ class Conversation:
 
     async def _equip(self, phase: PhasePlan) -> None:
         self._refuse(self._beyond_allowlist(phase.agent))
-        # A swap may void the prompt cache, so one that changes nothing is not made.
+        # Changing the tools may void the prompt cache, so it is only done if they differ.
         if any(guard.departures(phase.agent, self.session.agent)):
             await self.fence.before_paying()
             await self.session.swap_tools(phase.agent)

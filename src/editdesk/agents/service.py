@@ -60,7 +60,7 @@ class Service:
         self.streaming = client.with_options(
             max_retries=RETRIES, middleware=[self._pace, self._heed], http_client=streams
         ).beta
-        """Has its own connections, since each request searches the whole of its pool for a free one."""
+        """Streams have their own pool, since each would slow other requests' search for a connection."""
 
     async def once(
         self,

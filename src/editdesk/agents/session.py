@@ -38,7 +38,7 @@ class Session:
         self._service = service
         self._status: str
         self._unconfirmed: tuple[str, float] | None = None
-        """The label of the last message that may have left, and when it did."""
+        """The label of the last message that may have been sent, and the time at which it was."""
         self._note(resource)
         if self.metadata.get("editdesk", FORMAT) != FORMAT:
             raise UsageError(f"Session {self.id} was started by a newer editdesk. Upgrade this one.")
@@ -62,7 +62,7 @@ class Session:
 
     @property
     def running(self) -> bool:
-        """By the status alone, which can lag in both directions."""
+        """Goes by the status alone, which can be late to show both a start and an end."""
         return not self.gone and self._status != "idle"
 
     @property
@@ -132,7 +132,7 @@ class Session:
         async def find() -> bool:
             await self.watch.catch_up()
             await self.refresh()
-            # A queued message may be missing from the listing, but nothing else sets an idle session to work.
+            # The listing may lack a queued message, but only our message can have made the session busy.
             return mark.label in self.transcript.turns or self.busy
 
         try:
@@ -186,7 +186,7 @@ class Session:
                 break
             if waited > STOP_SECONDS:
                 raise ServiceError(f"Session {self.id} did not stop. Interrupt it in the Claude Console.")
-            # An interrupt overtakes a queued message, whose turn then needs one of its own.
+            # A message that was still queued starts its turn after the interrupt, so that needs another.
             unheeded = transcript.open and not transcript.open.interrupted and transcript.working
             if self.busy and (interrupted_at is None or (unheeded and time.monotonic() - interrupted_at > 2)):
                 interrupted_at = await self._interrupt()

@@ -74,7 +74,7 @@ class Setup:
         digest = content_hash(body)
 
         def marks(version: int) -> dict[str, Any]:
-            # The version that this write will produce: any other is somebody else's.
+            # The mark names the version that this write makes, so a later version shows a change by others.
             return self._mark | {"editdesk_sha256": digest, "editdesk_version": str(version)}
 
         def find() -> Awaitable[Json | None]:
@@ -223,7 +223,7 @@ class Setup:
                 pass
         found = await poll(find, self._patience)
         if found is None:
-            self._patience = 0  # The lag has passed for everything else too.
+            self._patience = 0  # One wait covers the listing lag of all the other resources too.
         return found
 
     async def _marked(self, kind: str, listing: AsyncIterable[anthropic.BaseModel]) -> Json | None:

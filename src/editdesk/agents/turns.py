@@ -95,7 +95,7 @@ async def _collect(conversation: Conversation, turn: Turn, assignment: Assignmen
         if server:
             conversation.warn(f"{label}: MCP server `{one_line(server)}` failed ({one_line(kind)}).")
 
-    # At the cap the files are there only if the turn had finished as it crossed it.
+    # A turn that stopped at the budget has written its files only if it finished just as it got there.
     paused = turn.stop == "budget_reached" and session.at_cap and not session.gone
     wait, may_go_on = service.output_wait, turn.stop == "budget_reached" and not paused
     if label in conversation.inherited and turn.ended_at and not may_go_on:

@@ -45,7 +45,7 @@ class Watch:
             await self._list_into(self.transcript)
 
     async def reread(self) -> None:
-        """For when the stream has skipped an event, which leaves the cursor past it."""
+        """Reads every event again. If the stream has skipped one, listing from the cursor would miss it."""
         async with self._reading:
             transcript = Transcript()
             await self._list_into(transcript)

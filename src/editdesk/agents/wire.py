@@ -64,7 +64,7 @@ def tools_and_servers(agent: Agent) -> Any:
     apart = [name for name in agent.tools if "type" in settings.get(name, {})]
     ordinary = (name for name in agent.tools if name not in apart)
     configs = [{"name": name, "enabled": True, **settings.get(name, {})} for name in ordinary]
-    # Left to itself a toolset has everything on, whatever it names.
+    # Unless its default is off, a toolset turns on every tool, including those that it does not name.
     built_in = {"type": TOOLSET, "default_config": {"enabled": False}, "configs": configs}
     toolsets = [{"type": "mcp_toolset", "mcp_server_name": s.name, **s.toolset} for s in agent.servers]
     return {

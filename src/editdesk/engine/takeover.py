@@ -100,5 +100,5 @@ def _key_of(session: Session) -> str:
 
 
 def _age_of_process() -> float:
-    """At least. Linux dates a process from a boot time in whole seconds, so up to a second too early."""
+    """A second is taken off, since Linux can date the start of a process up to a second too early."""
     return max(0, time.time() - psutil.Process().create_time() - 1)
