@@ -14,7 +14,13 @@ from editdesk.redaction import redact
 results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-OUTCOME_STYLES = {"drafted": "green", "published": "green", "skipped": "yellow", "held": "yellow"}
+OUTCOME_STYLES = {
+    "drafted": "green",
+    "published": "green",
+    "skipped": "yellow",
+    "held": "yellow",
+    "running": "",
+}
 _DIFF_STYLES = {"+": "green", "-": "red", "~": "yellow"}
 
 

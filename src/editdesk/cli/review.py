@@ -87,7 +87,9 @@ def approve(
         from editdesk.runtime.runner import run_as
 
         server.wait_until_ready()
-        approval = run_as(approve_flow, lambda: approve_draft(named, listen), draft=named)
+        approval = run_as(
+            approve_flow, lambda: approve_draft(named, listen), draft=named, allow_similar=allow_similar
+        )
         asyncio.run(approval).result()
     show_records(config, [records[-1].model_copy(update={"warnings": []})], json=json)
     return records[-1].exit_status
