@@ -16,14 +16,24 @@ from prefect.exceptions import ObjectAlreadyExists
 from pydantic import ValidationError
 
 from editdesk.errors import UsageError
+from editdesk.flows.fix import fix_flow
 from editdesk.flows.report import report_flow
 from editdesk.flows.review import approve_flow
+from editdesk.flows.revise import revise_flow
+from editdesk.flows.send_back import revise_draft_flow
 from editdesk.flows.site import all_sites_flow, site_flow
 from editdesk.policy.config import Config
 from editdesk.policy.lock import content_hash
 from editdesk.runtime.liveness import TAG
 
-_FLOWS: tuple[Flow[..., Any], ...] = (site_flow, all_sites_flow, approve_flow, report_flow)
+PAYING_FLOWS: tuple[Flow[..., Any], ...] = (
+    site_flow,
+    all_sites_flow,
+    revise_flow,
+    fix_flow,
+    revise_draft_flow,
+)
+_FLOWS: tuple[Flow[..., Any], ...] = (*PAYING_FLOWS, approve_flow, report_flow)
 _VERSION_PREFIX = "editdesk-"
 _SCHEDULE_SLUG = "sites-toml"
 # It has no variables, so that the UI's form cannot change a run's command, environment or config file.
@@ -57,6 +67,9 @@ def wanted_by(config: Config) -> list[Wanted]:
             for name, site in config.sites.items()
         ),
         Wanted(all_sites_flow, "all-sites"),
+        Wanted(revise_flow, "revise"),
+        Wanted(fix_flow, "fix"),
+        Wanted(revise_draft_flow, "revise-draft"),
         Wanted(approve_flow, "approve"),
         Wanted(report_flow, "report", config.report.schedule, config.timezone),
     ]
@@ -82,7 +95,7 @@ async def apply(client: PrefectClient, config: Config, pool: str) -> Applied:
         version = _VERSION_PREFIX + content_hash([fields, wanted.cron, wanted.cron and wanted.timezone])[:12]
         old = existing.pop((flow_ids[flow.name], wanted.name), None)
         schedules = _schedules(wanted, old)
-        if old and (old.paused or not any(schedule.active for schedule in schedules)):
+        if flow is site_flow and old and (old.paused or not any(one.active for one in schedules)):
             applied.paused.add(wanted.name)
         if old and old.version == version and _same_times(old, schedules) and old.work_pool_name == pool:
             applied.actions["unchanged"] += 1

@@ -17,9 +17,9 @@ from prefect.client.schemas.objects import FlowRun, State, StateType
 from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 from prefect.states import Cancelled, Crashed, Scheduled
 
+from editdesk.deployments.definitions import PAYING_FLOWS
 from editdesk.deployments.stranded import Stranded
 from editdesk.engine.notifications import notify
-from editdesk.flows.site import all_sites_flow, site_flow
 from editdesk.history.record import now
 from editdesk.policy.config import Config
 from editdesk.runtime.liveness import GRACE_SECONDS, life_of
@@ -63,7 +63,7 @@ class Watchdog:
         kinds = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
         unsettled = {"operator": "or_", "type": {"any_": kinds}, "name": {"any_": ["Crashed"]}}
         return await self._client.read_flow_runs(
-            flow_filter=FlowFilter.model_validate({"name": {"any_": [site_flow.name, all_sites_flow.name]}}),
+            flow_filter=FlowFilter.model_validate({"name": {"any_": [flow.name for flow in PAYING_FLOWS]}}),
             work_pool_filter=WorkPoolFilter.model_validate({"name": {"any_": [self._pool]}}),
             flow_run_filter=FlowRunFilter.model_validate({"state": unsettled}),
         )

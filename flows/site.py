@@ -8,13 +8,14 @@ from pydantic import Field
 
 from editdesk.agents.marks import Ending
 from editdesk.articles.topics import PROPOSALS
-from editdesk.engine.manuscripts import Commission, Judgement
 from editdesk.engine.run import Run
+from editdesk.flows.loops import edit_and_verify
 from editdesk.policy.phases import WRITE
 from editdesk.runtime.runner import run_sites
-from editdesk.tasks.delivery import deliver, recover, save_draft, skip
-from editdesk.tasks.phases import edit, gate, needs_revision, research, verify
+from editdesk.tasks.delivery import deliver, save_draft, skip
+from editdesk.tasks.phases import research
 from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_brief, open_session
+from editdesk.tasks.recovery import recover
 
 
 async def write_article(run: Run) -> Ending:
@@ -33,17 +34,13 @@ async def write_article(run: Run) -> Ending:
     if commission.clashes:
         return skip(commission)
 
-    source: Commission | Judgement = commission
-    while isinstance(source, Commission) or needs_revision(run, source):
-        manuscript = await edit(run, session, source)
-        gated = await gate(run, session, manuscript)
-        source = gated if gated.findings else await verify(run, session, gated)
-
-    draft = await save_draft(run, source)
-    return await deliver(run, draft, source)
+    judgement = await edit_and_verify(run, session, commission)
+    draft = await save_draft(run, judgement)
+    return await deliver(run, draft, judgement)
 
 
 # None of these is optional, because the UI's form shows an optional value as a choice between two tabs.
+SiteName = Annotated[str, Field(description="The site's name in sites.toml.")]
 Topic = Annotated[
     str,
     Field(description="What to write about. Empty: the next line of the topics file, or the agent's choice."),
@@ -64,7 +61,7 @@ Key = Annotated[str, Field(description="The key of an earlier run, to resume it.
 
 @flow(name="editdesk-site", persist_result=False)
 async def site_flow(
-    site: Annotated[str, Field(description="The site's name in sites.toml.")],
+    site: SiteName,
     topic: Topic = "",
     model: Model = "",
     add_tools: AddTools = (),

@@ -1,36 +1,39 @@
 """From the last judgement to a draft, a commit, and the way the run ends."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from editdesk.agents.marks import Ending
-from editdesk.agents.outputs import Output, fetch_outputs
 from editdesk.articles import delivery
 from editdesk.articles.article import Article
-from editdesk.articles.drafts import Draft, Manifest
-from editdesk.engine.manuscripts import Commission, Judgement, Manuscript, published
+from editdesk.articles.changes import Change, diff
+from editdesk.articles.drafts import Draft, Manifest, digest
+from editdesk.articles.originals import Original
+from editdesk.engine.manuscripts import Commission, Judgement, published, sources_of
 from editdesk.engine.run import Run
-from editdesk.errors import TurnFailed
-from editdesk.policy.phases import EDIT, RESEARCH, Phase
-from editdesk.policy.plan import Plan
+from editdesk.front_matter import read_front_matter
+from editdesk.history.summary import DIFF
 from editdesk.redaction import redact
 from editdesk.runtime.steps import step
-from editdesk.tasks.phases import commission_from, in_site_form
 
 
 @step("draft")
-async def save_draft(run: Run, judgement: Judgement) -> Draft:
-    status = "held" if judgement.findings else "drafted"
-    return _save(run, judgement, status=status, findings=judgement.findings)
+async def save_draft(run: Run, judgement: Judgement, original: Original | None = None) -> Draft:
+    return save_article(run, judgement, original, status="held" if judgement.findings else "drafted")
 
 
 @step("delivery")
-async def deliver(run: Run, draft: Draft, judgement: Judgement) -> Ending:
-    if judgement.findings:
-        return _held(judgement.findings)
+async def deliver(run: Run, draft: Draft, judgement: Judgement | None = None) -> Ending:
+    """A fix has no judgement, since each of its repairs was accepted by itself."""
+    if judgement and judgement.findings:
+        return held(judgement.findings)
     if not run.will_push or draft.manifest.status == "rejected":
         return Ending(outcome="drafted")
-    if not (objections := tuple(_unverified(draft, judgement))):
+    edited = (
+        _edited_articles(draft, judgement) if judgement and not draft.manifest.targets else _edited(draft)
+    )
+    fix = "Approve the draft to publish it."
+    if not (objections := tuple(f"{file} has been edited since it was verified. {fix}" for file in edited)):
         result = await delivery.deliver(run.collection, draft, run.fence.before_pushing)
         run.recorder.warn(*result.warnings)
         if result.publication:
@@ -38,7 +41,7 @@ async def deliver(run: Run, draft: Draft, judgement: Judgement) -> Ending:
             return published(result.publication)
         objections = tuple(result.objections)
     draft.updated(status="held", findings=objections)
-    return _held(objections)
+    return held(objections)
 
 
 def skip(commission: Commission) -> Ending:
@@ -46,67 +49,51 @@ def skip(commission: Commission) -> Ending:
     return Ending(outcome="skipped", reason=reason, findings=commission.clashes)
 
 
-@step("recovery")
-async def recover(run: Run, plan: Plan, ending: Ending) -> Ending:
-    """For a run that is over but has lost its record, and perhaps its draft. It sends nothing."""
-    if not run.conversation.sessions:
-        return ending
-    run.recorder.note_topic(run.conversation.topic)
-    if ending.outcome == "skipped":
-        return ending
-    try:
-        [file], articles = await _last_files(run, RESEARCH), await _last_files(run, EDIT)
-        commission = await commission_from(run, RESEARCH.check({file.name: file.text}, ()), file)
-    except TurnFailed as error:
-        run.recorder.warn(f"The draft cannot be fetched again. {error}")
-        return ending
-    manuscript = Manuscript(commission, 0, dict(zip(run.settings.languages, articles, strict=True)))
-    findings = (ending.reason,) if ending.outcome == "held" else ()
-    draft = _save(run, await in_site_form(run, manuscript), status=ending.outcome, findings=findings)
-    if ending.outcome == "published":
-        draft.updated(status="published")
-    return ending.model_copy(update={"findings": findings})
+def held(findings: Sequence[str], preface: str = "") -> Ending:
+    more = f" ({len(findings) - 1} more findings)" if len(findings) > 1 else ""
+    return Ending(outcome="held", reason=f"{preface}{findings[0]}{more}", findings=tuple(findings))
 
 
-async def _last_files(run: Run, phase: Phase) -> list[Output]:
-    conversation = run.conversation
-    if not (label := conversation.last_label(phase.name)):
-        raise TurnFailed(f"The session has no {phase.name} turn.")
-    names = [f"{label}-{name}" for name in phase.files(run.settings.languages)]
-    return await fetch_outputs(conversation.service, conversation.session_of(label).id, names, 0)
-
-
-def _save(run: Run, judgement: Judgement, **verdict: Any) -> Draft:
-    proposal, formed = judgement.manuscript.commission.proposal, judgement.formed
-    manifest = Manifest(
-        site=run.site,
-        key=run.batch.key,
-        title=redact(proposal.title),
-        slug=proposal.slug,
-        category=proposal.category,
-        topic=run.conversation.topic,
-        allow_similar=run.request.allow_similar,
-        files={language: output.id for language, output in judgement.manuscript.files.items()},
-        stamps=formed.stamps,
-        **verdict,
-    )
+def save_article(run: Run, judgement: Judgement, original: Original | None, **fields: Any) -> Draft:
+    manuscript, formed = judgement.manuscript, judgement.formed
+    proposal, changes = manuscript.commission.proposal, original.changes(formed) if original else {}
+    title = read_front_matter(next(iter(formed.texts.values()))).text("title") if original else ""
+    described = {
+        "job": "revise" if changes else "write",
+        "title": redact(title or proposal.title),
+        "slug": proposal.slug,
+        "category": proposal.category,
+        "topic": run.conversation.topic,
+        "allow_similar": run.request.allow_similar,
+        "findings": judgement.findings,
+        "files": {language: output.id for language, output in manuscript.files.items()},
+        "repairs": sources_of(manuscript.repairs),
+        "stamps": formed.stamps,
+        "commit": original.commit if original else None,
+    }
     run.recorder.warn(*formed.warnings)
-    run.recorder.note_texts(formed.texts)
-    draft = run.collection.drafts.save(manifest, formed.texts)
+    return save(run, changes or formed.texts, **described | fields)
+
+
+def save(run: Run, contents: Mapping[str, str | Change], **fields: Any) -> Draft:
+    request, texts = run.request, {name: text for name, text in contents.items() if isinstance(text, str)}
+    manifest = Manifest(site=run.site, key=run.batch.key, replaces=request.draft, note=request.note, **fields)
+    run.recorder.note_texts(texts or {DIFF: diff(c for c in contents.values() if isinstance(c, Change))})
+    draft = run.collection.drafts.save(manifest, contents)
     run.recorder.note_draft(draft)
     return draft
 
 
-def _unverified(draft: Draft, judgement: Judgement) -> Iterator[str]:
+def _edited_articles(draft: Draft, judgement: Judgement) -> Iterator[str]:
     """A verdict holds for the text that it was given, and not for what a person has made of it since."""
     for article in draft.articles():
         # An earlier release saved the agent's text as it was, and not in the site's form.
         texts = (judgement.formed.texts[article.language], judgement.manuscript.texts[article.language])
         verified = (Article(article.file, text, article.language, None) for text in texts)
         if not any((other.subject, other.body) == (article.subject, article.body) for other in verified):
-            yield f"{article.file} has been edited since it was verified. Approve the draft to publish it."
+            yield article.file
 
 
-def _held(findings: Sequence[str]) -> Ending:
-    more = f" ({len(findings) - 1} more findings)" if len(findings) > 1 else ""
-    return Ending(outcome="held", reason=f"{findings[0]}{more}", findings=tuple(findings))
+def _edited(draft: Draft) -> Iterator[str]:
+    saved, found = draft.manifest.digests, {name: digest(c.after) for name, c in draft.changes().items()}
+    return (f"drafts/{draft.name}/{name}.md" for name in saved if found.get(name) != saved[name])

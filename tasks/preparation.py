@@ -5,9 +5,10 @@ import functools
 
 from attrs import evolve
 
-from editdesk.agents.marks import uploads_of
+from editdesk.agents.marks import basis_of, uploads_of
 from editdesk.agents.messages import template_problems
 from editdesk.articles.guide import material
+from editdesk.articles.originals import published_original
 from editdesk.articles.readiness import delivery_obstacles, writing_obstacles
 from editdesk.articles.topics import first_unused, read_topics
 from editdesk.engine.manuscripts import Brief, OpenSession
@@ -53,13 +54,19 @@ async def make_brief(run: Run) -> Brief:
     if fetch_error := await run.collection.fetch_once():
         run.recorder.warn(f"The repository is read as it was last fetched. {fetch_error}")
     conversation = run.conversation
-    topic = conversation.topic if conversation.sessions else run.request.topic or await _next_topic(run)
+    original, topic = None, None
+    if run.request.slug:
+        # A resumed revision goes on from the text that the agent was given, whatever has been pushed since.
+        basis = basis_of(conversation.session.metadata) if conversation.sessions else None
+        original = await published_original(run.collection, run.request.slug, basis)
+    elif run.request.job == "write":
+        topic = conversation.topic if conversation.sessions else run.request.topic or await _next_topic(run)
     run.recorder.note_topic(topic)
     library = await run.collection.library(run.batch.key)
     await asyncio.to_thread(library.prepare)
     run.recorder.warn(*run.collection.drafts.problems)
     await _check_readiness(run, fetch_error)
-    return Brief(topic, library)
+    return Brief(topic, library, original, run.request.note or "")
 
 
 @step("session")
@@ -67,7 +74,7 @@ async def open_session(run: Run, plan: Plan, brief: Brief) -> OpenSession:
     has_material = run.collection.clone or run.settings.notes or run.collection.drafts.all()
     request = run.request.model_copy(update={"topic": brief.topic})
     files = functools.partial(material, brief.library) if has_material else dict
-    await run.conversation.open(plan, request, files)
+    await run.conversation.open(plan, request, files, brief.original.commit if brief.original else None)
     return OpenSession(plan, brief, tuple(uploads_of(run.conversation.session.metadata)))
 
 

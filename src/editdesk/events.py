@@ -69,6 +69,13 @@ class SentBack(Event):
 
 
 @dataclass(frozen=True)
+class Mended(Event):
+    count: int
+    total: int
+    line = "{count} of {total} passages are mended"
+
+
+@dataclass(frozen=True)
 class Warned(Event):
     warning: str
     line = "{warning}"

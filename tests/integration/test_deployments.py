@@ -106,10 +106,19 @@ def test_applying_touches_only_what_changed_and_what_is_ours(project):
     before = deployments(project)
     ours = before[project.site]
     [cron] = ours["schedules"]
-    assert before.keys() == {project.site, leaving, "all-sites", "approve", "report"}
+    assert before.keys() == {
+        project.site,
+        leaving,
+        "all-sites",
+        "approve",
+        "report",
+        "revise",
+        "fix",
+        "revise-draft",
+    }
     assert (cron["schedule"]["cron"], cron["schedule"]["timezone"]) == ("40 7 * * *", "Asia/Tokyo")
     assert all(field["description"] for field in ours["parameter_openapi_schema"]["properties"].values())
-    assert deploy(project) == "Deployments: 5 unchanged."
+    assert deploy(project) == "Deployments: 8 unchanged."
 
     theirs = {
         "name": "theirs",
@@ -122,7 +131,7 @@ def test_applying_touches_only_what_changed_and_what_is_ours(project):
     prefect_api(f"/deployments/{ours['id']}/schedules", [{"schedule": {"cron": "0 0 1 1 *"}}])
     project.configure(sites={leaving: None, project.site: {"schedule": "0 8 * * *"}})
 
-    assert deploy(project) == "Deployments: 1 updated, 3 unchanged, 1 removed."
+    assert deploy(project) == "Deployments: 1 updated, 6 unchanged, 1 removed."
     after = deployments(project)
     assert after.keys() == before.keys() - {leaving} | {"theirs"}
     times = {(s["schedule"]["cron"], s["active"]) for s in after[project.site]["schedules"]}

@@ -49,7 +49,7 @@ def obstacles(folder, **site):
 
 def commit(folder):
     clone = fetched(folder).clone
-    return git(clone.folder, "cat-file", "commit", asyncio.run(clone.commit({"a": "b"}, "Add", "k", None)))
+    return git(clone.folder, "cat-file", "commit", asyncio.run(clone.commit({"a": b"b"}, "Add", key="k")))
 
 
 @pytest.mark.parametrize(

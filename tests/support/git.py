@@ -24,7 +24,7 @@ class Remote:
             self.pull()
         for name, text in files.items():
             (self.copy / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.copy / name).write_text(text, encoding="utf-8")
+            (self.copy / name).write_bytes(text if isinstance(text, bytes) else text.encode())
         git(self.copy, "add", "--all")
         git(self.copy, "commit", "--message", "By hand")
         git(self.copy, "push", self.path, "trunk")
@@ -46,6 +46,10 @@ class Remote:
 
     def show(self, path, branch="trunk"):
         return git(self.path, "show", f"{branch}:{path}")
+
+    def files(self):
+        """Each file of the main branch, as bytes."""
+        return {name: (self.copy / name).read_bytes() for name in git(self.pull(), "ls-files").split("\n")}
 
     def hook(self, name, script):
         path = self.path / "hooks" / name

@@ -28,9 +28,7 @@ CLEAN_RUN = ["research", "edit", "verify"]
 
 # Forked from a process that has done the slow imports, a run starts in a blink.
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    ["tests.support.project", "editdesk.flows.site", "editdesk.cli.run", "scipy.sparse"]
-)
+_FORKS.set_forkserver_preload(["tests.support.project", "editdesk.flows.send_back", "editdesk.cli.run"])
 
 
 @dataclass
@@ -222,7 +220,10 @@ class Project:
 
     def start(self, *options, key="k", site=None):
         """The run, as a process that can be killed."""
-        self._processes.append(Process(self._run(options, key, site), self.folder))
+        return self.start_command(*self._run(options, key, site))
+
+    def start_command(self, *arguments):
+        self._processes.append(Process(list(arguments), self.folder))
         return self._processes[-1]
 
     def wait_for_turn(self, phase, seconds=60):
@@ -260,9 +261,12 @@ class Project:
 
     def wipe(self):
         """Loses all that is not on the service: records, claims, clones and drafts."""
-        for artifact in self.artifacts("run-record"):
-            prefect_api(f"/artifacts/{artifact['id']}", method="DELETE")
-        self.lose_claims()
+        if self.ports:
+            self.ports = memory.new_ports()
+        else:
+            for artifact in self.artifacts("run-record"):
+                prefect_api(f"/artifacts/{artifact['id']}", method="DELETE")
+            self.lose_claims()
         for name in (".editdesk", "drafts"):
             shutil.rmtree(self.folder / name, ignore_errors=True)
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -16,6 +16,7 @@ from editdesk import events
 from editdesk.agents import marks, wire
 from editdesk.agents.marks import Ending, Mark
 from editdesk.agents.messages import Assignment, compose
+from editdesk.agents.outputs import Output
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import Service, as_json
 from editdesk.agents.session import Session, SessionGone
@@ -85,17 +86,21 @@ class Conversation:
         """The round of the phase's most recent turn, or 0 if it has had none."""
         return next((mark.round for mark in self._marks() if mark.phase == phase), 0)
 
-    def last_label(self, phase: str) -> str | None:
-        return next((mark.label for mark in self._marks() if mark.phase == phase), None)
+    def marks_of(self, phase: str) -> list[Mark]:
+        """Newest first."""
+        return [mark for mark in self._marks() if mark.phase == phase]
+
+    def mark_for(self, phase: str, round: int, basis: Sequence[Output]) -> Mark | None:
+        """The latest turn of this round that came after the turns that it builds on."""
+        sources = {output.label for output in basis}
+        later = itertools.takewhile(lambda mark: mark.label not in sources, self._marks())
+        return next((mark for mark in later if (mark.phase, mark.round) == (phase, round)), None)
 
     def label_for(self, assignment: Assignment) -> str | None:
         """The latest turn that was given this very assignment. A turn on other inputs does not count."""
-        sources = {output.label for output in assignment.basis}
-        for mark in itertools.takewhile(lambda mark: mark.label not in sources, self._marks()):
-            if (mark.phase, mark.round) == (assignment.phase.name, assignment.round):
-                is_same = mark.inputs is None or set(assignment.inputs or ()) <= set(mark.inputs)
-                return mark.label if is_same else None
-        return None
+        mark = self.mark_for(assignment.phase.name, assignment.round, assignment.basis)
+        is_same = mark and (mark.inputs is None or set(assignment.inputs or ()) <= set(mark.inputs))
+        return mark.label if mark and is_same else None
 
     async def adopt(self, sessions: list[Session], settled_at: float) -> None:
         """Takes over from earlier attempts. By `settled_at`, whatever they sent has become visible."""
@@ -110,9 +115,11 @@ class Conversation:
         await self.session.await_start()
         self.inherited = {label for label, (_, turn) in self.turns.items() if turn.stop or turn.interrupted}
 
-    async def open(self, plan: Plan, request: Request, material: Callable[[], dict[str, str]]) -> None:
+    async def open(
+        self, plan: Plan, request: Request, material: Callable[[], dict[str, str]], basis: str | None
+    ) -> None:
         """Creates the session, or judges the live one by today's rules. `material` gives files to mount."""
-        self._plan, self._request, self._material = plan, request, material
+        self._plan, self._request, self._material, self._basis = plan, request, material, basis
         if not self.sessions:
             return await self._create()
         session, live = self.session, self.session.agent
@@ -140,6 +147,10 @@ class Conversation:
     async def ask(self, assignment: Assignment, problem: str | None) -> str:
         """Sends one message, into a session that has the phase's tools and no others. Returns its label."""
         phase = assignment.phase
+        if self.ending:
+            raise PhaseFailed(
+                "The run has ended, and its draft cannot be made again. Start one with a new key."
+            )
         while True:
             if self.session.gone or self.session.expired:
                 await self._replace_session()
@@ -153,6 +164,7 @@ class Conversation:
                     tools=phase.agent.tools,
                     servers=phase.agent.server_names,
                     inputs=assignment.inputs,
+                    passages=assignment.passages,
                 )
                 here = self.session.transcript.turns
                 carried = [output for output in assignment.needs if output.label not in here]
@@ -224,7 +236,8 @@ class Conversation:
         paths = {file_id: f"{UPLOADS_FOLDER}/{name}" for name, file_id in ids.items()}
         mounts: Any = [{"type": "file", "file_id": file, "mount_path": path} for file, path in paths.items()]
 
-        metadata = marks.run_metadata(plan.site, connection.key, self._request) | marks.uploads_metadata(ids)
+        metadata = marks.run_metadata(plan.site, connection.key, self._request, self._basis)
+        metadata |= marks.uploads_metadata(ids)
 
         async def act() -> Session:
             created = await service.unrepeated.sessions.create(

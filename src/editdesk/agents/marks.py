@@ -31,6 +31,8 @@ class Mark(BaseModel):
     servers: tuple[str, ...]
     inputs: tuple[str, ...] | None = None
     """For a verdict, a digest of each text that it judges."""
+    passages: tuple[str, ...] | None = None
+    """For a repair, the ids that were asked for."""
 
     @property
     def label(self) -> str:
@@ -56,12 +58,15 @@ class Ending(BaseModel):
     reason: str = ""
     commit: str | None = None
     branch: str | None = None
+    url: str | None = None
     findings: tuple[str, ...] = Field((), exclude=True)
 
 
-def run_metadata(site: str, key: str, request: Request) -> dict[str, str]:
-    asked = {name: json.dumps(value, ensure_ascii=False) for name, value in request.stated.items()}
-    fields = {"site": site, "key": key} | asked | ({"topic": request.topic} if request.topic else {})
+def run_metadata(site: str, key: str, request: Request, basis: str | None) -> dict[str, str]:
+    """A note would not fit in a value, and every start of its job states it."""
+    asked = {k: json.dumps(value, ensure_ascii=False) for k, value in request.stated.items() if k != "note"}
+    plain = {name: text for name, text in {"topic": request.topic, "basis": basis}.items() if text}
+    fields = {"site": site, "key": key} | asked | plain
     return {"editdesk": FORMAT} | {f"editdesk_{name}": text for name, text in fields.items()}
 
 
@@ -84,6 +89,11 @@ def run_of(metadata: Mapping[str, str]) -> tuple[str, str] | None:
     """Site and key, if the session is one of ours."""
     site, key = metadata.get("editdesk_site"), metadata.get("editdesk_key")
     return (site, key) if site and key else None
+
+
+def basis_of(metadata: Mapping[str, str]) -> str | None:
+    """The commit whose text a revision was given."""
+    return metadata.get("editdesk_basis")
 
 
 def request_of(metadata: Mapping[str, str]) -> Request:

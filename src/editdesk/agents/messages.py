@@ -42,6 +42,8 @@ class Briefing:
     """One line for each front-matter key that the agent writes."""
     tags: tuple[str, ...] = ()
     mounted: tuple[str, ...] = ()
+    note: str = ""
+    """What the owner wants changed, if the article is being revised."""
 
 
 @dataclass(frozen=True)
@@ -58,17 +60,20 @@ class Assignment:
     """The earlier files that the work builds on."""
     needs: Sequence[Output] = ()
     """Those of them that the agent must be able to read."""
+    passages: tuple[str, ...] | None = None
 
     @property
     def inputs(self) -> tuple[str, ...] | None:
         return tuple(output.digest for output in self.basis) if self.phase.definition.judges else None
 
 
-def instructions(phase: PhasePlan, briefing: Briefing, findings: Sequence[str] = ()) -> str:
+def instructions(
+    phase: PhasePlan, briefing: Briefing, particulars: Iterable[str] = (), findings: Sequence[str] = ()
+) -> str:
     template = _compiled(phase.definition, phase.settings.prompt)
     text = template.render(asdict(briefing), tools=collapse(phase.agent.tools)).strip()
     # What follows is outside the template, so that no replacement can lose it.
-    text = "\n\n".join([text, *_background(phase, briefing)])
+    text = "\n\n".join([text, *_background(phase, briefing), *particulars])
     if not findings:
         return text
     listed = [f"- {one_line(finding, 600)}" for finding in findings[:_MOST_FINDINGS]]
@@ -115,7 +120,9 @@ def compose(mark: Mark, assignment: Assignment, problem: str | None, carried: Se
 
 def template_problems(plan: Plan) -> Iterator[str]:
     """A template that cannot be rendered must be found before the phases ahead of it are paid for."""
-    full = Briefing(plan.site, ("ja",), "topic", ("title",), ("category",), ("rule",), "{}", ("file",))
+    full = Briefing(
+        plan.site, ("ja",), "topic", ("title",), ("category",), ("rule",), "{}", ("file",), note="note"
+    )
     for phase in plan.phases.values():
         if phase.settings.prompt is None:
             continue

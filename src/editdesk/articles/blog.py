@@ -86,12 +86,13 @@ class Blog:
         first_line = article.text.count("\n", 0, article.front.length) + 1
         return [Reading(article.body, first_line, dialect) for dialect in self.dialects(article)]
 
-    def escaped(self, body: str, is_literal: bool) -> str:
-        """A site that has turned the rule on markup off gets the text as it is."""
+    def escaped(self, body: str, is_literal: bool, earlier: Article | None = None) -> str:
+        """`earlier` is the version that the text revises, whose escapes the agent has seen and kept."""
         if self.site.gate.severity.get("unsupported-syntax") == "off":
             return body
-        dialect = self.dialects()[0]
-        return escaped(body, dialect, Lists(self.site.gate, dialect), is_literal=is_literal)
+        dialect = self.dialects(earlier)[0]
+        lists = Lists(self.site.gate, dialect)
+        return escaped(body, dialect, lists, is_literal=is_literal, has_escapes=earlier is not None)
 
     def new_articles(self, formed: Formed) -> list[Article]:
         places = {language: replace(formed.place, language=language) for language in formed.texts}

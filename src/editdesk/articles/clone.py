@@ -27,6 +27,7 @@ class Publication:
     branch: str
     key: str
     topic: str
+    url: str
 
 
 class Clone(Mirror):
@@ -109,26 +110,28 @@ class Clone(Mirror):
         branches = [b for b in self.heads if b == self.branch or b.startswith(self.article_branch(""))]
         if not branches:
             return []
-        names = ("Site", "Key", "Topic")
+        names = ("Site", "Key", "Topic", "Url")
         trailers = "%x00".join(f"%(trailers:key=Editdesk-{name},valueonly,separator=%x20)" for name in names)
         refs = "".join(f"refs/heads/{b}\n" for b in sorted(branches, key=lambda b: b != self.branch))
         options = ("--stdin", "--grep=^Editdesk-Key: ", f"--format=%H%x00%S%x00{trailers}")
         log = await self.text("log", *options, stdin=refs.encode())
-        rows = [row for line in log.split("\n") if len(row := line.split("\0")) == 5]
+        rows = [row for line in log.split("\n") if len(row := line.split("\0")) == 6]
         ours = (row for row in rows if row[2] == self.site)
-        return [Publication(c, ref.removeprefix("refs/heads/"), key, topic) for c, ref, _, key, topic in ours]
+        return [Publication(commit, ref.removeprefix("refs/heads/"), *rest) for commit, ref, _, *rest in ours]
 
-    async def commit(self, files: Mapping[str, str], subject: str, key: str, topic: str | None) -> str:
+    async def commit(self, files: Mapping[str, bytes], subject: str, **trailers: str | None) -> str:
         """One commit on top of the branch, with these files and nothing else."""
-        trailers = {"Site": self.site, "Key": key, "Topic": topic}
-        lines = "".join(f"Editdesk-{name}: {value}\n" for name, value in trailers.items() if value)
+        modes = {path: entry.mode for path, entry in (await self.tree()).items() if path in files}
+        named = ({"site": self.site} | trailers).items()
+        lines = "".join(f"Editdesk-{name.title()}: {value}\n" for name, value in named if value)
         message = f"{one_line(subject, 100)}\n\n{lines}"
         with tempfile.TemporaryDirectory(prefix="editdesk-") as temporary:
             index = {"GIT_INDEX_FILE": str(Path(temporary, "index"))}
             await self.git("read-tree", self.tip or "--empty", extra=index)
-            for path, text in files.items():
-                blob = await self.text("hash-object", "-w", "--stdin", stdin=text.encode())
-                await self.git("update-index", "--add", "--cacheinfo", f"100644,{blob},{path}", extra=index)
+            for path, content in files.items():
+                blob = await self.text("hash-object", "-w", "--stdin", stdin=content)
+                entry = f"{modes.get(path, '100644')},{blob},{path}"
+                await self.git("update-index", "--add", "--cacheinfo", entry, extra=index)
             tree = await self.text("write-tree", extra=index)
         parent = ["-p", self.tip] if self.tip else []
         settings = await self.settings()
@@ -143,7 +146,7 @@ class Clone(Mirror):
 
     async def try_push(self, branch: str) -> None:
         """Makes and signs a commit, asks the remote for the right to push it, and sends nothing."""
-        commit = await self.commit({}, "A trial", "trial", None)
+        commit = await self.commit({}, "A trial")
         # The plus keeps somebody else's push at this moment from failing the trial. A dry run forces nothing.
         await self.git("push", "--dry-run", "--no-verify", "--", self.url, f"+{commit}:refs/heads/{branch}")
 

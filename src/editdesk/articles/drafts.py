@@ -1,4 +1,7 @@
-"""`drafts/<site>/<slug>/`: one Markdown file for each language, and draft.json, which describes them."""
+"""`drafts/<site>/<slug>/`: the Markdown files, and draft.json, which describes them.
+
+The draft of a revision or a fix also keeps, in `before/`, the published texts that it changes.
+"""
 
 import hashlib
 import os
@@ -6,18 +9,22 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from attrs import frozen
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from editdesk.articles.article import Article
+from editdesk.articles.changes import Change
 from editdesk.articles.layout import Place
 from editdesk.errors import UsageError
 from editdesk.files import MAX_BYTES, read_text, write_atomically
 from editdesk.policy.config import Config
 from editdesk.policy.handback import Category, Slug
-from editdesk.policy.values import Language
+from editdesk.policy.request import JobName
+from editdesk.policy.values import Language, matching
+
+_FileName = Annotated[str, matching(r"[\w-]{1,120}", "use letters, digits and hyphens")]
 
 
 class Manifest(BaseModel):
@@ -28,7 +35,7 @@ class Manifest(BaseModel):
     key: str
     status: Literal["drafted", "held", "approved", "published", "rejected"]
     slug: Slug
-    category: Category
+    category: Category | Literal[""]
     title: str
     topic: str | None = None
     findings: tuple[str, ...] = ()
@@ -37,6 +44,19 @@ class Manifest(BaseModel):
     """By language, the id of the session's output that the file began as."""
     stamps: dict[str, dict[str, str]] | None = None
     """By language and key, what editdesk stamped. Without it the files are still as the agent wrote them."""
+    repairs: dict[str, tuple[str, ...]] = {}
+    """In their order, the id of each output with repairs, and the passages that were taken from it."""
+    job: JobName = "write"
+    targets: dict[_FileName, str] = {}
+    """For a change to published articles, the path in the repository that each file stands for."""
+    commit: str | None = None
+    """The one that a revision began from."""
+    digests: dict[str, str] = {}
+    """Those of a change's files as editdesk saved them, by which a person's edit shows."""
+    replaces: str | None = None
+    replaced_by: str | None = None
+    """The keys of the drafts before and after this one, where a reviewer sent one back."""
+    note: str | None = None
 
     @property
     def place(self) -> Place:
@@ -58,7 +78,7 @@ class Draft:
 
     @property
     def paths(self) -> dict[str, Path]:
-        return {language: self.folder / f"{language}.md" for language in self.manifest.files}
+        return {name: self.folder / f"{name}.md" for name in self.manifest.targets or self.manifest.files}
 
     def articles(self) -> list[Article]:
         """As the files are now, with any edits by a person."""
@@ -71,6 +91,23 @@ class Draft:
                 name = f"drafts/{self.name}/{path.name}"
                 articles.append(Article.from_bytes(name, content, place, published=False))
         return articles
+
+    def contents(self) -> dict[str, bytes]:
+        return {name: path.read_bytes() for name, path in self.paths.items() if path.is_file()}
+
+    def changes(self) -> dict[str, Change]:
+        """By the name of the draft's file. One that a person has deleted is left out."""
+        return {
+            name: Change(
+                target, read_text(self.folder / "before" / f"{name}.md"), read_text(self.paths[name])
+            )
+            for name, target in self.manifest.targets.items()
+            if self.paths[name].exists()
+        }
+
+    def write_change(self, name: str, change: Change) -> None:
+        write_atomically(self.paths[name], change.after)
+        write_atomically(self.folder / "before" / f"{name}.md", change.before)
 
     def updated(self, **changes: Any) -> "Draft":
         draft = Draft(self.folder, self.manifest.model_copy(update=changes))
@@ -107,23 +144,45 @@ class Drafts:
     def of_run(self, key: str) -> Draft | None:
         return next((draft for draft in self.all() if draft.manifest.key == key), None)
 
-    def save(self, manifest: Manifest, texts: Mapping[str, str]) -> Draft:
+    def save(self, manifest: Manifest, contents: Mapping[str, str | Change]) -> Draft:
         """Never touches another run's draft, nor a person's edits or decision on this run's."""
-        earlier = self.of_run(manifest.key)
-        if earlier and earlier.manifest.files == manifest.files:
+        earlier, sources = self.of_run(manifest.key), (manifest.files, manifest.repairs)
+        if earlier and (earlier.manifest.files, earlier.manifest.repairs) == sources:
             verdict = {"status": manifest.status, "findings": manifest.findings}
             return earlier.updated(**verdict) if earlier.is_open else earlier
-        name = manifest.slug
-        if (self._folder / name).exists():
-            name += "-" + hashlib.sha256(f"{manifest.key}{manifest.files}".encode()).hexdigest()[:8]
+        name = _name_apart(manifest) if (self._folder / manifest.slug).exists() else manifest.slug
         partial = self._folder / f".{name}.partial"
         shutil.rmtree(partial, ignore_errors=True)
-        draft = Draft(partial, manifest).updated()
-        for language, path in draft.paths.items():
-            write_atomically(path, texts[language])
+        changes = {file: content for file, content in contents.items() if isinstance(content, Change)}
+        targets = {file: change.path for file, change in changes.items()}
+        digests = {file: digest(change.after) for file, change in changes.items()}
+        draft = Draft(partial, manifest).updated(targets=targets, digests=digests)
+        for file, content in contents.items():
+            if isinstance(content, Change):
+                draft.write_change(file, content)
+            else:
+                write_atomically(draft.paths[file], content)
         if earlier:
             earlier.updated(key=f"{manifest.key} (replaced)", status="rejected")
-        return Draft(partial.rename(self._folder / name), manifest)
+        return Draft(partial.rename(self._folder / name), draft.manifest)
+
+    def replace(self, old: Draft, new: Draft) -> tuple[Draft, Draft]:
+        """The new draft takes the old one's folder. The old files are kept beside it, and wait no more."""
+        old = old.updated(status="rejected", replaced_by=new.manifest.key)
+        aside = self._folder / f"{_name_apart(old.manifest)}-old"
+        if old.folder == aside:
+            return old, new
+        return Draft(old.folder.rename(aside), old.manifest), Draft(
+            new.folder.rename(old.folder), new.manifest
+        )
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _name_apart(manifest: Manifest) -> str:
+    return f"{manifest.slug}-{digest(f'{manifest.key}{manifest.files}{manifest.repairs}')[:8]}"
 
 
 def find_draft(config: Config, name: str) -> Draft:
@@ -133,6 +192,10 @@ def find_draft(config: Config, name: str) -> Draft:
     drafts = [draft for site in sites for draft in Drafts(config, site).all()]
     wanted = wanted.rstrip("/").lower()
     matches = [draft for draft in drafts if wanted in (draft.folder.name.lower(), draft.manifest.key.lower())]
+    if not any(draft.is_open for draft in matches):
+        # An article's own draft keeps the folder, so the draft of its revision has a longer name.
+        revisions = (draft for draft in drafts if draft.manifest.targets or draft.manifest.replaces)
+        matches = [d for d in revisions if d.is_open and d.manifest.slug.lower() == wanted] or matches
     if len(matches) > 1:
         names = " or ".join(draft.name for draft in matches)
         raise UsageError(f"{name!r} could be {names}. Name one of them.")

@@ -135,7 +135,7 @@ class Form:
         keys, values, borrowed = self.keys, {}, set()
         for name, key in keys.open.items():
             for source in _sources(name, key):
-                if (entry := front.get(source)) and (value := _accepted(entry, key)) is not None:
+                if (entry := front.get(source)) and (value := accepted(entry, key)) is not None:
                     values[name] = value
                     borrowed.add(source)
                     break
@@ -203,7 +203,8 @@ def _sources(name: str, key: Key) -> list[str]:
     return [name, *synonyms] if key.is_asked else [name]
 
 
-def _accepted(entry: Entry, key: Key) -> Any:
+def accepted(entry: Entry, key: Key) -> Any:
+    """The agent's value in the type of the blog's key, or None if it cannot be used."""
     # The agent cannot add a picture, so it may only name one that the blog has.
     pictures = key.habit.values if key.habit and key.habit.names_files else None
     if pictures is not None and not all(name in pictures and is_shared_file(name) for name in entry.items):

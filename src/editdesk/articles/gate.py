@@ -34,10 +34,15 @@ class Finding:
     line: int
     excerpt: str
     message: str
+    also_on: tuple[int, ...] = ()
+
+    @property
+    def description(self) -> str:
+        quoted = f" «{self.excerpt}»" if self.excerpt else ""
+        return f"[{self.rule}] {self.message}{quoted}"
 
     def __str__(self) -> str:
-        quoted = f" «{self.excerpt}»" if self.excerpt else ""
-        return f"{self.file}:{self.line} [{self.rule}] {self.message}{quoted}"
+        return f"{self.file}:{self.line} {self.description}"
 
 
 def errors(findings: Iterable[Finding]) -> list[Finding]:
@@ -46,6 +51,12 @@ def errors(findings: Iterable[Finding]) -> list[Finding]:
 
 def rules_after_writing() -> list[str]:
     return [name for name, rule in rules().items() if not rule.before_writing]
+
+
+def rules_that_block(blog: Blog) -> list[str]:
+    """Of the rules for a finished article, those that give errors on this site and need no other program."""
+    own = (rule for rule in rules().values() if rule.check and not rule.before_writing)
+    return [rule.name for rule in own if rule.severity_on(blog.site.gate) == "error"]
 
 
 def house_rules(blog: Blog) -> tuple[str, ...]:
@@ -122,7 +133,9 @@ class Judge:
                 excerpt = lines[min(fault.line, len(lines)) - 1] if fault.excerpt is None else fault.excerpt
                 severity: Severity = "warning" if fault.at_most == "warning" else level
                 quoted, message = one_line(excerpt[:2000], 120), one_line(fault.message[:5000], 700)
-                yield Finding(rule.name, severity, page.article.file, fault.line, quoted, message)
+                yield Finding(
+                    rule.name, severity, page.article.file, fault.line, quoted, message, fault.also_on
+                )
 
 
 def _faults(rule: Rule, page: Page) -> list[Fault]:

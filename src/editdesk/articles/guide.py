@@ -1,7 +1,7 @@
 """What the agent is told about a blog: a few lines for each prompt, and files for the bulk."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from editdesk.articles.article import Article
@@ -26,9 +26,10 @@ _KIND_WORDS = {
 }
 
 
-def key_lines(blog: Blog) -> list[str]:
+def key_lines(blog: Blog, keys: Mapping[str, Key] | None = None) -> list[str]:
     """The front-matter keys that the agent is asked for, such as `level: text; one of: easy, hard`."""
-    return [_key_line(name, key, blog) for name, key in blog.form.keys.open.items() if key.is_asked]
+    asked = {name: key for name, key in blog.form.keys.open.items() if key.is_asked}
+    return [_key_line(name, key, blog) for name, key in (keys or asked).items()]
 
 
 def categories(blog: Blog) -> Counter[str]:

@@ -21,6 +21,8 @@ class Fault:
     excerpt: str | None = None
     """By default, the line itself."""
     at_most: Severity = "error"
+    also_on: tuple[int, ...] = ()
+    """The other lines of a fault that is spread over the article."""
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class SiteArticles:
         in_repository = {article.slug for article in articles}
         for draft in self.drafts.all():
             manifest = draft.manifest
-            is_kept = draft.is_open or manifest.status == "approved"
+            is_kept = (draft.is_open or manifest.status == "approved") and not manifest.targets
             if is_kept and manifest.key != without_key and manifest.slug.lower() not in in_repository:
                 articles += draft.articles()
         return Library(blog, articles)

@@ -5,15 +5,16 @@ from dataclasses import asdict
 from pathlib import Path
 
 from editdesk.articles.blog import Blog, read_blog
-from editdesk.articles.delivery import as_delivered
 from editdesk.articles.gate import Finding, errors
 from editdesk.articles.library import Library
 from editdesk.articles.local import Folder, read_file, working_tree
+from editdesk.articles.parcels import as_delivered
 from editdesk.articles.rules import rules
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.cli.output import show, show_json, show_table, tell, warn
 from editdesk.errors import GitError, UsageError
 from editdesk.policy.config_file import load_config
+from editdesk.policy.request import named_rules
 
 
 async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bool = False) -> int:
@@ -25,12 +26,16 @@ async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bo
         rule: Run only this rule. Repeat it for more.
         json: Print one finding per line.
     """
-    names = _chosen(rule)
+    names = list(named_rules(rule, "--rule") or rules())
     config = load_config()
     collection = SiteArticles(config, site)
     blog = await _blog(collection, is_needed=not files)
     published = list(blog.articles)
-    waiting = [draft for draft in collection.drafts.all() if draft.is_open and draft.articles()]
+    waiting = [
+        draft
+        for draft in collection.drafts.all()
+        if draft.is_open and not draft.manifest.targets and draft.articles()
+    ]
     drafts = [article for draft in waiting for article in as_delivered(draft, blog)[0]]
     if files:
         by_path = {(config.folder / article.file).resolve(): article for article in drafts}
@@ -46,19 +51,12 @@ async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bo
     findings = await collection.gate(articles, library, names, may_fork=True)
     if json:
         for finding in findings:
-            show_json(asdict(finding))
+            show_json({name: value for name, value in asdict(finding).items() if name != "also_on"})
     else:
         _show(findings)
     wrong = len(errors(findings))
     (tell if json else show)(f"{len(articles)} files, {wrong} errors, {len(findings) - wrong} warnings.")
     return int(wrong > 0)
-
-
-def _chosen(typed: tuple[str, ...]) -> list[str]:
-    names = [name.strip().lower() for text in typed for name in text.split(",")]
-    if unknown := [name for name in names if name not in rules()]:
-        raise UsageError(f"--rule: there is no rule {unknown[0]!r}. The rules are: {', '.join(rules())}.")
-    return names or list(rules())
 
 
 async def _blog(collection: SiteArticles, *, is_needed: bool) -> Blog:

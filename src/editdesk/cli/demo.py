@@ -12,14 +12,18 @@ from typing import Any
 
 import tomlkit
 
+from editdesk.articles.changes import diff
+from editdesk.articles.drafts import Drafts
 from editdesk.cli.connection import prepare
 from editdesk.cli.init import packaged, skill_files
-from editdesk.cli.output import show, tell
+from editdesk.cli.output import show, show_diff, tell
 from editdesk.cli.run import run_and_watch, show_records
 from editdesk.cli.serve import serve_on
 from editdesk.deployments.connection import lasting_server, server_for
+from editdesk.deployments.server import Server
 from editdesk.errors import UsageError
 from editdesk.files import write_atomically
+from editdesk.history.record import RunRecord
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import CONFIG_VARIABLE, load_config
 from editdesk.policy.request import Request
@@ -56,7 +60,7 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
 
         show("\n1. Setup creates the base agent, its environment and two skills.", "bold")
         asyncio.run(setup())
-        work = "Four sites research, edit, verify and publish. The gate sends gemilab's article back once."
+        work = "Four sites research, edit, verify and publish. In gemilab's article, bold is repaired."
         show(f"\n2. {work}", "bold")
         records = run_and_watch(server, list(config.sites), Request())
         show_records(config, records)
@@ -64,14 +68,29 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
         widened = run_and_watch(server, ["gemilab"], Request(add_tools=("web_fetch",)))
         show_records(config, widened)
 
+        show("\n4. A stricter rule finds fault with a published article, and `fix` mends it.", "bold")
+        fixed = _forbid_and_fix(server, config)
+
         show("\nAll of that was simulated. To look around:", "bold")
         show(f"  git -C {shlex.quote(str(config.folder / 'remotes' / 'gemilab.git'))} log --stat")
         show(f"  editdesk report --config {shlex.quote(str(config.path))}\n")
         if lasting:
             workspace.script.conditions.turn_seconds = 3
             serve_on(lasting, config)
-    outcomes = [record.outcome for record in [*records, *widened]]
-    return int(outcomes != ["published"] * len(records) + ["refused"])
+    outcomes = [record.outcome for record in [*records, *widened, *fixed]]
+    return int(outcomes != ["published"] * len(records) + ["refused", "published"])
+
+
+def _forbid_and_fix(server: Server, config: Config) -> list[RunRecord]:
+    document: Any = tomlkit.parse(config.path.read_text(encoding="utf-8"))
+    document["sites"]["gemilab"].setdefault("gate", tomlkit.inline_table())["forbid"] = ["Try it small"]
+    write_atomically(config.path, document.as_string())
+    records = run_and_watch(server, ["gemilab"], Request(job="fix"))
+    show_records(config, records)
+    for draft in Drafts(config, "gemilab").all():
+        if changes := draft.changes():
+            show_diff(diff(changes.values()))
+    return records
 
 
 def _write_project(folder: Path) -> Config:

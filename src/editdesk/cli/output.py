@@ -47,6 +47,11 @@ def coloured(changes: Iterable[str]) -> Text:
     return Text(" ").join(Text(redact(change), _DIFF_STYLES.get(change[:1], "")) for change in changes)
 
 
+def show_diff(diff: str) -> None:
+    for line in diff.split("\n"):
+        show(line, "bold" if line.startswith(("--- a/", "+++ b/")) else _DIFF_STYLES.get(line[:1], ""))
+
+
 def show_field(name: str, value: str | Text, style: str = "") -> None:
     shown = redact(value) if isinstance(value, str) else value
     results.print(Text.assemble((f"  {name:<13}", style or "dim"), shown))

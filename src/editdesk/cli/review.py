@@ -1,20 +1,23 @@
 """`editdesk review`."""
 
 import asyncio
+import functools
 
 from cyclopts import App
 
+from editdesk.articles.changes import diff
 from editdesk.articles.drafts import Draft, Drafts, find_draft
 from editdesk.cli.connection import prefect_server
-from editdesk.cli.output import show, show_field, show_json, show_table, tell, warn
-from editdesk.cli.run import show_records
+from editdesk.cli.output import show, show_diff, show_field, show_json, show_table, tell, warn
+from editdesk.cli.run import require_key_and_setup, show_records, watch
 from editdesk.events import Event, Warned
 from editdesk.files import read_text
 from editdesk.history.record import RunRecord
 from editdesk.policy.config_file import load_config
+from editdesk.policy.request import Request
 from editdesk.redaction import one_line
 
-review = App(name="review", help="List, show, approve or reject drafts and held articles.")
+review = App(name="review", help="List, show, approve, revise or reject drafts and held articles.")
 
 
 @review.command(name="list")
@@ -45,7 +48,7 @@ def list_drafts(*sites: str, json: bool = False) -> None:
 
 @review.command(name="show")
 def show_draft(draft: str, name: str | None = None, /) -> None:
-    """Show a draft: why it is held, and its text.
+    """Show a draft: why it is held, and its text, or the diff of a revision or a fix.
 
     Args:
         draft: The draft as `review list` names it, its slug, or its run's key.
@@ -58,7 +61,11 @@ def show_draft(draft: str, name: str | None = None, /) -> None:
     show_field("key", manifest.key)
     for finding in manifest.findings:
         show_field("finding", finding, "red")
-    for path in found.paths.values():
+    if manifest.targets:
+        show_field("folder", str(found.folder))
+        show()
+        show_diff(diff(found.changes().values()))
+    for path in () if manifest.targets else found.paths.values():
         show(f"\n{path}", "bold")
         show(read_text(path) if path.exists() else "(missing)")
 
@@ -93,6 +100,28 @@ def approve(
         asyncio.run(approval).result()
     show_records(config, [records[-1].model_copy(update={"warnings": []})], json=json)
     return records[-1].exit_status
+
+
+@review.command
+def revise(draft: str, name: str | None = None, /, *, note: str, json: bool = False) -> int:
+    """Send a draft back to edit, with a note and your edits so far. Its revision then waits in its place.
+
+    Args:
+        draft: The draft as `review list` names it, its slug, or its run's key.
+        name: The slug or the key, if the first argument is a site.
+        note: What should change. If the revision is interrupted, the same note resumes it.
+        json: Print the run record.
+    """
+    config, named = load_config(), _joined(draft, name)
+    Request.of(note=note)  # A secret in the note must be refused before it becomes a flow's parameter.
+    require_key_and_setup(config)
+    with prefect_server(config.folder) as server:
+        from editdesk.flows.send_back import revise_draft_flow, send_back
+
+        work = functools.partial(send_back, named, note)
+        [record] = watch(server, revise_draft_flow, work, draft=named, note=note).values()
+    show_records(config, [record], json=json)
+    return record.exit_status
 
 
 @review.command

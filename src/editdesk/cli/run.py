@@ -1,12 +1,12 @@
-"""`editdesk run`."""
+"""`editdesk run`, and how any job is started and shown."""
 
 import asyncio
 import functools
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -21,6 +21,11 @@ from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
 from editdesk.policy.lock import Project
 from editdesk.policy.request import Request
+
+if TYPE_CHECKING:
+    from prefect import Flow
+
+    from editdesk.engine.recorder import Listener
 
 
 def run(
@@ -49,10 +54,13 @@ def run(
     if bool(sites) == all_sites:
         known = ", ".join(config.sites)
         raise UsageError(f"Name sites or use --all, one of the two. The sites are: {known}.")
-    chosen = config.chosen(sites)
     request = Request.of(
         key=key, topic=topic, model=model, draft_only=draft_only, allow_similar=allow_similar
     )
+    return carry_out(config, config.chosen(sites), request, json=json)
+
+
+def carry_out(config: Config, chosen: Sequence[str], request: Request, *, json: bool) -> int:
     require_key_and_setup(config)
     with prefect_server(config.folder) as server:
         records = run_and_watch(server, chosen, request)
@@ -69,26 +77,42 @@ def require_key_and_setup(config: Config) -> None:
 
 
 def run_and_watch(server: Server, sites: Sequence[str], request: Request) -> list[RunRecord]:
+    from editdesk.flows.fix import fix_articles, fix_flow
+    from editdesk.flows.revise import revise_article, revise_flow
+    from editdesk.flows.site import all_sites_flow, site_flow, write_article
+    from editdesk.runtime.runner import run_sites
+
+    jobs: dict[str, tuple[Any, Any]] = {
+        "write": (site_flow if len(sites) == 1 else all_sites_flow, write_article),
+        "revise": (revise_flow, revise_article),
+        "fix": (fix_flow, fix_articles),
+    }
+    (public, steps), asked = jobs[request.job], request.model_dump(exclude_defaults=True)
+    shown = {"site": sites[0]} if len(sites) == 1 else {"sites": tuple(sites)}
+    parameters = shown | {name: value for name, value in asked.items() if name != "job"}
+    records = watch(server, public, functools.partial(run_sites, steps, sites, asked), **parameters)
+    return [records[site] for site in sites if site in records]
+
+
+def watch(
+    server: Server, public: "Flow[..., Any]", work: "Callable[[Listener], Awaitable[Any]]", **parameters: Any
+) -> dict[str, RunRecord]:
+    """Runs `work` as the public flow, with live progress. Returns each site's record."""
     from prefect.exceptions import Abort
 
-    from editdesk.flows.site import all_sites_flow, site_flow, write_article
-    from editdesk.runtime.runner import run_as, run_sites
+    from editdesk.runtime.runner import run_as
 
     server.wait_until_ready()
-    asked, progress = request.model_dump(exclude_defaults=True), Progress()
-    work = functools.partial(run_sites, write_article, sites, asked, progress.listen)
-    if len(sites) == 1:
-        flow_run = run_as(site_flow, work, site=sites[0], **asked)
-    else:
-        flow_run = run_as(all_sites_flow, work, sites=tuple(sites), **asked)
+    progress = Progress()
     try:
         with progress.shown():
-            message = asyncio.run(flow_run).message
+            state = asyncio.run(run_as(public, lambda: work(progress.listen), **parameters))
     except Abort:
         raise EditdeskError("The flow run was ended, suspended or retried from elsewhere.") from None
     if not progress.records:
-        raise EditdeskError(message)
-    return [progress.records[site] for site in sites if site in progress.records]
+        error = getattr(state.data, "result", state.data)
+        raise error if isinstance(error, EditdeskError) else EditdeskError(state.message)
+    return progress.records
 
 
 def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = False) -> None:
@@ -107,13 +131,22 @@ def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = F
         show(headline(record), f"bold {OUTCOME_STYLES.get(record.outcome, 'red')}")
         if record.article:
             show_field("title", record.article.title)
-        for reason in record.violations or record.findings[:10] or filter(None, [record.reason]):
+        # What a fix has left alone is no reason for its outcome.
+        left = [] if record.job != "fix" or record.outcome == "held" else record.findings
+        for reason in (
+            record.violations or (not left and record.findings[:10]) or filter(None, [record.reason])
+        ):
             show_field("reason", reason)
+        for finding in left:
+            show_field("left alone", finding)
         if record.review:
             show_field("review", record.review.decision)
         if record.commit:
             show_field("commit", f"{record.commit[:12]} on {record.branch}")
-        for path in record.outputs:
+        if record.url:
+            show_field("address", record.url)
+        is_fix = record.article and not record.article.files
+        for path in {str(Path(path).parent) for path in record.outputs} if is_fix else record.outputs:
             show_field("draft", os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path)
         if step:
             show(step)

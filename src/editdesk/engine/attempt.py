@@ -19,7 +19,7 @@ from editdesk.engine.recorder import Listener, Recorder
 from editdesk.engine.retries import Retries
 from editdesk.engine.run import Run, Steps
 from editdesk.engine.skips import Skipped, skip_if_late, skip_if_twin
-from editdesk.engine.takeover import adopt, stop_orphans
+from editdesk.engine.takeover import adopt, other_work, stop_orphans
 from editdesk.errors import EditdeskError, Interrupted, OverBudget, Refused, Superseded, UsageError
 from editdesk.history.record import Outcome, RunRecord
 from editdesk.redaction import one_line
@@ -38,7 +38,8 @@ _OUTCOMES: dict[type[BaseException], Outcome] = {
 class Attempt:
     def __init__(self, batch: Batch, site: str, listen: Listener) -> None:
         self._batch, self._site, self._claims = batch, site, batch.ports.claims
-        record = RunRecord(key=batch.key, site=site, flow_run_id=str(batch.launch.flow_run_id))
+        flow_run_id = str(batch.launch.flow_run_id)
+        record = RunRecord(key=batch.key, site=site, job=batch.request.job, flow_run_id=flow_run_id)
         self._recorder = Recorder(batch.ports.records, record, listen)
         self._held = contextlib.AsyncExitStack()
         self._claim: Claim | None = None
@@ -72,6 +73,9 @@ class Attempt:
         await skip_if_late(batch)
         self._claim = await wait_for(self._take_claim, "the site's other run to end", self._tell)
         if previous := None if batch.has_new_key else await self._previous_record():
+            if previous.session_id and (mix_up := other_work(batch, previous.request)):
+                await self._release()
+                raise mix_up
             recorder.resume(previous)
             if previous.is_finished:
                 return None

@@ -5,8 +5,9 @@ in the graph for every part that two steps happen to share.
 """
 
 import json
+from collections.abc import Mapping
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from editdesk.agents.marks import Ending
 from editdesk.agents.outputs import Output
@@ -14,9 +15,11 @@ from editdesk.articles.clone import Publication
 from editdesk.articles.form import Formed
 from editdesk.articles.layout import Place
 from editdesk.articles.library import Library
+from editdesk.articles.originals import Original
+from editdesk.articles.passages import Passage, Passages, answered, spliced
 from editdesk.policy.handback import Proposal
 from editdesk.policy.plan import Plan
-from editdesk.redaction import one_line
+from editdesk.redaction import one_line, unmasked
 
 _ROOM_FOR_PROPOSAL = 1800
 
@@ -26,6 +29,13 @@ class Brief:
     topic: str | None
     library: Library
     """The site's other articles, against which the topic and the text are judged."""
+    original: Original | None = None
+    note: str = ""
+    """What the owner wants changed in the original."""
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return self.original.languages if self.original else self.library.blog.site.languages
 
 
 @frozen
@@ -41,7 +51,8 @@ class Commission:
     """A proposal, and its file, in which the agent may have noted more."""
 
     proposal: Proposal
-    file: Output
+    file: Output | None
+    """None for a draft that is sent back, if its research is no longer on the service."""
     round: int = 1
     clashes: tuple[str, ...] = ()
 
@@ -52,7 +63,7 @@ class Commission:
     @property
     def text(self) -> str:
         """A long one is cut down to its head, and the agent is sent to the file for the rest."""
-        if not self.needs:
+        if not (self.file and self.needs):
             return self._whole
         head = {k: one_line(text, 400) for k, text in self.proposal.model_dump(exclude={"sources"}).items()}
         short = json.dumps(head, ensure_ascii=False, indent=1)
@@ -60,12 +71,22 @@ class Commission:
 
     @property
     def needs(self) -> list[Output]:
-        return [self.file] if len(self._whole) > _ROOM_FOR_PROPOSAL else []
+        return [self.file] if self.file and len(self._whole) > _ROOM_FOR_PROPOSAL else []
 
     @property
     def _whole(self) -> str:
-        settled = json.loads(self.file.text) | {"slug": self.proposal.slug}
-        return json.dumps(settled, ensure_ascii=False, indent=1)
+        written = json.loads(self.file.text) if self.file else self.proposal.model_dump()
+        return json.dumps(
+            written | self.proposal.model_dump(include={"slug", "category"}), ensure_ascii=False, indent=1
+        )
+
+
+@frozen
+class Repair:
+    """What was taken from one answer."""
+
+    file: Output
+    replacements: Mapping[Passage, str]
 
 
 @frozen
@@ -75,14 +96,33 @@ class Manuscript:
     commission: Commission
     round: int
     files: dict[str, Output]
+    """The last that the agent wrote whole."""
+    texts: dict[str, str]
+    """Those files with the repairs since then."""
+    repairs: tuple[Repair, ...] = ()
+    problem: str | None = None
+    """What was wrong with this round's answer."""
+    objections: tuple[str, ...] = ()
+    """Those of verify that this round left unanswered."""
 
     @property
     def needs(self) -> list[Output]:
         return [*self.commission.needs, *self.files.values()]
 
     @property
-    def texts(self) -> dict[str, str]:
-        return {language: output.text for language, output in self.files.items()}
+    def sources(self) -> list[Output]:
+        """All that the texts are made of, or else the proposal."""
+        made_of = [*self.files.values(), *(repair.file for repair in self.repairs)]
+        return made_of or list(filter(None, [self.commission.file]))
+
+    @property
+    def passages(self) -> dict[str, Passages]:
+        return {language: Passages(f"{language}.md", text) for language, text in self.texts.items()}
+
+    def repaired(self, file: Output, answers: Mapping[str, str]) -> "Manuscript":
+        texts, replacements = with_answers(self.texts, answers)
+        repairs = (Repair(file, replacements),) if replacements else ()
+        return evolve(self, texts=texts, repairs=self.repairs + repairs)
 
 
 @frozen
@@ -93,9 +133,32 @@ class Judgement:
     formed: Formed
     """The manuscript in the site's form."""
     findings: tuple[str, ...] = ()
+    passages: tuple[Passage, ...] = ()
+    """Those that the findings are in. There are none if any finding calls for a rewrite."""
     line_note: str = ""
     """Tells the agent how the findings' line numbers differ from those of its own files."""
 
 
+def texts_of(files: Mapping[str, Output], original: Original | None) -> dict[str, str]:
+    """With the secrets of the original back in place."""
+    given = original.texts if original else {}
+    return {language: unmasked(file.text, given.get(language, "")) for language, file in files.items()}
+
+
+def with_answers(
+    texts: Mapping[str, str], answers: Mapping[str, str]
+) -> tuple[dict[str, str], dict[Passage, str]]:
+    """The texts with each answer in its place, and what was replaced."""
+    found = {language: answered(f"{language}.md", text, answers) for language, text in texts.items()}
+    replaced = {passage: text for in_file in found.values() for passage, text in in_file.items()}
+    return {language: spliced(text, found[language]) for language, text in texts.items()}, replaced
+
+
+def sources_of(repairs: tuple[Repair, ...]) -> dict[str, tuple[str, ...]]:
+    """As a draft keeps them, so that any machine can make its texts again."""
+    return {repair.file.id: tuple(passage.id for passage in repair.replacements) for repair in repairs}
+
+
 def published(publication: Publication) -> Ending:
-    return Ending(outcome="published", commit=publication.commit, branch=publication.branch)
+    commit, branch, url = publication.commit, publication.branch, publication.url or None
+    return Ending(outcome="published", commit=commit, branch=branch, url=url)

@@ -2,14 +2,15 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 
 from editdesk import events
 from editdesk.agents.marks import Ending
 from editdesk.agents.session import Session, total_cents
 from editdesk.articles.drafts import Draft
+from editdesk.articles.passages import Passage
 from editdesk.engine.ports import Records, Unreachable
-from editdesk.history.record import ArticleRecord, Outcome, Review, RunRecord, TurnRecord, now
+from editdesk.history.record import ArticleRecord, Outcome, PassageRecord, Review, RunRecord, TurnRecord, now
 from editdesk.policy.handback import Proposal
 from editdesk.policy.plan import Plan
 from editdesk.policy.request import Request
@@ -58,7 +59,9 @@ class Recorder:
             self._set(budget_usd=previous.budget_usd if previous.outcome == "running" else None)
 
     def note_start(self, request: Request, sessions: Sequence[Session]) -> None:
-        self._set(request=request.stated, cost_usd=self._record.cost_usd if sessions else 0.0)
+        self._set(
+            job=request.job, request=request.stated, cost_usd=self._record.cost_usd if sessions else 0.0
+        )
         if sessions and self._record.attempts == 1:
             self._set(started_at=sessions[0].created_at)
 
@@ -94,8 +97,13 @@ class Recorder:
         self._texts = texts
 
     def note_draft(self, draft: Draft) -> None:
-        article = ArticleRecord(**draft.manifest.model_dump(include={"title", "slug", "category", "files"}))
+        article = ArticleRecord(**draft.manifest.model_dump(include=set(ArticleRecord.model_fields)))
         self._set(article=article, outputs=[str(path) for path in draft.paths.values()])
+
+    def note_passages(self, passages: Sequence[Passage], mended: Container[Passage]) -> None:
+        self._set(
+            passages=[PassageRecord(id=p.id, file=p.file, line=p.first, mended=p in mended) for p in passages]
+        )
 
     def note_sessions(self, sessions: Sequence[Session]) -> None:
         if not sessions:
@@ -129,7 +137,8 @@ class Recorder:
 
     def end(self, ending: Ending) -> None:
         self._set(outcome=ending.outcome, reason=ending.reason or None, findings=list(ending.findings))
-        self._set(commit=ending.commit, branch=ending.branch, ended_at=self._record.ended_at or now())
+        self._set(commit=ending.commit, branch=ending.branch, url=ending.url)
+        self._set(ended_at=self._record.ended_at or now())
 
     def fail(self, outcome: Outcome, reason: str, violations: Sequence[str] = ()) -> None:
         self._set(outcome=outcome, reason=reason, violations=list(violations), ended_at=now())

@@ -35,7 +35,7 @@ class Run:
 
     @property
     def will_push(self) -> bool:
-        return self.settings.publish != "draft" and not self.request.draft_only
+        return self.settings.publish != "draft" and not (self.request.draft_only or self.earlier_ending)
 
 
 Steps = Callable[[Run], Awaitable[Ending]]

@@ -1,7 +1,7 @@
 """The start of every attempt: work out what earlier ones did, and stop what dead ones left working."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import psutil
 
@@ -13,6 +13,7 @@ from editdesk.engine.batch import Batch
 from editdesk.engine.fence import Fence
 from editdesk.engine.ports import Records
 from editdesk.engine.recorder import Recorder
+from editdesk.errors import UsageError
 from editdesk.events import Resumed
 from editdesk.history.record import Outcome, RunRecord
 from editdesk.policy.request import Request
@@ -39,10 +40,17 @@ async def adopt(
     if not sessions or sessions[-1].gone or sessions[-1].expired:
         sessions += await poll(unrecorded, settled_at - time.monotonic()) or await unrecorded()
     asked, earlier = batch.request.stated, dict(previous.request if previous else {})
+    if other_work(batch, earlier):
+        earlier = {}  # That run ended before it had a session.
     if sessions:
+        marked = request_of(sessions[-1].metadata).stated
+        if mix_up := other_work(batch, marked):
+            raise mix_up
         await conversation.adopt(sessions, settled_at)
         conversation.tell(Resumed(sessions[-1].id))
-        marked = request_of(sessions[-1].metadata).stated
+        if "note" in earlier and asked.get("note") != earlier["note"]:
+            conversation.warn("The run keeps the note that it began with. Use a new key for another.")
+            asked["note"] = earlier["note"]
         if asked.pop("topic", marked.get("topic")) != marked.get("topic"):
             conversation.warn("The run keeps the topic that it began with. Use a new key for another.")
         # A topic from the topics file is on the session too, but nobody asked for it.
@@ -51,6 +59,20 @@ async def adopt(
     elif previous and previous.session_id:
         conversation.warn(f"Session {previous.session_id} was deleted, so the run starts again.")
     return Request.of(**earlier | asked)
+
+
+def other_work(batch: Batch, earlier: Mapping[str, object]) -> UsageError | None:
+    """The error to raise if the key was used for another job or article."""
+    was, asked = (
+        [str(stated.get(name, "")).lower() for name in ("job", "slug", "draft")]
+        for stated in (earlier, batch.request.stated)
+    )
+    work = " ".join(filter(None, [was[0] or "write", *was[1:]]))
+    return (
+        None
+        if was == asked
+        else UsageError(f"The key {batch.key} belongs to another run ({work}). Use a new key.")
+    )
 
 
 async def stop_orphans(batch: Batch, recorder: Recorder, fence: Fence, others: Sequence[RunRecord]) -> None:
@@ -86,7 +108,12 @@ async def close_run(
         await session.stop()
     if not (is_open or sessions):
         return None
-    record = record or RunRecord(key=key, site=site, started_at=min(s.created_at for s in sessions.values()))
+    if record is None:
+        first = min(sessions.values(), key=lambda session: session.created_at)
+        request = request_of(first.metadata)
+        record = RunRecord(
+            key=key, site=site, job=request.job, request=request.stated, started_at=first.created_at
+        )
     recorder = Recorder(records, record)
     if recorder.record.outcome == "running":
         recorder.note_sessions(list(sessions.values()))

@@ -21,6 +21,8 @@ def cells(row: dict[str, Any], *, for_people: bool) -> list[str]:
 def notes(report: Report, allowed_servers: Collection[str] | None) -> list[str]:
     share = f"{report.inherited} of {report.total} runs"
     lines = [f"{share} inherited their model: a base upgrade reaches those."]
+    if (jobs := report.jobs).keys() - {"write"}:
+        lines.append(f"Runs by job: {', '.join(f'{job} {count}' for job, count in sorted(jobs.items()))}.")
     lines += [f"Drift: {drift}" for drift in report.drift(allowed_servers)]
     if report.unread:
         lines.append(f"{report.unread} {'entry' if report.unread == 1 else 'entries'} could not be read.")

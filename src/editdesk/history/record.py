@@ -52,10 +52,23 @@ class ArticleRecord(_Stored):
     category: str
     files: dict[str, str] = {}
     """By language, the id of the session's output file."""
+    repairs: dict[str, list[str]] = Field({}, exclude_if=lambda repairs: not repairs)
+    """In their order, the id of each output file with repairs, and the passages that were taken from it."""
+    commit: str | None = Field(None, exclude_if=lambda commit: commit is None)
+    """The one that a revision began from."""
+
+
+class PassageRecord(_Stored):
+    """A passage that a fix sent to the agent."""
+
+    id: str
+    file: str
+    line: int
+    mended: bool
 
 
 class Review(_Stored):
-    decision: Literal["approved", "rejected"]
+    decision: Literal["approved", "rejected", "revised"]
     at: datetime = Field(default_factory=now)
     note: str | None = None
 
@@ -64,6 +77,7 @@ class RunRecord(_Stored):
     format: Literal[1] = 1
     key: str
     site: str
+    job: Literal["write", "revise", "fix"] = "write"
     outcome: Outcome = "running"
     reason: str | None = None
     flow_run_id: str | None = None
@@ -89,10 +103,12 @@ class RunRecord(_Stored):
     budget_usd: float | None = None
     cost_usd: float | None = None
     article: ArticleRecord | None = None
+    passages: list[PassageRecord] = []
     findings: list[str] = []
     outputs: list[str] = []
     commit: str | None = None
     branch: str | None = None
+    url: str | None = None
     review: Review | None = None
 
     @property
@@ -100,6 +116,10 @@ class RunRecord(_Stored):
         """Whether the same key would only report this run. One skipped before it began can still be run."""
         was_tried = self.outcome == "skipped" and bool(self.session_id)
         return was_tried or self.outcome in ("drafted", "published", "held")
+
+    @property
+    def awaits_review(self) -> bool:
+        return self.outcome in ("drafted", "held") and bool(self.outputs) and self.review is None
 
     @property
     def retries(self) -> int:

@@ -22,6 +22,7 @@ class Row:
     models_ran: set[str] = field(default_factory=set)
     base_versions: set[int] = field(default_factory=set)
     outcomes: Counter[str] = field(default_factory=Counter)
+    jobs: Counter[str] = field(default_factory=Counter)
     retries: int = 0
     cents: int = 0
     runs_with_cost: int = 0
@@ -52,12 +53,17 @@ class Report:
     def inherited(self) -> int:
         return sum(row.runs for (_, _, model), row in self._rows.items() if model == INHERIT)
 
+    @property
+    def jobs(self) -> Counter[str]:
+        return sum((row.jobs for row in self._rows.values()), Counter[str]())
+
     def add_record(self, record: RunRecord) -> None:
         model = INHERIT if record.model_inherited else record.model or ""
         row = self._counted(record.started_at.astimezone(self._zone).date(), record.site, model)
         if row is None:
             return
         row.outcomes[record.outcome] += 1
+        row.jobs[record.job] += 1
         row.retries += record.retries
         if record.cost_usd is not None:
             row.cents += round(record.cost_usd * 100)
@@ -93,7 +99,11 @@ class Report:
                 row.retries if row.outcomes else None,
                 row.cents / 100 if row.runs_with_cost else None,
             )
-            yield dict(zip(COLUMNS, values, strict=True), runs_without_cost=row.runs - row.runs_with_cost)
+            more = {
+                "runs_without_cost": row.runs - row.runs_with_cost,
+                "jobs": dict(sorted(row.jobs.items())),
+            }
+            yield dict(zip(COLUMNS, values, strict=True)) | more
 
     def drift(self, allowed_servers: Collection[str] | None) -> Iterator[str]:
         by_day: defaultdict[tuple[date, str], list[Row]] = defaultdict(list)

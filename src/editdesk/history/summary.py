@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from editdesk.history.record import RunRecord, TurnRecord
 
 TURN_COLUMNS = ("phase", "tools", "time", "tool calls", "tokens in/out", "cost", "ended")
+DIFF = "(diff)"
+"""Stands in place of a language among the texts of a summary."""
 _SHOWN_CHARACTERS = 100_000
 
 
@@ -25,13 +27,24 @@ def headline(record: RunRecord) -> str:
 
 def next_step(record: RunRecord, options: str = "") -> str | None:
     """What a person can do about the run. `options` go at the end of the command."""
-    if record.outcome == "held" and record.article and not record.review:
+    if record.awaits_review and (record.outcome == "held" or record.job != "write"):
         return f"Review it with: editdesk review show {shlex.quote(f'{record.site}/{record.key}')}{options}"
     is_resumable = record.outcome in ("failed", "over_budget", "cancelled", "running")
     if is_resumable or (record.outcome == "refused" and record.session_id):
-        separator = "=" if record.key.startswith("-") else " "
-        return f"Resume with: editdesk run {record.site} --key{separator}{shlex.quote(record.key)}{options}"
+        return f"Resume with: editdesk {shlex.join(_command(record))}{options}"
     return None
+
+
+def _command(record: RunRecord) -> list[str]:
+    def option(name: str, value: object) -> list[str]:
+        return [f"--{name}={value}"] if str(value).startswith("-") else [f"--{name}", str(value)]
+
+    asked, key = record.request, option("key", record.key)
+    if record.job != "revise":
+        return ["fix" if record.job == "fix" else "run", record.site, *key]
+    if "draft" in asked:
+        return ["review", "revise", f"{record.site}/{asked['draft']}", *option("note", asked.get("note"))]
+    return ["revise", record.site, str(asked.get("slug")), *key, *option("note", asked.get("note"))]
 
 
 def facts(record: RunRecord) -> list[tuple[str, str]]:
@@ -49,12 +62,15 @@ def facts(record: RunRecord) -> list[tuple[str, str]]:
     ]
     rows = [
         ("key", record.key),
+        ("job", record.job),
         ("reason", record.reason),
+        ("note", record.request.get("note")),
         ("topic", record.topic),
         ("title", record.article and record.article.title),
         *(planned if record.base.version else []),
         ("session", ", ".join(record.session_ids)),
         ("commit", record.commit and f"{record.commit[:12]} on {record.branch}"),
+        ("address", record.url),
         ("review", record.review and f"{record.review.decision} {record.review.note or ''}"),
         *(("output", path) for path in record.outputs),
         *(("finding", finding) for finding in record.findings),
@@ -86,7 +102,10 @@ def summary(record: RunRecord, texts: Mapping[str, str]) -> str:
         parts += ["## Phases", markdown_table(TURN_COLUMNS, [turn_cells(turn) for turn in record.phases])]
     for language, text in texts.items():
         cut = "\n[cut here; the draft is whole]" if len(text) > _SHOWN_CHARACTERS else ""
-        parts += [f"## Article ({language})", fenced(text[:_SHOWN_CHARACTERS] + cut)]
+        parts += [
+            "## Changes" if language == DIFF else f"## Article ({language})",
+            fenced(text[:_SHOWN_CHARACTERS] + cut),
+        ]
     return "\n\n".join(parts)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, TypeAdapter, ValidationError
 
 from editdesk.errors import TurnFailed
 from editdesk.front_matter import read_front_matter
@@ -19,6 +19,7 @@ Slug = Annotated[
 _CATEGORY = r"\w(?:[\w +&-]{0,58}[\w+])?"
 Category = Annotated[str, matching(_CATEGORY, "use up to 60 letters, digits and hyphens")]
 _Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+_REPAIRS = TypeAdapter(dict[str, str])
 
 
 class Proposal(BaseModel):
@@ -68,6 +69,20 @@ def read_verdict(files: Mapping[str, str], categories: Sequence[str]) -> tuple[s
     verdict = _read(Verdict, name, text)
     reasons = tuple(one_line(finding[:5000], 600) for finding in verdict.findings[:100])
     return () if verdict.ok else reasons or ("The verdict was not ok, and gave no reason.",)
+
+
+def read_repairs(text: str, asked: Sequence[str] | None) -> tuple[dict[str, str], str | None]:
+    """The new texts that can be used, by id, and what is wrong with the answer. None asks for any id."""
+    try:
+        answers = _REPAIRS.validate_json(text)
+    except ValidationError:
+        return {}, "It is not one JSON object from each id to a string."
+    asked = list(answers) if asked is None else asked
+    # An agent that makes up an id may have put its other texts under the wrong ones too.
+    if unknown := sorted(answers.keys() - set(asked)):
+        return {}, f"It has ids that were not asked for: {one_line(', '.join(unknown))}."
+    missing = [name for name in asked if name not in answers]
+    return answers, f"It lacks these ids: {one_line(', '.join(missing))}." if missing else None
 
 
 def _read(model: type[M], name: str, text: str) -> M:

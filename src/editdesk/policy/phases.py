@@ -1,7 +1,7 @@
 """The phases as data, and the jobs that are made of them. A new phase is one definition in PHASES."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
 
@@ -40,5 +40,11 @@ EDIT = Phase("edit", ("text_editor",), "edit.md", ("{lang}.md",), read_articles,
 VERIFY = Phase("verify", ("text_editor", "bash"), "verify.md", ("verdict.json",), read_verdict, judges=True)
 PHASES = (RESEARCH, EDIT, VERIFY)
 
+REPAIR = replace(EDIT, prompt="repair.md", outputs=("passages.json",), check=lambda *_: None, background=())
+"""A turn of edit that hands back passages. A bad answer costs a round and not a retry, so it passes here."""
+
 Job = Sequence[Phase]
 WRITE: Job = (RESEARCH, EDIT, VERIFY)
+"""Also for revising a published article."""
+SEND_BACK: Job = (EDIT, VERIFY)
+FIX: Job = (EDIT,)

@@ -172,7 +172,8 @@ def _warnings(project: Project, plan: Plan) -> Iterator[str]:
     if not agent.tools:
         yield "tools: the final list is empty, so the agent can write no file and `run` will refuse."
     used = {tool for phase in plan.phases.values() for tool in phase.agent.tools}
-    for tool in collapse(tool for tool in agent.tools if tool not in used):
+    is_whole_job = len(plan.phases) == len(WRITE)
+    for tool in collapse(tool for tool in agent.tools if tool not in used and is_whole_job):
         yield f"tools: no phase lists `{tool}`, so it is never on. Add it under [phases.<name>] tools."
     for phase in plan.phases.values():
         for tool in phase.settings.tools or ():

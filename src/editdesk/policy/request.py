@@ -1,16 +1,20 @@
 """What one run may ask for beyond sites.toml. None of it reaches the allowlist."""
 
-from typing import Annotated, Any, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from editdesk.errors import UsageError
 from editdesk.policy.config import ToolDelta
-from editdesk.policy.values import folded, matching
-from editdesk.redaction import SECRET, one_line
+from editdesk.policy.values import folded, matching, rule_names
+from editdesk.redaction import SECRET, one_line, redact
 
 MAX_TOPIC = 500
 """A topic travels in the session's metadata, whose values hold 512 characters."""
+MAX_NOTE = 10_000
+USUAL_LIMIT = 20
+JobName = Literal["write", "revise", "fix"]
 
 _Key = Annotated[str, matching(r"[^\x00-\x1f\x7f-\x9f]{1,200}", "use 1 to 200 characters on one line")]
 _Tools = Annotated[tuple[Annotated[str, Field(max_length=40)], ...], Field(max_length=10)]
@@ -26,6 +30,13 @@ class Request(BaseModel):
     remove_tools: _Tools = ()
     draft_only: bool = False
     allow_similar: bool = False
+    job: JobName = "write"
+    slug: Annotated[str, Field(max_length=250)] | None = None
+    draft: str | None = None
+    """The key of a draft that a reviewer sends back."""
+    note: Annotated[str, Field(max_length=MAX_NOTE)] | None = None
+    rules: tuple[str, ...] = ()
+    limit: Annotated[int, Field(ge=1, le=10_000)] = USUAL_LIMIT
 
     @classmethod
     def of(cls, **fields: Any) -> "Request":
@@ -48,7 +59,7 @@ class Request(BaseModel):
     def tools(self) -> ToolDelta:
         return ToolDelta(add=self.add_tools, remove=self.remove_tools)
 
-    @field_validator("key", "topic", "model", mode="before")
+    @field_validator("key", "topic", "model", "slug", mode="before")
     @classmethod
     def _plain_and_no_secret(cls, text: str | None) -> str | None:
         if text and SECRET.search(text):
@@ -56,10 +67,28 @@ class Request(BaseModel):
         # A form sends an emptied field as "".
         return one_line(text or "", MAX_TOPIC + 1) or None
 
+    @field_validator("note", mode="before")
+    @classmethod
+    def _said_and_no_secret(cls, note: str) -> str:
+        if not cls._plain_and_no_secret(note):
+            raise ValueError("it is empty; say what should change")
+        return redact(note).strip()
+
+    @field_validator("rules")
+    @classmethod
+    def _known(cls, rules: tuple[str, ...]) -> tuple[str, ...]:
+        return named_rules(rules, "rules")
+
     @field_validator("model")
     @classmethod
     def _any_case(cls, model: str | None) -> Any:
         return folded(model)
+
+    @model_validator(mode="after")
+    def _a_subject_to_revise(self) -> Self:
+        if self.job == "revise" and not (self.slug or self.draft):
+            raise UsageError("slug: it is empty. Name the article to revise.")
+        return self
 
     @model_validator(mode="after")
     def _a_valid_delta(self) -> Self:
@@ -68,3 +97,12 @@ class Request(BaseModel):
         except ValidationError as error:
             raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
         return self
+
+
+def named_rules(typed: Iterable[str], option: str) -> tuple[str, ...]:
+    names = dict.fromkeys(name.strip().lower() for text in typed for name in text.split(","))
+    if unknown := [name for name in names if name not in rule_names()]:
+        raise UsageError(
+            f"{option}: there is no rule {unknown[0]!r}. The rules are: {', '.join(rule_names())}."
+        )
+    return tuple(names)

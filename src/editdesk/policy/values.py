@@ -83,7 +83,10 @@ def _in_project(value: Any, info: ValidationInfo) -> Path:
     if not isinstance(value, str) or not value or "\0" in value:
         raise ValueError("write a path, in quotes")
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / Path(value).expanduser()
+    try:
+        return folder / Path(value).expanduser()
+    except RuntimeError:
+        raise ValueError("there is no user by the name after ~; write the whole path") from None
 
 
 def _file_text(value: Any, info: ValidationInfo) -> str:

@@ -38,13 +38,15 @@ def step(name: str) -> Callable[[Step[P, T]], Step[P, T]]:
     return decorate
 
 
-def phase_step(phase: Phase) -> Callable[[PhaseStep[P, T]], PhaseStep[P, T]]:
-    """A task with the phase's name, and with its `retries` and `retry_delay` from sites.toml."""
+def phase_step(phase: Phase, name: str | None = None) -> Callable[[PhaseStep[P, T]], PhaseStep[P, T]]:
+    """A task with the phase's `retries` and `retry_delay` from sites.toml, and by default with its name."""
 
     def decorate(function: PhaseStep[P, T]) -> PhaseStep[P, T]:
         async def run_step(run: Run, session: OpenSession, /, *arguments: P.args, **keywords: P.kwargs) -> T:
             settings = session.plan.phases[phase.name].settings
-            call: PhaseStep[P, T] = as_task(function, phase.name, settings.retries, settings.retry_delay)
+            call: PhaseStep[P, T] = as_task(
+                function, name or phase.name, settings.retries, settings.retry_delay
+            )
             return await call(run, session, *arguments, **keywords)
 
         return run_step

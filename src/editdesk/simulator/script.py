@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 _Ending = Literal["die", "refusal", "billing", "budget", "terminate"]
 _Delay = Literal["hang", "slow", "flood"]
 _Output = Literal["no_files", "bad_files", "huge_file", "flawed", "front_matter", "reject"]
+_Repair = Literal["missing_id", "unknown_id"]
 _Call = Literal["ask", "custom_tool", "rogue_tool", "denied_tool", "mcp_auth"]
 
 
@@ -48,14 +49,18 @@ class Fault(_Strict):
 class Mishap(_Strict):
     """What happens in the next `times` turns of `phase`, in sessions whose metadata holds `site`."""
 
-    kind: _Ending | _Delay | _Output | _Call
+    kind: _Ending | _Delay | _Output | _Repair | _Call
     phase: Literal["research", "edit", "verify"]
     site: str | None = None
     times: int = 1
     amount: float = 1
     """Seconds for `slow`, events for `flood`."""
     text: str = "設定は**「必須」**です。"
-    """What `flawed` appends to the article, or `front_matter` to its front matter."""
+    """What `flawed` appends to the article or to each passage, or `front_matter` to the front matter."""
+    language: str | None = None
+    """The one article that gets that text. By default all of them do."""
+    objection: str = "(simulated) The second section gives a figure without a source."
+    """What `reject` finds."""
 
 
 class Script(_Strict):

@@ -5,12 +5,24 @@ import time
 from collections import deque
 from typing import Any
 
-from editdesk.simulator import shapes, writer
+from editdesk.simulator import repairer, shapes, writer
 from editdesk.simulator.basics import Json, Refusal, new_file, new_id, now
 from editdesk.simulator.configuration import enabled_tools
 from editdesk.simulator.script import Mishap, Script
 
 _USUAL_TOOL = {"research": "web_search", "edit": "read", "verify": "bash"}
+
+
+def _written(name: str, message: str, mishap: Mishap | None) -> str:
+    kind, flaw = (mishap.kind, mishap.text) if mishap else (None, "")
+    if name.endswith("passages.json"):
+        return repairer.answer(message, kind, flaw)
+    text = writer.write(name, message, mishap.objection if mishap and kind == "reject" else None)
+    if mishap and mishap.language and not name.endswith(f"-{mishap.language}.md"):
+        return text
+    if kind == "front_matter":
+        return text.replace("\n---\n", f"\n{flaw}\n---\n", 1)
+    return f"{text}\n{flaw}\n" if kind == "flawed" else text
 
 
 class Session:
@@ -22,7 +34,7 @@ class Session:
         """Listing entry, content, and when it becomes visible."""
         self.listeners: set[asyncio.Queue[Json]] = set()
         self.ledger: Json = {"request": request, "turns": [], "swaps": 0, "interrupts": 0, "answers": 0}
-        self.ledger["mounted"] = {}
+        self.ledger |= {"mounted": {}, "written": {}}
         self.working = False
         self._idle_at = float("-inf")
         self._cents = 0
@@ -163,11 +175,7 @@ class Session:
             return stop
         await asyncio.sleep(self.script.conditions.turn_seconds)
         for name in names if kind != "no_files" else ():
-            text = writer.write(name, message, reject=kind == "reject")
-            if mishap and kind == "front_matter":
-                text = text.replace("\n---\n", f"\n{mishap.text}\n---\n", 1)
-            if mishap and kind == "flawed":
-                text += f"\n{mishap.text}\n"
+            text = _written(name, message, mishap)
             self._save(name, {"bad_files": "{", "huge_file": " " * 5_000_001}.get(str(kind), text).encode())
         tokens = {"input_tokens": 5000, "output_tokens": 1000}
         cache = {"cache_creation_input_tokens": 0, "cache_read_input_tokens": 0}
@@ -242,4 +250,5 @@ class Session:
     def _save(self, name: str, content: bytes) -> None:
         entry = new_file(name, "text/plain", content) | {"downloadable": True}
         entry["scope"] = {"type": "session", "id": self.resource["id"]}
+        self.ledger["written"][name] = len(content)
         self.files.append((entry, content, time.monotonic() + self.script.conditions.file_lag))

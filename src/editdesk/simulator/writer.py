@@ -44,13 +44,17 @@ def requested(message: str) -> tuple[str, list[str]]:
     return (found[-1][1] if found else ""), [name for name, _ in found]
 
 
-def write(name: str, message: str, *, reject: bool = False) -> str:
+def write(name: str, message: str, objection: str | None = None) -> str:
     if name.endswith("proposal.json"):
         return json.dumps(_proposal(message), ensure_ascii=False)
     if name.endswith("verdict.json"):
-        findings = ["(simulated) The second section gives a figure without a source."] if reject else []
-        return json.dumps({"ok": not reject, "findings": findings})
-    return _article(name.split("-", 2)[2].removesuffix(".md"), message)
+        return json.dumps({"ok": not objection, "findings": [objection] if objection else []})
+    language = name.split("-", 2)[2].removesuffix(".md")
+    if current := re.search(rf"^Its current text in {re.escape(language)},.*\n(.*)", message, re.MULTILINE):
+        digest = hashlib.sha256(message.encode()).hexdigest()[:6]
+        addition = f"> Simulated: a script added this for the note ({digest})."
+        return f"{json.loads(current[1]).rstrip()}\n\n{addition}\n"
+    return _article(language, message)
 
 
 def _proposal(message: str) -> dict[str, object]:

@@ -21,8 +21,8 @@ _PASSES = 3
 """An escaped tag no longer begins a block of HTML, so the text after it is read anew."""
 
 
-def escaped(body: str, dialect: Dialect, lists: Lists, *, is_literal: bool) -> str:
-    """In a text that `is_literal`, code means what it says. Otherwise the escapes that it has are kept."""
+def escaped(body: str, dialect: Dialect, lists: Lists, *, is_literal: bool, has_escapes: bool = False) -> str:
+    """In a text that `is_literal`, code means what it says. So does an escape, unless it `has_escapes`."""
     source = (body + "\n").encode(errors="replace")
     with contextlib.suppress(PastLimit):
         check_size(source)
@@ -33,7 +33,9 @@ def escaped(body: str, dialect: Dialect, lists: Lists, *, is_literal: bool) -> s
                 break
             source = edited(source, edits)
         if dialect.templates and dialect.templates.opener.search(source):
-            source = edited(source, _in_templates(source, dialect, dialect.templates, lists, is_literal))
+            source = edited(
+                source, _in_templates(source, dialect, dialect.templates, lists, is_literal, has_escapes)
+            )
     return source.decode()[:-1]
 
 
@@ -63,7 +65,7 @@ def _in_markdown(source: bytes, dialect: Dialect, lists: Lists, is_literal: bool
 
 
 def _in_templates(
-    source: bytes, dialect: Dialect, templates: Templates, lists: Lists, is_literal: bool
+    source: bytes, dialect: Dialect, templates: Templates, lists: Lists, is_literal: bool, has_escapes: bool
 ) -> Iterator[Edit]:
     prose = hidden(source, ((c.start, c.end) for c in parse(source, dialect).code if c.kind != "math"))
     pairs = paired(list(templates.tokens(prose)))[0]
@@ -72,7 +74,8 @@ def _in_templates(
     search, position = Search(source), 0
     while found := templates.opener.search(source, position):
         token, is_code = templates.token_at(search, found.start()), not prose[found.start()]
-        if _stays(token, lists, is_code=is_code) and not (is_code and is_literal):
+        is_shown = is_code and is_literal and not (has_escapes and token.kind == "escape")
+        if _stays(token, lists, is_code=is_code) and not is_shown:
             position = token.end
         else:
             yield (edit := templates.escape_at(source, found.start()))

@@ -61,12 +61,12 @@ def _check(page: Page) -> Iterator[Fault]:
     styled = list(itertools.islice(sentences, _MOST_SENTENCES))
     plain = [(block, offset, text) for block, offset, text, style in styled if style == "plain"]
     if len(plain) > _PLAIN_SHARE * len(styled):
-        lines = [page.reading.line(b.start) + b.text.count("\n", 0, offset) for b, offset, _ in plain[:30]]
-        listed = ", ".join(map(str, dict.fromkeys(lines)))
+        lines = [page.reading.line(b.start) + b.text.count("\n", 0, offset) for b, offset, _ in plain]
+        listed = ", ".join(map(str, dict.fromkeys(lines[:30])))
         message = (
             f"{len(plain)} of {len(styled)} sentences end in plain style (lines {listed}). Use です・ます."
         )
-        yield Fault(lines[0], message, plain[0][2][-80:].replace(OMITTED, "…"))
+        yield Fault(lines[0], message, plain[0][2][-80:].replace(OMITTED, "…"), also_on=tuple(lines[1:]))
 
 
 RULE = Rule("polite-style", _tell, _check)

@@ -1,0 +1,50 @@
+"""The flow that mends published articles."""
+
+from typing import Annotated, Any
+
+from prefect import flow
+from prefect.client.schemas.objects import State
+from pydantic import Field
+
+from editdesk.agents.marks import Ending
+from editdesk.engine.run import Run
+from editdesk.flows.loops import mend
+from editdesk.flows.site import DraftOnly, Key, SiteName
+from editdesk.policy.phases import FIX
+from editdesk.policy.request import USUAL_LIMIT
+from editdesk.runtime.runner import run_sites
+from editdesk.tasks.delivery import deliver
+from editdesk.tasks.fix import find_passages, nothing_mended, save_fix, with_leftovers
+from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_brief, open_session
+from editdesk.tasks.recovery import recover_change
+
+
+async def fix_articles(run: Run) -> Ending:
+    base = await fetch_base(run)
+    plan = await apply_deltas(run, base, FIX)
+    if ending := recover_change(run):
+        return ending
+    plan = await guard(run, plan)
+    brief = await make_brief(run)
+    mending = await find_passages(run, brief)
+
+    if mending.passages:
+        session = await open_session(run, plan, brief)
+        mending = await mend(run, session, mending)
+    if not mending.changes:
+        return nothing_mended(mending)
+
+    draft = await save_fix(run, mending)
+    return with_leftovers(await deliver(run, draft), mending)
+
+
+@flow(name="editdesk-fix", persist_result=False)
+async def fix_flow(
+    site: SiteName,
+    rules: Annotated[tuple[str, ...], Field(description="Only these rules of the gate. Empty: all.")] = (),
+    limit: Annotated[int, Field(description="The most passages to mend.")] = USUAL_LIMIT,
+    draft_only: DraftOnly = False,
+    key: Key = "",
+) -> State[Any]:
+    """Mends the passages of published articles in which the gate finds errors."""
+    return await run_sites(fix_articles, [site], locals() | {"job": "fix"})

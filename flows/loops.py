@@ -1,0 +1,27 @@
+"""The two loops that the jobs share."""
+
+from editdesk.engine.manuscripts import Commission, Judgement, OpenSession
+from editdesk.engine.mending import Mending
+from editdesk.engine.run import Run
+from editdesk.tasks.fix import accept_repairs, has_more_to_ask, repair_passages
+from editdesk.tasks.phases import can_be_repaired, edit, gate, needs_revision, repair, verify
+
+
+async def edit_and_verify(run: Run, session: OpenSession, commission: Commission) -> Judgement:
+    """Until nothing is found, or the rounds are used up."""
+    manuscript = await edit(run, session, commission)
+    while True:
+        gated = await gate(run, session, manuscript)
+        judgement = gated if gated.findings else await verify(run, session, gated)
+        if not needs_revision(run, judgement):
+            return judgement
+        next_step = repair if can_be_repaired(run, judgement) else edit
+        manuscript = await next_step(run, session, judgement)
+
+
+async def mend(run: Run, session: OpenSession, mending: Mending) -> Mending:
+    """Until each passage is mended, or its rounds are used up."""
+    while has_more_to_ask(run, mending):
+        answer = await repair_passages(run, session, mending)
+        mending = await accept_repairs(run, mending, answer)
+    return mending

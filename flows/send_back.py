@@ -1,0 +1,71 @@
+"""The flow that revises a draft by a reviewer's note."""
+
+from typing import Annotated, Any
+
+from prefect import flow, get_client
+from prefect.client.schemas.objects import State
+from prefect.states import Failed
+from pydantic import Field
+
+from editdesk.agents.marks import Ending
+from editdesk.engine.decisions import Decisions
+from editdesk.engine.recorder import Listener
+from editdesk.engine.run import Run
+from editdesk.errors import EditdeskError
+from editdesk.flows.loops import edit_and_verify, mend
+from editdesk.flows.revise import Note
+from editdesk.policy.config_file import load_config
+from editdesk.policy.phases import SEND_BACK
+from editdesk.runtime.claims import VariableClaims
+from editdesk.runtime.runner import run_sites
+from editdesk.runtime.store import RecordStore
+from editdesk.tasks.delivery import save_draft
+from editdesk.tasks.fix import find_repairs, nothing_mended, save_fix, with_leftovers
+from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_brief, open_session
+from editdesk.tasks.recovery import recover_change
+from editdesk.tasks.sending_back import read_draft, recall_research, replace_draft, returned_draft
+
+
+async def revise_draft(run: Run) -> Ending:
+    base = await fetch_base(run)
+    plan = await apply_deltas(run, base, SEND_BACK)
+    if ending := recover_change(run):
+        return ending
+    plan = await guard(run, plan)
+    async with returned_draft(run) as returned:
+        old, brief = returned.draft, await make_brief(run)
+        if old.manifest.job == "fix":
+            mending = await find_repairs(run, brief, old)
+            if mending.passages:
+                mending = await mend(run, await open_session(run, plan, brief), mending)
+            if not (mending.mended and mending.changes):
+                return nothing_mended(mending)
+            return with_leftovers(
+                await replace_draft(run, returned, await save_fix(run, mending, old)), mending
+            )
+
+        brief = await read_draft(run, brief, old)
+        commission = await recall_research(run, old)
+        session = await open_session(run, plan, brief)
+        judgement = await edit_and_verify(run, session, commission)
+        draft = await save_draft(run, judgement, brief.original)
+        return await replace_draft(run, returned, draft)
+
+
+async def send_back(name: str, note: str, listen: Listener | None = None) -> State[Any]:
+    try:
+        async with get_client() as client:
+            decisions = Decisions(load_config(), RecordStore(client), VariableClaims(client), lambda *_: None)
+            draft = await decisions.draft_named(name)
+            request = await decisions.request_to_send_back(draft, note)
+    except EditdeskError as error:
+        return Failed(message=str(error), data=error)
+    return await run_sites(revise_draft, [draft.manifest.site], request.model_dump(), listen)
+
+
+@flow(name="editdesk-revise-draft", persist_result=False)
+async def revise_draft_flow(
+    draft: Annotated[str, Field(description="The draft, as site/slug or site/key.")], note: Note
+) -> State[Any]:
+    """Sends a draft back to edit with a note. Its revision then waits in its place."""
+    return await send_back(draft, note)

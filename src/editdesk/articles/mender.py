@@ -1,0 +1,85 @@
+"""Finds the faulty passages of published articles, and decides which repairs are accepted."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from editdesk.articles.article import Article
+from editdesk.articles.gate import Finding, Judge, errors
+from editdesk.articles.library import Library
+from editdesk.articles.new_errors import brought, errors_in, is_inherited
+from editdesk.articles.passages import LONGEST, Passage, Passages, spliced, with_findings
+from editdesk.redaction import masked
+
+_NOT_WORDS = re.compile(r"\]\([^()]*+\)|<[^<>]*+>|\W")
+_OUTSIDE_ADDRESS = re.compile(r"https?://[\w.:-]++", re.ASCII)
+_SLACK = 40
+"""So many letters may come or go in any passage, since a short one can be all fault."""
+
+
+def faulty_passages(library: Library, rules: Collection[str]) -> tuple[list[Passage], list[Finding]]:
+    """In the order of their files, and the errors that no passage can mend."""
+    articles = {article.file: article for article in library.blog.articles if article.published}
+    by_file, found, left = defaultdict(list), [], []
+    for finding in errors(Judge(list(articles.values()), library, rules).findings()):
+        by_file[finding.file].append(finding)
+    for file, findings in sorted(by_file.items()):
+        passages, pairs = Passages(file, articles[file].text), []
+        for finding in findings:
+            concerned = [passage for passage in passages.of(finding) if len(passage.text) <= LONGEST]
+            pairs += [(passage, finding.description) for passage in concerned]
+            left += [] if concerned else [finding]
+        found += sorted(with_findings(pairs), key=lambda passage: passage.first)
+    return found, left
+
+
+class Mender:
+    """One file. Each repair is judged on top of those that were accepted before it."""
+
+    def __init__(
+        self, article: Article, accepted: Mapping[Passage, str], library: Library, rules: Collection[str]
+    ) -> None:
+        """The errors of `rules` must be gone from a mended passage."""
+        self._article, self._library, self._rules = article, library, rules
+        self._accepted = {passage: text for passage, text in accepted.items() if passage.file == article.file}
+        self._current = replace(article, text=spliced(article.text, self._accepted))
+        self._errors = errors_in([self._current], library)
+
+    def offer(self, passage: Passage, text: str) -> str | None:
+        """Accepts the repair, or says why not."""
+        if objection := _beyond_a_repair(passage.text, text, self._library):
+            return objection
+        mended = replace(self._article, text=spliced(self._article.text, self._accepted | {passage: text}))
+        found = errors_in([mended], self._library)
+        earlier = (p for p in self._accepted if p.first < passage.first)
+        first = passage.first + sum(self._accepted[p].count("\n") - p.text.count("\n") for p in earlier)
+        old = [finding for finding in self._errors if _is_in(finding, first, passage.text)]
+        inside = [finding for finding in found if _is_in(finding, first, text)]
+        if remaining := next((finding for finding in inside if finding.rule in self._rules), None):
+            return f"The new text still has an error: {remaining.description}"
+        new = [finding for finding in inside if not is_inherited(finding, old, passage.text, text)]
+        elsewhere = (f for f in brought(self._current, mended, self._errors, found) if f not in inside)
+        if finding := next(iter([*new, *elsewhere]), None):
+            return f"The new text brings another error: {finding.description}"
+        self._accepted[passage], self._current, self._errors = text, mended, found
+        return None
+
+
+def _is_in(finding: Finding, first: int, text: str) -> bool:
+    lines = range(first, first + text.count("\n") + 1)
+    is_local = bool(finding.excerpt) and finding.rule != "front-matter"
+    return is_local and any(line in lines for line in (finding.line, *finding.also_on))
+
+
+def _beyond_a_repair(old: str, new: str, library: Library) -> str | None:
+    """Nobody verifies a fix, and the gate has nothing against a passage that has lost its point."""
+    before, after = (len(_NOT_WORDS.sub("", masked(text))) for text in (old, new))
+    if not new.strip() or after < before / 2 - _SLACK:
+        return "The new text leaves out most of the passage. Change only what the findings ask for."
+    if after > 2 * before + 5 * _SLACK:
+        return "The new text adds far more than a repair needs. Change only what the findings ask for."
+    for address in sorted(set(_OUTSIDE_ADDRESS.findall(new)) - set(_OUTSIDE_ADDRESS.findall(old))):
+        if not library.blog.is_own(address):
+            return f"The new text links to {address}, which the passage did not. Add no outside link."
+    return None

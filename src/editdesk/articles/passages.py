@@ -1,0 +1,148 @@
+"""An article as a row of passages: paragraphs, list items, headings and other blocks, each of whole lines.
+
+The division depends on the text alone. So any attempt on any machine finds a passage again by its id, for
+as long as nobody has changed it.
+"""
+
+import bisect
+import hashlib
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from editdesk.articles.gate import Finding
+from editdesk.articles.markup.dialect import Dialect
+from editdesk.articles.markup.document import parse
+from editdesk.articles.markup.limits import check_size
+from editdesk.articles.markup.sightings import PastLimit
+from editdesk.front_matter import FENCED
+from editdesk.redaction import unmasked
+
+LONGEST = 20_000
+"""In characters. A longer block is not sent for repair."""
+_MARKERS = re.compile(r"(?>[ \t]*+(?:>|(?:[-*+]|\d{1,9}[.)]|#{1,6})(?=[ \t])))*+[ \t]*+")
+_QUOTATION = re.compile("«([^«»]+)»")
+
+
+@dataclass(frozen=True)
+class Passage:
+    id: str
+    file: str
+    first: int
+    last: int
+    """Lines count from 1, and the last one belongs to the passage."""
+    text: str
+    findings: tuple[str, ...] = field(default=(), compare=False)
+
+    def touches(self, other: "Passage") -> bool:
+        return self.file == other.file and self.first <= other.last + 1 and other.first <= self.last + 1
+
+
+class Passages:
+    """Those of one file. Its front matter is not among them."""
+
+    def __init__(self, file: str, text: str) -> None:
+        lines, seen = text.split("\n"), Counter[str]()
+        self._all = []
+        for first, last in _stretches(text, lines):
+            words = "\n".join(lines[first - 1 : last])
+            seen[words] += 1
+            digest = hashlib.sha256(f"{file}\0{words}\0{seen[words]}".encode(errors="replace"))
+            self._all.append(Passage(digest.hexdigest()[:12], file, first, last, words))
+
+    def __iter__(self) -> Iterator[Passage]:
+        return iter(self._all)
+
+    def at(self, line: int) -> Passage | None:
+        index = bisect.bisect(self._all, line, key=lambda passage: passage.first) - 1
+        return self._all[index] if index >= 0 and line <= self._all[index].last else None
+
+    def of(self, finding: Finding, shift: int = 0) -> list[Passage]:
+        """None for a finding on the front matter or on the article as a whole, which quotes no line."""
+        if not finding.excerpt or finding.rule == "front-matter":
+            return []
+        found = dict.fromkeys(self.at(line + shift) for line in (finding.line, *finding.also_on))
+        return [] if None in found else list(filter(None, found))
+
+
+def with_findings(pairs: Iterable[tuple[Passage, str]]) -> list[Passage]:
+    """Each passage once, with all that was found in it."""
+    found: dict[Passage, dict[str, None]] = {}
+    for passage, finding in pairs:
+        found.setdefault(passage, {})[finding] = None
+    return [replace(passage, findings=tuple(findings)) for passage, findings in found.items()]
+
+
+def quoted_in(objections: Sequence[str], passages: Sequence[Passage]) -> list[Passage]:
+    """The passages that the objections quote between « and ». None unless each quotation names one."""
+    spaced = [(passage, " ".join(passage.text.split())) for passage in passages]
+    pairs = []
+    for objection in objections:
+        for quotation in _QUOTATION.findall(objection) or [""]:
+            matches = [passage for passage, text in spaced if quotation.strip() in text]
+            if len(matches) != 1 or not quotation.strip():
+                return []
+            pairs.append((matches[0], objection))
+    return with_findings(pairs)
+
+
+def fitted(passage: Passage, answer: str) -> str:
+    """The agent's text, with the secrets that were withheld, and the indent or marker if it left that out."""
+    text = unmasked(re.sub(r"\r\n?", "\n", answer), passage.text).strip("\n").rstrip()
+    if not text:
+        return ""
+    old, new = _markers(passage.text), _markers(text)
+    if not new.strip():
+        text = old + text.lstrip(" \t")
+    elif new.strip() == old.strip():
+        text = old + text.removeprefix(new)
+    return text + passage.text[len(passage.text.rstrip()) :]
+
+
+def spliced(text: str, replacements: Mapping[Passage, str]) -> str:
+    lines = text.split("\n")
+    for passage in sorted(replacements, key=lambda passage: -passage.first):
+        lines[passage.first - 1 : passage.last] = filter(None, [replacements[passage]])
+    return "\n".join(lines)
+
+
+def answered(file: str, text: str, answers: Mapping[str, str]) -> dict[Passage, str]:
+    """The new text of each passage of the file that has an answer."""
+    return {p: fitted(p, answers[p.id]) for p in Passages(file, text) if p.id in answers}
+
+
+def _markers(text: str) -> str:
+    found = _MARKERS.match(text)
+    return found[0] if found else ""
+
+
+def _stretches(text: str, lines: Sequence[str]) -> Iterator[tuple[int, int]]:
+    front = FENCED.match(text)
+    above = text[: front.end() if front else 0]
+    first_line = len(above.split("\n")) + (above[-1:] not in ("", "\n"))
+    owners: dict[int, int] = {}
+    try:
+        for first, last in _blocks(text[len(above) :], first_line):
+            owners |= dict.fromkeys(range(first, last + 1), owners.get(first, first))
+    except PastLimit:
+        return
+    # Lines that are in no block, such as the definitions of links, form passages between blank lines.
+    numbers = range(first_line, len(lines) + 1)
+    for owner, group in itertools.groupby(numbers, lambda n: owners.get(n, -bool(lines[n - 1].strip()))):
+        if owner and (filled := [number for number in group if lines[number - 1].strip()]):
+            yield filled[0], filled[-1]
+
+
+def _blocks(body: str, first_line: int) -> Iterator[tuple[int, int]]:
+    source = f"{body}\n".encode(errors="replace")
+    check_size(source)
+    document = parse(source, Dialect())
+    breaks = [found.start() for found in re.finditer(b"\n", source)]
+    code = ((code.start, code.end) for code in document.code if code.is_block)
+    prose = ((block.start, block.end) for block in document.blocks)
+    for start, end in sorted([*prose, *code, *document.tables, *document.html_blocks]):
+        # A block in a list may end in the indent of the next line.
+        last = start + max(0, len(source[start:end].rstrip()) - 1)
+        yield first_line + bisect.bisect_left(breaks, start), first_line + bisect.bisect_left(breaks, last)

@@ -1,0 +1,31 @@
+"""`editdesk fix`."""
+
+from editdesk.cli.run import carry_out
+from editdesk.policy.config_file import load_config
+from editdesk.policy.request import Request, named_rules
+
+
+def fix(
+    site: str,
+    /,
+    *,
+    rule: tuple[str, ...] = (),
+    limit: int | None = None,
+    key: str | None = None,
+    draft_only: bool = False,
+    json: bool = False,
+) -> int:
+    """Mend the passages of published articles in which the gate finds errors, in one commit.
+
+    Args:
+        site: The site to mend.
+        rule: Mend only this rule's errors. Repeat it for more.
+        limit: The most passages to mend. Default: 20.
+        key: Names the run. The same site and key resumes it, or reports it if it has finished.
+        draft_only: Save a draft and publish nothing.
+        json: Print the run record.
+    """
+    config = load_config()
+    rules = named_rules(rule, "--rule")
+    request = Request.of(job="fix", rules=rules, limit=limit, key=key, draft_only=draft_only)
+    return carry_out(config, config.chosen([site]), request, json=json)

@@ -1,0 +1,148 @@
+"""The steps of a fix."""
+
+import asyncio
+from collections import defaultdict
+from dataclasses import replace
+
+from editdesk.agents.marks import Ending
+from editdesk.articles.changes import named
+from editdesk.articles.drafts import Draft, digest
+from editdesk.articles.gate import rules_that_block
+from editdesk.articles.mender import faulty_passages
+from editdesk.articles.originals import published_file
+from editdesk.articles.passages import LONGEST, Passage, Passages
+from editdesk.engine.assignments import assign_repair
+from editdesk.engine.manuscripts import Brief, OpenSession, sources_of
+from editdesk.engine.mending import MOST_RUNS, Answer, Mending, choose, failures_in
+from editdesk.engine.run import Run
+from editdesk.errors import Refused
+from editdesk.events import Mended
+from editdesk.history.record import RunRecord
+from editdesk.policy.handback import read_repairs
+from editdesk.policy.phases import EDIT
+from editdesk.runtime.steps import phase_step, step
+from editdesk.tasks.delivery import held, save
+
+
+@step("passages")
+async def find_passages(run: Run, brief: Brief) -> Mending:
+    if not run.settings.repo:
+        raise Refused([f"{run.site} has no published articles to fix. Set its `repo`."])
+    library, blocking = brief.library, rules_that_block(brief.library.blog)
+    rules = tuple(name for name in run.request.rules or blocking if name in blocking)
+    for name in (name for name in run.request.rules if name not in blocking):
+        run.recorder.warn(
+            f"{name} gives no errors in passages on this site, so fix has nothing to do for it."
+        )
+    passages, others = await asyncio.to_thread(faulty_passages, library, rules)
+    records = [
+        record async for record in run.batch.ports.records.read(site=run.site) if record.key != run.batch.key
+    ]
+    asked = {name for mark in run.conversation.marks_of(EDIT.name) for name in mark.passages or ()}
+    free, failures = _not_waiting(run, passages, records, asked), failures_in(records)
+    chosen = choose(free, run.request.limit, asked, failures)
+    given_up = [passage for passage in free if failures[passage.id] >= MOST_RUNS]
+    if later := len(free) - len(chosen) - len(given_up):
+        run.recorder.warn(f"{_counted(later, 'more passage')} with errors will be left for the next fix.")
+    left = [f"{p.file}:{p.first} {p.findings[0]} {MOST_RUNS} runs could not mend it." for p in given_up]
+    left += [f"{finding} No repair of a passage can mend that." for finding in others]
+    paths = {passage.file for passage in chosen}
+    articles = {article.file: article for article in library.blog.articles if article.file in paths}
+    return Mending(library, articles, tuple(chosen), rules, tuple(left))
+
+
+@step("passages")
+async def find_repairs(run: Run, brief: Brief, draft: Draft) -> Mending:
+    """The passages that the draft of a fix changes, for a reviewer who sends it back."""
+    changes, findings = draft.changes().values(), (f"The blog's owner asks: {brief.note}",)
+    passages = []
+    for change in changes:
+        before = {passage.text for passage in Passages(change.path, change.before)}
+        changed = (p for p in Passages(change.path, change.after) if p.text not in before)
+        passages += [
+            replace(passage, findings=findings) for passage in changed if len(passage.text) <= LONGEST
+        ]
+    articles = {c.path: published_file(run.collection, c.path, c.after) for c in changes}
+    return Mending(brief.library, articles, tuple(passages), published={c.path: c.before for c in changes})
+
+
+@phase_step(EDIT, "repair")
+async def repair_passages(run: Run, session: OpenSession, mending: Mending) -> Answer:
+    round, passages = mending.round + 1, mending.next_turn(run.settings.revisions + 1)
+    asked = [passage.id for passage in passages]
+    if mark := run.conversation.mark_for(EDIT.name, round, ()):
+        # The turn is paid for. A passage that the owner has changed since then is no longer found.
+        asked, known = list(mark.passages or ()), {p.id: p for p in (*mending.passages, *passages)}
+        passages = [known[name] for name in asked if name in known]
+    if not passages:
+        return Answer(())
+    [file] = (await run.retries.result(assign_repair(session, round, passages))).files
+    return Answer(tuple(passages), file, *read_repairs(file.text, asked))
+
+
+@step("gate")
+async def accept_repairs(run: Run, mending: Mending, answer: Answer) -> Mending:
+    mending = await asyncio.to_thread(mending.after, answer)
+    run.recorder.note_passages(mending.passages, mending.mended)
+    run.conversation.tell(Mended(len(mending.mended), len(mending.passages)))
+    return mending
+
+
+@step("draft")
+async def save_fix(run: Run, mending: Mending, earlier: Draft | None = None) -> Draft:
+    changes = mending.changes
+    title = f"Mend {_counted(len(mending.mended), 'passage')} in {_counted(len(changes), 'file')}"
+    return save(
+        run,
+        named(changes),
+        job="fix",
+        status="drafted",
+        title=earlier.manifest.title if earlier else title,
+        slug=earlier.manifest.slug if earlier else f"fix-{digest(run.batch.key)[:8]}",
+        category="",
+        files={},
+        repairs=sources_of(mending.repairs),
+    )
+
+
+def has_more_to_ask(run: Run, mending: Mending) -> bool:
+    is_paid_for = run.conversation.round_of(EDIT.name) > mending.round
+    return is_paid_for or bool(mending.next_turn(run.settings.revisions + 1))
+
+
+def nothing_mended(mending: Mending) -> Ending:
+    if mending.passages:
+        return held(mending.findings or ("The answers changed nothing.",), "No passage could be mended. ")
+    return Ending(outcome="skipped", reason="There is no passage to mend.", findings=mending.findings)
+
+
+def with_leftovers(ending: Ending, mending: Mending) -> Ending:
+    return ending.model_copy(update={"findings": (*ending.findings, *mending.findings)})
+
+
+def _not_waiting(
+    run: Run, passages: list[Passage], records: list[RunRecord], asked: set[str]
+) -> list[Passage]:
+    """Leaves out what a waiting draft or branch changes, and its neighbours, which git could not merge."""
+    clone, taken = run.collection.clone, set[str]()
+    for record in records:
+        if clone and record.branch in clone.heads and record.branch != clone.branch:
+            taken |= {passage.id for passage in record.passages if passage.mended}
+    for draft in run.collection.drafts.all():
+        for change in (
+            draft.changes().values() if draft.is_open and draft.manifest.key != run.batch.key else ()
+        ):
+            before, after = ({p.id for p in Passages(change.path, t)} for t in (change.before, change.after))
+            taken |= before - after
+    waiting = defaultdict(list)
+    for passage in (passage for passage in passages if passage.id in taken):
+        waiting[passage.file].append(passage)
+    free = [p for p in passages if p.id in asked or not any(map(p.touches, waiting[p.file]))]
+    if count := len(passages) - len(free):
+        left_out = _counted(count, "passage")
+        run.recorder.warn(f"This fix leaves out {left_out} that a waiting draft or branch touches.")
+    return free
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

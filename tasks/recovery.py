@@ -1,0 +1,71 @@
+"""For a run that is over but has lost its record, and perhaps its draft. Nothing is sent."""
+
+from attrs import evolve
+
+from editdesk.agents.marks import Ending, Mark
+from editdesk.agents.outputs import Output, fetch_outputs
+from editdesk.engine.manuscripts import Manuscript, texts_of
+from editdesk.engine.run import Run
+from editdesk.errors import TurnFailed
+from editdesk.policy.handback import read_repairs
+from editdesk.policy.phases import EDIT, REPAIR, RESEARCH, Phase
+from editdesk.policy.plan import Plan
+from editdesk.runtime.steps import step
+from editdesk.tasks.delivery import save_article
+from editdesk.tasks.phases import commission_from, in_site_form
+
+
+@step("recovery")
+async def recover(run: Run, plan: Plan, ending: Ending) -> Ending:
+    if not run.conversation.sessions:
+        return ending
+    run.recorder.note_topic(run.conversation.topic)
+    if ending.outcome == "skipped":
+        return ending
+    try:
+        manuscript = await _last_manuscript(run)
+    except TurnFailed as error:
+        run.recorder.warn(f"The draft cannot be fetched again. {error}")
+        return ending
+    findings = (ending.reason,) if ending.outcome == "held" else ()
+    judgement = evolve(await in_site_form(run, manuscript), findings=findings)
+    draft = save_article(run, judgement, None, status=ending.outcome)
+    if ending.outcome == "published":
+        draft.updated(status="published")
+    return ending.model_copy(update={"findings": findings})
+
+
+def recover_change(run: Run) -> Ending | None:
+    """None unless the run is over. If its draft is lost too, the job's own steps read it back instead."""
+    ending = run.earlier_ending
+    if not (
+        ending and ((draft := run.collection.drafts.of_run(run.batch.key)) or ending.outcome == "published")
+    ):
+        return None
+    if draft:
+        run.recorder.note_draft(draft.updated(status="published") if ending.outcome == "published" else draft)
+    return ending.model_copy(update={"findings": draft.manifest.findings if draft else ()})
+
+
+async def _last_manuscript(run: Run) -> Manuscript:
+    """The last files that were written whole, and the last answer of each round since then."""
+    researched, edited = run.conversation.marks_of(RESEARCH.name), run.conversation.marks_of(EDIT.name)
+    whole = next((mark for mark in edited if mark.passages is None), None)
+    if not (researched and whole):
+        raise TurnFailed("The session has no article.")
+    [file] = await _files(run, researched[0], RESEARCH)
+    commission = await commission_from(run, RESEARCH.check({file.name: file.text}, ()), file)
+    files = dict(zip(run.settings.languages, await _files(run, whole, EDIT), strict=True))
+    manuscript = Manuscript(commission, 0, files, texts_of(files, None))
+    for mark in {mark.round: mark for mark in reversed(edited[: edited.index(whole)])}.values():
+        [file] = await _files(run, mark, REPAIR)
+        manuscript = manuscript.repaired(file, read_repairs(file.text, mark.passages)[0])
+    return manuscript
+
+
+async def _files(run: Run, mark: Mark, phase: Phase) -> list[Output]:
+    names, conversation = (
+        [f"{mark.label}-{name}" for name in phase.files(run.settings.languages)],
+        run.conversation,
+    )
+    return await fetch_outputs(conversation.service, conversation.session_of(mark.label).id, names, 0)

@@ -1,0 +1,76 @@
+"""The steps that only a draft which is sent back has."""
+
+from contextlib import AbstractAsyncContextManager
+
+from attrs import evolve
+
+from editdesk.agents.marks import Ending
+from editdesk.agents.outputs import Output, fetch_outputs
+from editdesk.agents.service import explained
+from editdesk.articles.drafts import Draft
+from editdesk.articles.originals import drafted_original
+from editdesk.engine.decisions import Decisions, ReturnedDraft
+from editdesk.engine.manuscripts import Brief, Commission
+from editdesk.engine.run import Run
+from editdesk.errors import ServiceError, TurnFailed
+from editdesk.policy.handback import Proposal
+from editdesk.policy.phases import RESEARCH
+from editdesk.runtime.steps import step
+from editdesk.tasks.delivery import held
+from editdesk.tasks.phases import commission_at
+
+
+def returned_draft(run: Run) -> AbstractAsyncContextManager[ReturnedDraft]:
+    ports = run.batch.ports
+    decisions = Decisions(
+        run.batch.config, ports.records, ports.claims, lambda _, event: run.recorder.tell(event)
+    )
+    return decisions.sending_back(run.site, run.request.model_copy(update={"key": run.batch.key}))
+
+
+@step("original")
+async def read_draft(run: Run, brief: Brief, draft: Draft) -> Brief:
+    return evolve(brief, original=await drafted_original(run.collection, draft))
+
+
+@step("commission")
+async def recall_research(run: Run, draft: Draft) -> Commission:
+    """Reads the proposal of the run that did the research, whose session is archived."""
+    try:
+        with explained():
+            file = await _proposal_of(run, draft.manifest.key)
+        return commission_at(draft.manifest.place, RESEARCH.check({file.name: file.text}, ()), file)
+    except (ServiceError, TurnFailed) as error:
+        run.recorder.warn(f"The agent has the draft, but not the research behind it. {error}")
+    title = draft.manifest.title
+    proposal = Proposal.model_construct(title=title, description=title, slug="", category="", sources=())
+    return commission_at(draft.manifest.place, proposal, None)
+
+
+@step("replacement")
+async def replace_draft(run: Run, returned: ReturnedDraft, new: Draft) -> Ending:
+    """A draft that had passed does not give way to a revision that has not."""
+    findings = new.manifest.findings
+    if findings and returned.draft.manifest.status == "drafted":
+        new.updated(status="rejected")
+        return held(
+            findings, f"{returned.draft.name} still waits, since its revision in {new.folder} has findings. "
+        )
+    old, new = await returned.give_way_to(new.updated(topic=returned.draft.manifest.topic))
+    run.recorder.note_draft(new)
+    if old.contents() != returned.contents:
+        run.recorder.warn(
+            f"The draft was edited while it was being revised. Those edits are in {old.folder}."
+        )
+    return held(findings) if findings else Ending(outcome="drafted")
+
+
+async def _proposal_of(run: Run, key: str) -> Output:
+    """A draft may have been sent back before, so the records are followed to the first."""
+    while record := await run.batch.ports.records.find(run.site, key):
+        if turn := next((turn for turn in reversed(record.phases) if turn.name == RESEARCH.name), None):
+            names = [f"{turn.name}-{turn.turn}-{name}" for name in RESEARCH.outputs]
+            return (await fetch_outputs(run.conversation.service, turn.session_id, names, 0))[0]
+        if not (key := str(record.request.get("draft", ""))):
+            break
+    raise TurnFailed("The record of the run that wrote it is lost.")
