@@ -6,7 +6,7 @@ import pytest
 
 from editdesk.articles.addresses import local_part
 from editdesk.articles.layout import filled
-from tests.support import blogs
+from tests.support import blogs, jobs
 from tests.support.blogs import BLOGS, blog_of, build, formed, listed, page, write_files
 from tests.support.git import Remote, git
 from tests.support.project import cli
@@ -39,6 +39,29 @@ def test_from_a_repository_to_the_first_page_of_the_blog(project, program, kind)
         assert listed(output, "ja")[0] == "/ja/posts/cold-brew/"
         assert "大切です" in page(output, "/ja/posts/cold-brew/")
     assert set(git(remote.path, "show", "--format=", "--name-status", "trunk").split()[::2]) == {"A"}
+
+
+@pytest.mark.parametrize("kind", BLOGS)
+def test_a_fix_and_a_revision_change_a_page_and_neither_its_address_nor_the_list(project, program, kind):
+    files = {
+        name: text + "\nIt is **Open.\n" * ("storing-leaves" in name) for name, text in BLOGS[kind]().items()
+    }
+    remote = Remote(project.folder / "blog", files)
+    project.site += "-added"
+    assert cli("add", project.site, "--repo", remote.path).status == 0
+    build(kind, remote.pull(), before := project.folder / "before", program)
+
+    jobs.fix(project, "1", rules=["unrendered-bold"])
+    assert jobs.approve(project, "1")["outcome"] == "published"
+    jobs.revise(project, "storing-leaves", key="2")
+    assert jobs.approve(project, "2")["outcome"] == "published"
+
+    build(kind, remote.pull(), after := project.folder / "after", program)
+    [address, *_] = (address for address in listed(before) if "storing-leaves" in address)
+    assert listed(after) == listed(before)
+    assert "**Open" in page(before, address)
+    assert "It is Open." in page(after, address)
+    assert "a script added this" in page(after, address)
 
 
 def test_the_sites_own_build_runs_in_the_gate_with_its_theme_in_a_submodule(project, program):

@@ -7,7 +7,9 @@ from tests.support.isolation import start_editdesk
 
 
 @pytest.mark.slow
-def test_the_demo_publishes_four_sites_refuses_one_widening_and_touches_nothing_else(bare_project):
+def test_the_demo_publishes_four_sites_refuses_one_widening_mends_a_passage_and_touches_nothing_else(
+    bare_project,
+):
     folder = bare_project.folder
     (folder / "tmp").mkdir()
     log = folder / "tmp" / "log"
@@ -17,12 +19,12 @@ def test_the_demo_publishes_four_sites_refuses_one_widening_and_touches_nothing_
     )
 
     shown = log.read_text()
-    assert shown.count(": published, cost") == 4
+    assert shown.count(": published, cost") == 5
     assert "the gate sends the article back" in shown
     assert "`web_fetch` is not in allow.tools" in shown
-    assert [
-        len(git(remote, "log", "--oneline").splitlines()) for remote in folder.glob("tmp/*/remotes/*")
-    ] == [1] * 4
+    assert "\n-## Try it small\n+## (Simulated wording)\n" in shown
+    commits = (git(remote, "log", "--oneline").splitlines() for remote in folder.glob("tmp/*/remotes/*"))
+    assert sorted(map(len, commits)) == [1, 1, 1, 2]
     assert bare_project.workspace.calls == []
     assert sorted(path.name for path in folder.iterdir()) == ["sites.toml", "tmp"]
 

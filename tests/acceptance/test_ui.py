@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.jobs import BOLD, MENDED, blog, post, waiting
 from tests.support.project import CLEAN_RUN, until
 
 pytestmark = pytest.mark.slow
@@ -22,13 +23,16 @@ def page(program, serve):
         browser.close()
 
 
-def custom_run(page, serve, fill_in):
-    page.goto(f"/v2/deployments/deployment/{serve.deployment()}")
+def custom_run(page, serve, fill_in, name=None):
+    page.goto(f"/v2/deployments/deployment/{serve.deployment(name)}")
     page.get_by_role("button", name="Run", exact=True).click()
     page.get_by_role("menuitem", name="Custom run").click()
     fill_in()
+    earlier = len(serve.api("/flow_runs/filter", {}))
     page.get_by_role("button", name="Submit").click()
-    return until(lambda: serve.api("/flow_runs/filter", {}), 90)[0]["id"]
+    return until(lambda: serve.api("/flow_runs/filter", {"sort": "EXPECTED_START_TIME_ASC"})[earlier:], 90)[
+        0
+    ]["id"]
 
 
 def choose_from_menu(page, flow_run_id, item):
@@ -96,3 +100,26 @@ def test_a_widening_delta_from_the_form_is_refused(page, serve):
 
     assert "`web_fetch` is not in allow.tools" in flow_run["state"]["message"]
     assert serve.project.sessions == []
+
+
+def test_a_fix_a_revision_and_sending_its_draft_back_all_start_from_their_forms(page, serve):
+    project = serve.project
+    remote = blog(project, {"ja/tea.md": post("Tea", BOLD)}, languages=["ja"], publish="draft")
+
+    def start(name, **fields):
+        def fill_in():
+            for field, text in fields.items():
+                page.get_by_role("textbox", name=field, exact=True).fill(text)
+
+        serve.wait_for(custom_run(page, serve, fill_in, f"editdesk-{name}/{name}"), "Completed")
+
+    start("fix", site=project.site)
+    serve.wait_for(serve.trigger("editdesk-review/approve", draft=waiting(project)[0]["draft"]), "Completed")
+    start("revise", site=project.site, slug="tea", note="Longer.")
+    start("revise-draft", draft=f"{project.site}/tea", note="Shorter.")
+
+    assert project.phases == ["edit", *CLEAN_RUN, "edit", "verify"]
+    assert ([draft["note"] for draft in waiting(project)], MENDED in remote.show("ja/tea.md")) == (
+        ["Shorter."],
+        True,
+    )

@@ -24,7 +24,7 @@ def mended(files):
 
 def test_one_session_and_one_commit_change_only_the_lines_of_the_passages(project):
     windows = b"\xef\xbb\xbf" + post("B", f"- {BOLD}\n- 次です。", BOLD).replace("\n", "\r\n").encode()[:-2]
-    with_a_password = post("C", f"{BOLD}`db://me:hunter2@host`", "行いましました。", "<script>1</script>")
+    with_a_password = post("C", f"{BOLD}`db://me:hunter2@host`行いましました。", "<script>1</script>")
     remote = blog(project, {"ja/b.md": windows, "ja/c.md": with_a_password, "ja/d.md": post("D")}, **JAPANESE)
     (remote.copy / "ja/c.md").chmod(0o755)
     remote.push({})
@@ -56,6 +56,7 @@ def test_the_next_fix_goes_on_and_with_nothing_to_mend_there_is_no_session(proje
     assert "ja/b.md:1 [front-matter] `description` is missing" in records[2]["findings"][0]
 
 
+@pytest.mark.slow
 def test_a_large_fix_takes_several_turns_of_one_session(project):
     remote = blog(project, many(45), **JAPANESE)
 
@@ -64,6 +65,7 @@ def test_a_large_fix_takes_several_turns_of_one_session(project):
     assert remote.show("ja/a.md").count(MENDED) == 45
 
 
+@pytest.mark.slow
 def test_what_cannot_be_mended_is_listed_and_blocks_neither_this_fix_nor_the_next(project):
     remote = blog(project, many(3), revisions=1, **JAPANESE)
     project.mishap("missing_id", "edit")
@@ -78,6 +80,7 @@ def test_what_cannot_be_mended_is_listed_and_blocks_neither_this_fix_nor_the_nex
     assert remote.show("ja/a.md").endswith(f"0. {MENDED}\n\n1. {BOLD}\n\n2. {MENDED}")
 
 
+@pytest.mark.slow
 def test_a_passage_that_three_runs_could_not_mend_is_not_paid_for_again(project):
     remote = blog(project, ONE, revisions=0, **JAPANESE)
     project.mishap("bad_files", "edit", times=3)
@@ -87,6 +90,7 @@ def test_a_passage_that_three_runs_could_not_mend_is_not_paid_for_again(project)
 
 
 @pytest.mark.parametrize("publish", ["draft", "branch"])
+@pytest.mark.slow
 def test_a_fix_that_waits_is_not_paid_for_again(project, publish):
     remote = blog(project, many(2), publish=publish, **JAPANESE)
 
@@ -96,6 +100,7 @@ def test_a_fix_that_waits_is_not_paid_for_again(project, publish):
     assert remote.subjects() == ["By hand"]
 
 
+@pytest.mark.slow
 def test_drafts_are_shown_as_diffs_and_both_can_be_approved_even_on_another_machine(project):
     remote = blog(project, many(2), publish="draft", **JAPANESE)
     fix(project, "1", limit=1), fix(project, "2", limit=1)
@@ -107,6 +112,7 @@ def test_drafts_are_shown_as_diffs_and_both_can_be_approved_even_on_another_mach
     assert remote.show("ja/a.md").count(MENDED) == 2
 
 
+@pytest.mark.slow
 def test_the_draft_of_a_fix_can_be_sent_back(project):
     remote = blog(project, ONE, publish="draft", **JAPANESE)
     fix(project)
@@ -149,6 +155,7 @@ def test_a_change_to_the_same_passage_holds_the_fix_until_a_person_has_settled_i
     assert remote.files()["ja/a.md"] == draft.read_bytes()
 
 
+@pytest.mark.slow
 def test_a_file_that_the_owner_has_deleted_does_not_come_back(project):
     remote = blog(project, ONE | {"ja/b.md": post("B", BOLD)}, publish="draft", **JAPANESE)
     first, _ = fix(project)["outputs"]
@@ -164,6 +171,7 @@ def test_a_file_that_the_owner_has_deleted_does_not_come_back(project):
 @pytest.mark.parametrize(
     ("script", "outcome"), [("! grep -q '「\\*' ja/a.md", "held"), ("false", "published")]
 )
+@pytest.mark.slow
 def test_the_sites_command_holds_a_fix_only_if_it_passed_before(project, script, outcome):
     blog(project, ONE, gate=GATE | {"command": ["sh", "-c", script]}, **JAPANESE)
 
@@ -181,6 +189,7 @@ def test_the_guard_and_the_limits_stop_a_fix_before_it_pays(project):
 
 
 @pytest.mark.parametrize("record", ["kept", "lost"])
+@pytest.mark.slow
 def test_the_key_of_another_job_is_refused_and_still_resumes_its_own(project, record):
     hook = blog(project, ONE, **JAPANESE).hook("pre-receive", "exit 1")
     fix(project)

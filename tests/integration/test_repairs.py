@@ -65,6 +65,7 @@ def test_bad_answers_use_up_the_rounds_and_leave_the_article_as_it_was(project, 
     assert drafted(record) == [body(written(project)[f"edit-1-{name}.md"]) for name in ("ja", "en")]
 
 
+@pytest.mark.slow
 def test_after_an_answer_that_lacks_an_id_only_that_passage_is_asked_for(project):
     project.mishap("flawed", "edit")
     project.mishap("missing_id", "edit")
@@ -85,6 +86,7 @@ def test_an_objection_of_verify_that_quotes_its_passage_costs_only_that_even_aft
     assert "## Try it small (Simulated repair.)\n" in drafted(result.record)[1]
 
 
+@pytest.mark.slow
 def test_a_repair_that_is_paid_for_is_used_even_if_its_rule_is_turned_off_before_the_next_attempt(project):
     project.configure_site(repo="remote.git", publish="push")
     hook = (remote := Remote(project.folder)).hook("pre-receive", "exit 1")
@@ -99,6 +101,7 @@ def test_a_repair_that_is_paid_for_is_used_even_if_its_rule_is_turned_off_before
 
 
 @pytest.mark.parametrize("lost", ["draft", "draft and record"])
+@pytest.mark.slow
 def test_a_lost_draft_comes_back_with_its_repairs(project, lost):
     project.mishap("flawed", "edit")
     texts = drafted(project.run().record)

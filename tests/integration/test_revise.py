@@ -54,6 +54,7 @@ def test_a_revision_changes_the_text_and_the_stamp_in_every_language_and_nothing
     assert all("Second." in turn["text"] for turn in project.turns[:2])
 
 
+@pytest.mark.slow
 def test_a_new_error_is_repaired_and_no_language_is_added(project):
     remote = blog(project, TEA)
     project.mishap("flawed", "edit")
@@ -62,6 +63,16 @@ def test_a_new_error_is_repaired_and_no_language_is_added(project):
 
     assert project.phases == ["research", "edit", "edit", "verify"]
     assert (remote.files().keys(), remote.show("en/black-tea.md").endswith(MENDED)) == (TEA.keys(), True)
+
+
+@pytest.mark.slow
+def test_an_old_error_does_not_excuse_the_same_error_in_new_text(project):
+    remote = blog(project, {"en/tea.md": post("Tea", f"Old. {BOLD}")})
+    project.mishap("flawed", "edit")
+
+    revise(project, "tea")
+
+    assert [remote.show("en/tea.md").count(text) for text in (f"Old. {BOLD}", BOLD, MENDED)] == [1, 1, 1]
 
 
 def test_an_unknown_or_ambiguous_slug_is_refused_before_paying(project):
@@ -76,6 +87,7 @@ def test_an_unknown_or_ambiguous_slug_is_refused_before_paying(project):
     assert revise(project, "en/b/green-tea.md")["outcome"] == "published"
 
 
+@pytest.mark.slow
 def test_a_resumed_revision_does_not_undo_what_the_owner_has_pushed_since(project):
     remote = blog(project, TEA)
     project.mishap("refusal", "verify")
@@ -89,6 +101,7 @@ def test_a_resumed_revision_does_not_undo_what_the_owner_has_pushed_since(projec
     assert ADDED.subn("", remote.files()["en/green-tea.md"].decode()) == (theirs, 1)
 
 
+@pytest.mark.slow
 def test_a_revision_that_collides_with_the_owners_change_is_held_with_its_result(project):
     remote = blog(project, TEA)
     theirs = {"en/green-tea.md": TEA["en/green-tea.md"] + "\nThe owner's.\n"}
@@ -100,6 +113,7 @@ def test_a_revision_that_collides_with_the_owners_change_is_held_with_its_result
     assert all(ADDED.search(Path(path).read_text()) for path in record["outputs"])
 
 
+@pytest.mark.slow
 def test_the_draft_of_a_revision_goes_by_its_slug_and_can_be_sent_back_and_fetched_again(project):
     remote = blog(project, TEA, publish="draft")
     project.run("--topic", "Cold brew", key="first")
@@ -148,6 +162,7 @@ def test_a_failed_revision_leaves_the_draft_and_the_same_note_resumes_it(project
 
 
 @pytest.mark.parametrize(("status", "is_replaced"), [("drafted", False), ("held", True)])
+@pytest.mark.slow
 def test_a_revision_with_findings_replaces_only_a_draft_that_had_findings_too(
     project, draft, status, is_replaced
 ):
@@ -162,6 +177,7 @@ def test_a_revision_with_findings_replaces_only_a_draft_that_had_findings_too(
     assert [one["key"] for one in waiting(project)] == [record["key"] if is_replaced else "k"]
 
 
+@pytest.mark.slow
 def test_edits_that_are_made_during_the_revision_are_kept_and_named(project, draft):
     with during(project, "edit", lambda: draft.write_text("Later edits.")):
         [warning] = send_back(project, "cold-brew")["warnings"]
@@ -169,6 +185,7 @@ def test_edits_that_are_made_during_the_revision_are_kept_and_named(project, dra
     assert Path(warning.partition(" are in ")[2][:-1], "ja.md").read_text() == "Later edits."
 
 
+@pytest.mark.slow
 def test_a_draft_that_was_replaced_takes_no_further_decision(project, draft):
     send_back(project, "cold-brew")
 

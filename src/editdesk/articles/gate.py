@@ -37,6 +37,10 @@ class Finding:
     also_on: tuple[int, ...] = ()
 
     @property
+    def is_local(self) -> bool:
+        return self.rule != UNREADABLE and rules()[self.rule].is_local
+
+    @property
     def description(self) -> str:
         quoted = f" «{self.excerpt}»" if self.excerpt else ""
         return f"[{self.rule}] {self.message}{quoted}"
@@ -59,9 +63,10 @@ def rules_that_block(blog: Blog) -> list[str]:
     return [rule.name for rule in own if rule.severity_on(blog.site.gate) == "error"]
 
 
-def house_rules(blog: Blog) -> tuple[str, ...]:
+def house_rules(blog: Blog, *, only_local: bool = False) -> tuple[str, ...]:
     """The gate in words, for the prompts."""
-    in_force = (rule for rule in rules().values() if rule.severity_on(blog.site.gate))
+    wanted = (rule for rule in rules().values() if rule.is_local or not only_local)
+    in_force = (rule for rule in wanted if rule.severity_on(blog.site.gate))
     return tuple(sentence for rule in in_force for sentence in rule.tell(blog))
 
 

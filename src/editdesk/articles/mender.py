@@ -8,7 +8,7 @@ from dataclasses import replace
 from editdesk.articles.article import Article
 from editdesk.articles.gate import Finding, Judge, errors
 from editdesk.articles.library import Library
-from editdesk.articles.new_errors import brought, errors_in, is_inherited
+from editdesk.articles.new_errors import brought, errors_in
 from editdesk.articles.passages import LONGEST, Passage, Passages, spliced, with_findings
 from editdesk.redaction import masked
 
@@ -54,22 +54,14 @@ class Mender:
         found = errors_in([mended], self._library)
         earlier = (p for p in self._accepted if p.first < passage.first)
         first = passage.first + sum(self._accepted[p].count("\n") - p.text.count("\n") for p in earlier)
-        old = [finding for finding in self._errors if _is_in(finding, first, passage.text)]
-        inside = [finding for finding in found if _is_in(finding, first, text)]
-        if remaining := next((finding for finding in inside if finding.rule in self._rules), None):
-            return f"The new text still has an error: {remaining.description}"
-        new = [finding for finding in inside if not is_inherited(finding, old, passage.text, text)]
-        elsewhere = (f for f in brought(self._current, mended, self._errors, found) if f not in inside)
-        if finding := next(iter([*new, *elsewhere]), None):
+        lines = set(range(first, first + text.count("\n") + 1))
+        for finding in (finding for finding in found if finding.rule in self._rules and finding.is_local):
+            if lines & {finding.line, *finding.also_on}:
+                return f"The new text still has an error: {finding.description}"
+        for finding in brought(self._current, mended, self._errors, found, is_repair=True):
             return f"The new text brings another error: {finding.description}"
         self._accepted[passage], self._current, self._errors = text, mended, found
         return None
-
-
-def _is_in(finding: Finding, first: int, text: str) -> bool:
-    lines = range(first, first + text.count("\n") + 1)
-    is_local = bool(finding.excerpt) and finding.rule != "front-matter"
-    return is_local and any(line in lines for line in (finding.line, *finding.also_on))
 
 
 def _beyond_a_repair(old: str, new: str, library: Library) -> str | None:

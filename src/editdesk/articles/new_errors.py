@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Sequence
 
 from editdesk.articles.article import Article
 from editdesk.articles.gate import MOST_PER_RULE, Finding, Judge, errors, rules_that_block
@@ -21,13 +21,18 @@ def errors_in(articles: Sequence[Article], library: Library) -> list[Finding]:
 
 
 async def judge_change(
-    collection: SiteArticles, before: Sequence[Article], after: Sequence[Article], library: Library
+    collection: SiteArticles,
+    before: Sequence[Article],
+    after: Sequence[Article],
+    library: Library,
+    *,
+    is_repair: bool = False,
 ) -> list[Finding]:
     """A failure of the site's own command is only a warning if the command failed before the change too."""
 
     def compare() -> list[Finding]:
         old, new = errors_in(before, library), errors_in(after, library)
-        return [f for pair in zip(before, after, strict=True) for f in brought(*pair, old, new)]
+        return [f for pair in zip(before, after, strict=True) for f in brought(*pair, old, new, is_repair)]
 
     async def complaint(articles: Sequence[Article]) -> str | None:
         return await command.run_command(site, collection.project, articles, (), collection.clone)
@@ -41,45 +46,39 @@ async def judge_change(
     return [Finding(command.RULE.name, level, after[0].file, 1, "", one_line(message, 3100))]
 
 
-def brought(before: Article, after: Article, old: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:
-    """Those of `new` that `old` does not account for. An old error counts as new in a rewritten passage."""
-    old = [finding for finding in old if finding.file == before.file]
-    known = Counter(identity for _, identity in _identities(before, old))
+def brought(
+    before: Article, after: Article, old: Sequence[Finding], new: Sequence[Finding], is_repair: bool
+) -> list[Finding]:
+    """Those of `new` that `old` does not account for.
+
+    A passage that was written again must be free of errors. One that was only repaired may keep those that
+    it had, provided that any markup which the gate stops is as it was.
+    """
+    old, new = ([finding for finding in found if finding.file == before.file] for found in (old, new))
+    if not new:
+        return []
+    was, now = Passages(before.file, before.text), Passages(after.file, after.text)
+    untouched = {passage.text for passage in was} & {passage.text for passage in now}
+
+    def identity(finding: Finding, article: Article, passages: Passages) -> tuple[str, str, str]:
+        if finding.also_on or not finding.excerpt:
+            # The counts and line numbers in such a message change with any edit.
+            return finding.rule, re.sub(r"\d[\d, ]*", "", finding.message), ""
+        passage = passages.at(finding.line) if finding.is_local else None
+        text = passage.text if passage else "".join(article.text.split("\n")[finding.line - 1 : finding.line])
+        if passage and is_repair and text not in untouched:
+            text = _markup(text) if finding.rule == unsupported_syntax.RULE.name else ""
+        return finding.rule, finding.message, text
+
+    known = Counter(identity(finding, before, was) for finding in old)
     # Past the most that a rule reports, an error in an untouched passage may only have come into view.
     capped = {rule for rule, count in Counter(f.rule for f in old).items() if count >= MOST_PER_RULE}
-    untouched = {passage.text for passage in Passages(before.file, before.text)} if capped else set()
     found = []
-    for finding, identity in _identities(after, [f for f in new if f.file == after.file]):
-        known[identity] -= 1
-        if known[identity] < 0 and not (finding.rule in capped and identity[-1] in untouched):
+    for finding in new:
+        known[mark := identity(finding, after, now)] -= 1
+        if known[mark] < 0 and not (finding.rule in capped and mark[2] in untouched):
             found.append(finding)
     return found
-
-
-def is_inherited(finding: Finding, old: Sequence[Finding], before: str, after: str) -> bool:
-    """Whether a mended passage had this error already. Markup that the gate stops must not have changed."""
-    if finding.rule == unsupported_syntax.RULE.name and _markup(before) != _markup(after):
-        return False
-    return any(_kind(finding) == _kind(other) for other in old)
-
-
-def _identities(
-    article: Article, findings: Sequence[Finding]
-) -> Iterator[tuple[Finding, tuple[Hashable, str]]]:
-    passages, lines = Passages(article.file, article.text if findings else ""), article.text.split("\n")
-    for finding in findings:
-        if finding.also_on or not finding.excerpt:
-            yield finding, (_kind(finding), "")
-        elif passage := passages.at(finding.line):
-            yield finding, (_kind(finding), passage.text)
-        else:
-            yield finding, (_kind(finding), lines[min(finding.line, len(lines)) - 1])
-
-
-def _kind(finding: Finding) -> Hashable:
-    """Counts and line numbers in a message change with any edit."""
-    is_counted = finding.also_on or not finding.excerpt
-    return finding.rule, re.sub(r"\d[\d, ]*", "", finding.message) if is_counted else finding.message
 
 
 def _markup(text: str) -> str:

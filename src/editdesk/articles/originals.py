@@ -147,5 +147,5 @@ def _advice(collection: SiteArticles, wanted: str, places: Mapping[str, Place]) 
         return f"It is still a draft, so use `editdesk review revise {draft.name}`."
     slugs = {place.slug.lower(): place.slug for place in places.values()}
     partial = sorted((slug for slug in slugs if wanted in slug), key=len)[:2]
-    nearest = dict.fromkeys([*difflib.get_close_matches(wanted, slugs, cutoff=0), *partial])
+    nearest = dict.fromkeys([*partial, *difflib.get_close_matches(wanted, slugs, cutoff=0)])
     return f"The nearest are: {', '.join(slugs[slug] for slug in nearest)}." if slugs else "Check its `path`."

@@ -75,7 +75,7 @@ async def _pack_change(collection: SiteArticles, draft: Draft, library: Library)
                 )
     if objections or not (after and collection.clone):
         return Parcel(objections or [f"{draft.name} changes nothing that the blog has now. Reject it."])
-    findings = await judge_change(collection, before, after, library)
+    findings = await judge_change(collection, before, after, library, is_repair=manifest.job == "fix")
     if faults := errors(findings):
         return Parcel([*map(str, faults)])
     stored = await collection.clone.read([article.file for article in after])
@@ -100,11 +100,10 @@ async def _rebased(draft: Draft, name: str, change: Change, current: str) -> str
 
 
 def _needs_stamp(blog: Blog, change: Change) -> bool:
-    """A date that a person has set in the draft stays."""
-    key = blog.site.updated_key
-    return (
-        bool(key) and len({read_front_matter(t).text(key or "") for t in (change.before, change.after)}) == 1
-    )
+    """The date of publication stays, and so does one that a person has set in the draft."""
+    key = (blog.site.updated_key or "").lower()
+    before, after = (read_front_matter(text).text(key) for text in (change.before, change.after))
+    return key not in ("", blog.form.stamper.key.lower()) and before == after
 
 
 def _url(blog: Blog, article: Article) -> str | None:

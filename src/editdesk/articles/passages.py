@@ -60,8 +60,8 @@ class Passages:
         return self._all[index] if index >= 0 and line <= self._all[index].last else None
 
     def of(self, finding: Finding, shift: int = 0) -> list[Passage]:
-        """None for a finding on the front matter or on the article as a whole, which quotes no line."""
-        if not finding.excerpt or finding.rule == "front-matter":
+        """There are none for a finding on the front matter or on the article as a whole."""
+        if not finding.is_local:
             return []
         found = dict.fromkeys(self.at(line + shift) for line in (finding.line, *finding.also_on))
         return [] if None in found else list(filter(None, found))

@@ -65,6 +65,8 @@ class Rule:
     severity: Severity = "error"
     before_writing: bool = False
     """Whether a run judges this on the proposal instead, since a finished article is paid for."""
+    is_local: bool = True
+    """Whether it judges passages, and not the front matter or the article as a whole."""
 
     def severity_on(self, gate: Gate) -> Severity | None:
         chosen = gate.severity.get(self.name, self.severity)

@@ -113,7 +113,7 @@ def revise(draft: str, name: str | None = None, /, *, note: str, json: bool = Fa
         json: Print the run record.
     """
     config, named = load_config(), _joined(draft, name)
-    Request.of(note=note)  # A secret in the note must be refused before it becomes a flow's parameter.
+    note = str(Request.of(note=note).note)  # No secret in it may become a flow's parameter.
     require_key_and_setup(config)
     with prefect_server(config.folder) as server:
         from editdesk.flows.send_back import revise_draft_flow, send_back

@@ -65,17 +65,17 @@ def assign_repair(
     listed = [{"id": p.id, "file": p.file, "text": masked(p.text), "findings": p.findings} for p in passages]
     parts = [f"```json\n{quoted(listed, indent=1)}\n```"]
     parts += [f"Your last answer was sent back. {problem}"] if problem else []
-    text = instructions(planned, _briefing(session), parts)
+    text = instructions(planned, _briefing(session, only_local=True), parts)
     return Assignment(
         planned, round, text, REPAIR.outputs, basis=basis, passages=tuple(p.id for p in passages)
     )
 
 
-def _briefing(session: OpenSession) -> Briefing:
+def _briefing(session: OpenSession, *, only_local: bool = False) -> Briefing:
     blog = session.brief.library.blog
     zone = blog.site.timezone
     today = f"{datetime.now(ZoneInfo(zone)):%Y-%m-%d} ({zone})"
-    languages, rules = session.brief.languages, house_rules(blog)
+    languages, rules = session.brief.languages, house_rules(blog, only_local=only_local)
     return Briefing(session.plan.site, languages, rules=rules, today=today, mounted=session.mounted)
 
 

@@ -18,7 +18,7 @@ from editdesk.policy.config import Site
 _PASSED_ON = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "NODE_PATH")
 
 
-RULE = Rule("command", lambda blog: (), None)
+RULE = Rule("command", lambda blog: (), None, is_local=False)
 
 
 async def run_command(

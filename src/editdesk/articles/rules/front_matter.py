@@ -67,4 +67,4 @@ def _steering(page: Page) -> Iterator[tuple[str, str]]:
         yield stamper.key, f"{message} Write it like {example}."
 
 
-RULE = Rule("front-matter", _tell, _check)
+RULE = Rule("front-matter", _tell, _check, is_local=False)

@@ -43,4 +43,4 @@ def _shared_value(article: Article, key: str) -> str:
     return article.front.text(key) or by_path or ""
 
 
-RULE = Rule("language-pair", _tell, _check)
+RULE = Rule("language-pair", _tell, _check, is_local=False)

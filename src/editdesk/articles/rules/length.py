@@ -30,4 +30,4 @@ def _check(page: Page) -> Iterator[Fault]:
         yield Fault(1, f"The prose has {count:,} {unit}; it needs {least:,}. Code and URLs do not count.", "")
 
 
-RULE = Rule("length", _tell, _check)
+RULE = Rule("length", _tell, _check, is_local=False)

@@ -18,4 +18,4 @@ def _check(page: Page) -> Iterator[Fault]:
 
 
 _TOLD = "The subject is not that of an article which the blog has."
-RULE = Rule("same-topic", lambda blog: [_TOLD], _check, before_writing=True)
+RULE = Rule("same-topic", lambda blog: [_TOLD], _check, before_writing=True, is_local=False)

@@ -15,4 +15,6 @@ def _check(page: Page) -> Iterator[Fault]:
     yield Fault(1, f"The article links to {len(outside)} outside sources. Link at least two.", "")
 
 
-RULE = Rule("sources", lambda blog: ["At least two outside sources are linked."], _check, "warning")
+RULE = Rule(
+    "sources", lambda blog: ["At least two outside sources are linked."], _check, "warning", is_local=False
+)
