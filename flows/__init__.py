@@ -1,1 +1,1 @@
-"""The flows: one site, all sites, review and report."""
+"""The flows: writing, revising and fixing articles, review and report."""

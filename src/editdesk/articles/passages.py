@@ -76,7 +76,7 @@ def with_findings(pairs: Iterable[tuple[Passage, str]]) -> list[Passage]:
 
 
 def quoted_in(objections: Sequence[str], passages: Sequence[Passage]) -> list[Passage]:
-    """The passages that the objections quote between « and ». None unless each quotation names one."""
+    """The passages that the objections quote between « and », if each quotation stands in just one."""
     spaced = [(passage, " ".join(passage.text.split())) for passage in passages]
     pairs = []
     for objection in objections:
