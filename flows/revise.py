@@ -12,7 +12,7 @@ from editdesk.flows.loops import edit_and_verify
 from editdesk.flows.site import DraftOnly, Key, SiteName
 from editdesk.policy.phases import WRITE
 from editdesk.runtime.runner import run_sites
-from editdesk.tasks.delivery import deliver, save_draft
+from editdesk.tasks.delivery import deliver, save_draft, unchanged
 from editdesk.tasks.phases import research
 from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_brief, open_session
 from editdesk.tasks.recovery import recover_change
@@ -30,7 +30,7 @@ async def revise_article(run: Run) -> Ending:
     commission = await research(run, session)
     judgement = await edit_and_verify(run, session, commission)
     if brief.original and brief.original.is_same_as(judgement.formed):
-        return Ending(outcome="skipped", reason="The agent found nothing to change for the note.")
+        return unchanged(run, judgement)
 
     draft = await save_draft(run, judgement, brief.original)
     return await deliver(run, draft, judgement)

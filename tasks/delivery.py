@@ -7,7 +7,7 @@ from editdesk.agents.marks import Ending
 from editdesk.articles import delivery
 from editdesk.articles.article import Article
 from editdesk.articles.changes import Change, diff
-from editdesk.articles.drafts import Draft, Manifest, digest
+from editdesk.articles.drafts import Draft, Manifest
 from editdesk.articles.originals import Original
 from editdesk.engine.manuscripts import Commission, Judgement, published, sources_of
 from editdesk.engine.run import Run
@@ -30,7 +30,9 @@ async def deliver(run: Run, draft: Draft, judgement: Judgement | None = None) ->
     if not run.will_push or draft.manifest.status == "rejected":
         return Ending(outcome="drafted")
     edited = (
-        _edited_articles(draft, judgement) if judgement and not draft.manifest.targets else _edited(draft)
+        _edited_articles(draft, judgement)
+        if judgement and not draft.manifest.targets
+        else draft.edited_files()
     )
     fix = "Approve the draft to publish it."
     if not (objections := tuple(f"{file} has been edited since it was verified. {fix}" for file in edited)):
@@ -47,6 +49,11 @@ async def deliver(run: Run, draft: Draft, judgement: Judgement | None = None) ->
 def skip(commission: Commission) -> Ending:
     reason = f"Three proposals in a row repeated an article. {commission.clashes[0]}"
     return Ending(outcome="skipped", reason=reason, findings=commission.clashes)
+
+
+def unchanged(run: Run, judgement: Judgement) -> Ending:
+    run.recorder.warn(*judgement.formed.warnings)
+    return Ending(outcome="skipped", reason="The revision changes neither text, title nor description.")
 
 
 def held(findings: Sequence[str], preface: str = "") -> Ending:
@@ -92,8 +99,3 @@ def _edited_articles(draft: Draft, judgement: Judgement) -> Iterator[str]:
         verified = (Article(article.file, text, article.language, None) for text in texts)
         if not any((other.subject, other.body) == (article.subject, article.body) for other in verified):
             yield article.file
-
-
-def _edited(draft: Draft) -> Iterator[str]:
-    saved, found = draft.manifest.digests, {name: digest(c.after) for name, c in draft.changes().items()}
-    return (f"drafts/{draft.name}/{name}.md" for name in saved if found.get(name) != saved[name])

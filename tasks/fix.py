@@ -1,7 +1,6 @@
 """The steps of a fix."""
 
 import asyncio
-from collections import defaultdict
 from dataclasses import replace
 
 from editdesk.agents.marks import Ending
@@ -15,9 +14,8 @@ from editdesk.engine.assignments import assign_repair
 from editdesk.engine.manuscripts import Brief, OpenSession, sources_of
 from editdesk.engine.mending import MOST_RUNS, Answer, Mending, choose, failures_in
 from editdesk.engine.run import Run
-from editdesk.errors import Refused
+from editdesk.errors import OverBudget, PhaseFailed, Refused, UsageError
 from editdesk.events import Mended
-from editdesk.history.record import RunRecord
 from editdesk.policy.handback import read_repairs
 from editdesk.policy.phases import EDIT
 from editdesk.runtime.steps import phase_step, step
@@ -39,7 +37,7 @@ async def find_passages(run: Run, brief: Brief) -> Mending:
         record async for record in run.batch.ports.records.read(site=run.site) if record.key != run.batch.key
     ]
     asked = {name for mark in run.conversation.marks_of(EDIT.name) for name in mark.passages or ()}
-    free, failures = _not_waiting(run, passages, records, asked), failures_in(records)
+    free, failures = await _not_waiting(run, passages, asked), failures_in(records)
     chosen = choose(free, run.request.limit, asked, failures)
     given_up = [passage for passage in free if failures[passage.id] >= MOST_RUNS]
     if later := len(free) - len(chosen) - len(given_up):
@@ -76,14 +74,25 @@ async def repair_passages(run: Run, session: OpenSession, mending: Mending) -> A
         passages = [known[name] for name in asked if name in known]
     if not passages:
         return Answer(())
-    [file] = (await run.retries.result(assign_repair(session, round, passages))).files
+    run.recorder.note_passages(list(dict.fromkeys([*mending.tried, *passages])), mending.mended)
+    try:
+        [file] = (await run.retries.result(assign_repair(session, round, passages))).files
+    except (OverBudget, PhaseFailed) as error:
+        last = run.conversation.session.transcript.last
+        is_refusal = last is not None and last.stop == "refusal" and not last.trespasses
+        if not (mending.mended and (is_refusal or isinstance(error, OverBudget))):
+            raise
+        # What is accepted is paid for, so it is delivered, and the next fix goes on from there.
+        cause = "The model refused." if is_refusal else "The run has reached its budget."
+        run.recorder.warn(f"{cause} The passages that are not yet mended are left for the next fix.")
+        return Answer(tuple(passages) if is_refusal else (), problem=cause, is_last=True)
     return Answer(tuple(passages), file, *read_repairs(file.text, asked))
 
 
 @step("gate")
 async def accept_repairs(run: Run, mending: Mending, answer: Answer) -> Mending:
     mending = await asyncio.to_thread(mending.after, answer)
-    run.recorder.note_passages(mending.passages, mending.mended)
+    run.recorder.note_passages(mending.tried, mending.mended)
     run.conversation.tell(Mended(len(mending.mended), len(mending.passages)))
     return mending
 
@@ -107,7 +116,7 @@ async def save_fix(run: Run, mending: Mending, earlier: Draft | None = None) -> 
 
 def has_more_to_ask(run: Run, mending: Mending) -> bool:
     is_paid_for = run.conversation.round_of(EDIT.name) > mending.round
-    return is_paid_for or bool(mending.next_turn(run.settings.revisions + 1))
+    return not mending.is_cut_short and (is_paid_for or bool(mending.next_turn(run.settings.revisions + 1)))
 
 
 def nothing_mended(mending: Mending) -> Ending:
@@ -120,24 +129,21 @@ def with_leftovers(ending: Ending, mending: Mending) -> Ending:
     return ending.model_copy(update={"findings": (*ending.findings, *mending.findings)})
 
 
-def _not_waiting(
-    run: Run, passages: list[Passage], records: list[RunRecord], asked: set[str]
-) -> list[Passage]:
-    """Leaves out what a waiting draft or branch changes, and its neighbours, which git could not merge."""
-    clone, taken = run.collection.clone, set[str]()
-    for record in records:
-        if clone and record.branch in clone.heads and record.branch != clone.branch:
-            taken |= {passage.id for passage in record.passages if passage.mended}
+async def _not_waiting(run: Run, passages: list[Passage], asked: set[str]) -> list[Passage]:
+    """Leaves out what a waiting draft or branch has changed, since that is paid for."""
+    changes = await run.collection.clone.waiting_changes() if run.collection.clone else []
     for draft in run.collection.drafts.all():
-        for change in (
-            draft.changes().values() if draft.is_open and draft.manifest.key != run.batch.key else ()
-        ):
-            before, after = ({p.id for p in Passages(change.path, t)} for t in (change.before, change.after))
-            taken |= before - after
-    waiting = defaultdict(list)
-    for passage in (passage for passage in passages if passage.id in taken):
-        waiting[passage.file].append(passage)
-    free = [p for p in passages if p.id in asked or not any(map(p.touches, waiting[p.file]))]
+        try:
+            changes += (
+                draft.changes().values() if draft.is_open and draft.manifest.key != run.batch.key else ()
+            )
+        except UsageError as error:
+            run.recorder.warn(f"The draft {draft.name} is damaged, and does not count as waiting. {error}")
+    taken: set[str] = set()
+    for change in changes:
+        lines, before = change.lines_in_the_way, Passages(change.path, change.before)
+        taken |= {passage.id for line in lines if (passage := before.at(line))}
+    free = [passage for passage in passages if passage.id in asked or passage.id not in taken]
     if count := len(passages) - len(free):
         left_out = _counted(count, "passage")
         run.recorder.warn(f"This fix leaves out {left_out} that a waiting draft or branch touches.")

@@ -14,11 +14,13 @@ from editdesk.articles.layout import Place
 from editdesk.articles.new_errors import judge_change
 from editdesk.articles.originals import Original
 from editdesk.articles.passages import LONGEST, Passage, quoted_in, with_findings
+from editdesk.articles.rules import unsupported_syntax
 from editdesk.articles.topics import compare
 from editdesk.engine.assignments import assign, assign_repair
 from editdesk.engine.manuscripts import Commission, Judgement, Manuscript, OpenSession, texts_of
 from editdesk.engine.run import Run
 from editdesk.events import SentBack
+from editdesk.front_matter import read_front_matter
 from editdesk.policy.handback import Proposal, read_repairs
 from editdesk.policy.phases import EDIT, RESEARCH, VERIFY
 from editdesk.runtime.steps import phase_step, step
@@ -76,7 +78,9 @@ async def repair(run: Run, session: OpenSession, judgement: Judgement) -> Manusc
     # The gate will find its own again, but asking verify again would cost a turn.
     unanswered = {finding for p in judgement.passages if p.id not in answers for finding in p.findings}
     objections = tuple(finding for finding in judgement.findings if finding in unanswered)
-    manuscript = evolve(last.repaired(file, answers), round=round, problem=problem, objections=objections)
+    answered = tuple(finding for p in judgement.passages if p.id in answers for finding in p.findings)
+    manuscript = evolve(last.repaired(file, answers), round=round, problem=problem)
+    manuscript = evolve(manuscript, objections=objections, answered=answered)
     run.recorder.note_texts(manuscript.texts)
     return manuscript
 
@@ -157,7 +161,8 @@ async def in_site_form(run: Run, manuscript: Manuscript, original: Original | No
 
 def _objected_to(judgement: Judgement, objections: tuple[str, ...]) -> Judgement:
     found = judgement.manuscript.passages.values() if objections else ()
-    passages = quoted_in(objections, [p for in_file in found for p in in_file if len(p.text) <= LONGEST])
+    fronts = "".join(text[: read_front_matter(text).length] for text in judgement.manuscript.texts.values())
+    passages = quoted_in(objections, [p for one in found for p in one if len(p.text) <= LONGEST], fronts)
     return evolve(judgement, findings=objections, passages=tuple(passages))
 
 
@@ -169,7 +174,9 @@ def _passages_of(
     for fault in faults:
         language = languages[fault.file]
         concerned = passages[language].of(fault, shifts[language])
-        if not concerned or any(len(passage.text) > LONGEST for passage in concerned):
+        # Markup that is still wrong after its repair may have its cause in another passage.
+        is_stubborn = fault.rule == unsupported_syntax.RULE.name and fault.description in manuscript.answered
+        if is_stubborn or not concerned or any(len(passage.text) > LONGEST for passage in concerned):
             return ()
         pairs += [(passage, fault.description) for passage in concerned]
     return tuple(with_findings(pairs))

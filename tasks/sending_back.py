@@ -50,13 +50,14 @@ async def recall_research(run: Run, draft: Draft) -> Commission:
 @step("replacement")
 async def replace_draft(run: Run, returned: ReturnedDraft, new: Draft) -> Ending:
     """A draft that had passed does not give way to a revision that has not."""
-    findings = new.manifest.findings
-    if findings and returned.draft.manifest.status == "drafted":
+    before, findings = returned.draft.manifest, new.manifest.findings
+    new = new.updated(topic=before.topic, has_edits=before.has_edits or returned.is_edited)
+    run.recorder.note_draft(new)
+    if findings and before.status == "drafted":
         new.updated(status="rejected")
-        return held(
-            findings, f"{returned.draft.name} still waits, since its revision in {new.folder} has findings. "
-        )
-    old, new = await returned.give_way_to(new.updated(topic=returned.draft.manifest.topic))
+        waits = f"{returned.draft.name} still waits, and another note would start another revision."
+        return held(findings, f"{waits} This one, in {new.folder}, has findings. ")
+    old, new = await returned.give_way_to(new)
     run.recorder.note_draft(new)
     if old.contents() != returned.contents:
         run.recorder.warn(

@@ -58,7 +58,9 @@ def test_a_fix_and_a_revision_change_a_page_and_neither_its_address_nor_the_list
 
     build(kind, remote.pull(), after := project.folder / "after", program)
     [address, *_] = (address for address in listed(before) if "storing-leaves" in address)
-    assert listed(after) == listed(before)
+    # Zenn's articles have no date, so the tests' own script lists them by the times of their files.
+    order = sorted if kind == "zenn" else list
+    assert order(listed(after)) == order(listed(before))
     assert "**Open" in page(before, address)
     assert "It is Open." in page(after, address)
     assert "a script added this" in page(after, address)

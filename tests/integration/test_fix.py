@@ -92,7 +92,7 @@ def test_a_passage_that_three_runs_could_not_mend_is_not_paid_for_again(project)
 @pytest.mark.parametrize("publish", ["draft", "branch"])
 @pytest.mark.slow
 def test_a_fix_that_waits_is_not_paid_for_again(project, publish):
-    remote = blog(project, many(2), publish=publish, **JAPANESE)
+    remote = blog(project, {"ja/a.md": post("A", BOLD, BOLD)}, publish=publish, **JAPANESE)
 
     records = [fix(project, key, limit=1) for key in "123"]
 
@@ -126,6 +126,33 @@ def test_the_draft_of_a_fix_can_be_sent_back(project):
     assert f"\n{MENDED} (Simulated repair.)\n" in remote.show("ja/a.md")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["budget", "refusal"])
+def test_the_repairs_before_a_turn_that_ends_the_session_are_delivered(project, kind):
+    remote = blog(project, many(45), **JAPANESE)
+    project.mishap("slow", "edit", amount=0)
+    project.mishap(kind, "edit")
+
+    first = fix(project, "1", limit=100)
+
+    assert (first["outcome"], len(first["findings"]), remote.show("ja/a.md").count(MENDED)) == (
+        "published",
+        5,
+        40,
+    )
+    assert project.sessions[0]["archived_at"]
+    assert len(fix(project, "2", limit=100)["passages"]) == 5
+
+
+@pytest.mark.slow
+def test_a_passage_that_the_model_refuses_does_not_block_the_next_fix(project):
+    blog(project, many(2), **JAPANESE)
+    project.mishap("refusal", "edit")
+
+    assert fix(project, "1", limit=1)["outcome"] == "failed"
+    assert [passage["line"] for passage in fix(project, "2", limit=1)["passages"]] == [9]
+
+
 def test_what_the_owner_pushes_to_the_same_file_meanwhile_survives(project):
     remote = blog(project, ONE, **JAPANESE)
     theirs = {
@@ -150,6 +177,7 @@ def test_a_change_to_the_same_passage_holds_the_fix_until_a_person_has_settled_i
     assert "ja/a.md has been changed in the same place" in record["reason"]
     assert f"{MENDED}\n=======\n書き直しました。" in draft.read_text()
     assert remote.files()["ja/a.md"].decode() == theirs
+    assert "Settle them first" in send_back(project, "k")["reason"]
     draft.write_text(f"{theirs}\n{MENDED}\n")
     assert approve(project, "k")["outcome"] == "published"
     assert remote.files()["ja/a.md"] == draft.read_bytes()

@@ -53,6 +53,15 @@ def test_a_finding_on_the_whole_article_gets_a_rewrite(project):
     assert written(project).keys() >= {"edit-2-ja.md", "edit-2-en.md"}
 
 
+@pytest.mark.slow
+def test_markup_that_is_still_wrong_after_its_repair_gets_a_rewrite(project):
+    project.mishap("flawed", "edit", text="<script>1</script>", times=2)
+
+    project.assert_paid_once(project.run(), ["research", "edit", "edit", "edit", "verify"])
+
+    assert written(project).keys() >= {"edit-2-passages.json", "edit-3-ja.md"}
+
+
 @pytest.mark.parametrize(("kind", "told"), [("bad_files", "not one JSON"), ("unknown_id", "made-up")])
 def test_bad_answers_use_up_the_rounds_and_leave_the_article_as_it_was(project, kind, told):
     project.mishap("flawed", "edit")

@@ -127,6 +127,14 @@ def test_the_draft_of_a_revision_goes_by_its_slug_and_can_be_sent_back_and_fetch
     assert len(ADDED.findall(remote.files()["ja/cold-brew.md"].decode())) == 2
 
 
+def refusal(project, decide, *arguments):
+    """A command that is refused prints no record, which fails the helper's own assertion."""
+    with pytest.raises(UsageError if project.ports else AssertionError) as refused:
+        decide(project, *arguments)
+    assert project.ports or "status=2" in str(refused.value)
+    return str(refused.value).replace("\\'", "'")
+
+
 @pytest.fixture
 def draft(project):
     """A draft's Japanese file, which a reviewer has edited."""
@@ -149,6 +157,14 @@ def test_a_draft_goes_back_with_the_note_and_the_edits_and_one_draft_waits_in_it
     assert [(one["key"], one["topic"]) for one in waiting(project)] == [(record["key"], "Cold brew")]
     old = project.records()["k"]
     assert (old["review"]["decision"], Path(old["outputs"][0]).read_text()) == ("revised", edited)
+
+
+@pytest.mark.slow
+def test_a_revision_of_an_edited_draft_is_not_made_again_without_the_edits(project, draft):
+    key = send_back(project, "cold-brew")["key"]
+    shutil.rmtree(project.folder / "drafts")
+
+    assert "builds on a reviewer's edits" in refusal(project, approve, key)
 
 
 def test_a_failed_revision_leaves_the_draft_and_the_same_note_resumes_it(project, draft):
@@ -189,15 +205,8 @@ def test_edits_that_are_made_during_the_revision_are_kept_and_named(project, dra
 def test_a_draft_that_was_replaced_takes_no_further_decision(project, draft):
     send_back(project, "cold-brew")
 
-    if project.ports:
-        for decide in (approve, lambda *arguments: send_back(*arguments, "Another note.")):
-            with pytest.raises(UsageError, match="replaced by its revision"):
-                decide(project, "k")
-    else:
-        results = [
-            cli("review", *words, project.site, "k") for words in (["approve"], ["revise", "--note=b"])
-        ]
-        assert all(one.status == 2 and "replaced by its revision" in one.err for one in results)
+    assert "replaced by its revision" in refusal(project, approve, "k")
+    assert "replaced by its revision" in refusal(project, send_back, "k", "Another note.")
     assert len(project.sessions) == 2
 
 

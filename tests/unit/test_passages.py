@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from editdesk.articles.changes import in_manner_of
 from editdesk.articles.layout import Place
 from editdesk.articles.library import Library
 from editdesk.articles.mender import Mender, faulty_passages
+from editdesk.articles.new_errors import brought, errors_in
 from editdesk.articles.passages import Passage, Passages, answered, fitted, quoted_in, spliced
 from editdesk.articles.revision import in_agents_form, revisable_keys, revised
 from editdesk.files import decode
@@ -117,6 +119,19 @@ def test_an_objection_is_placed_only_if_all_that_it_quotes_stands_in_one_passage
     assert [passage.first for passage in quoted_in(["«is hot» and «green» are wrong"], passages)] == [1, 4]
     for objections in (["«Tea is»"], ["«black»"], ["«green»", "It is too long."], ["« »"]):
         assert quoted_in(objections, passages) == []
+    assert quoted_in(["«green»"], passages, "title: green") == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "text"),
+    [("B\n", "# a\nB\n# c"), ("\nB\n", "# a\n\nB\n\n# c"), ("B\n\n\n", "# a\nB\n\n# c")],
+)
+def test_an_answer_can_set_its_passage_off_with_blank_lines(answer, text):
+    joined, apart = "# a\nb\n# c", "# a\n\nb\n\n# c"
+    answers = {list(Passages("a", joined))[1].id: answer}
+
+    assert spliced(joined, answered("a", joined, answers)) == text
+    assert spliced(apart, answered("a", apart, answers)) == apart.replace("b", "B")
 
 
 def offer(folder, body, answer, rules=("unrendered-bold",), **gate):
@@ -140,6 +155,18 @@ def offer(folder, body, answer, rules=("unrendered-bold",), **gate):
         (f"{BOLD}\n\n本文です。", f"{MENDED}\n```", "another error: [unsupported-syntax]"),
         (BOLD, "", "leaves out most"),
         (BOLD + "長い説明です。" * 20, MENDED, "leaves out most"),
+        (f"{BOLD}お湯は少し冷ましてから、静かに注ぎます。", "変更なし", "leaves out most"),
+        (
+            f"[前](https://a.example)の{BOLD}<form>a</form>",
+            f"[前](https://a.example)の{MENDED}<form>a</form>",
+            "None",
+        ),
+        (f'{BOLD}<form a="1>2">', f'{MENDED}<form a="1>3">', "another error: [unsupported-syntax]"),
+        (BOLD, f"{MENDED}[withheld-1]", "stand-in"),
+        *(
+            (BOLD, f"{MENDED} {link}", "Add no outside link")
+            for link in ("[a](//B.example)", "www.b.example")
+        ),
         (BOLD, MENDED * 50, "adds far more"),
         (BOLD, f"{MENDED}[次](https://elsewhere.example/)", "Add no outside link"),
     ],
@@ -177,7 +204,7 @@ def test_a_revision_changes_the_title_and_the_text_and_no_other_key(folder, kind
 
     assert revision(blog, str) == (before, before, [])
     assert after == before.replace(blog.articles[0].title, "New", 1) + "\nMore.\n"
-    assert warnings == []
+    assert "`draft`" in warnings[0]
 
 
 def test_a_title_on_which_the_address_depends_stays(folder):
@@ -187,6 +214,25 @@ def test_a_title_on_which_the_address_depends_stays(folder):
 
     assert after == before
     assert "address depends on it" in warning
+
+
+@pytest.mark.parametrize(
+    ("kind", "markup"),
+    [
+        ("mdx", "{/* A private note. */} It is 5 yen."),
+        ("mdx", "In {new Date().getFullYear()} it is 5 yen."),
+        ("jekyll", "```\n{{ site.url }} has it for 5 yen\n```"),
+        ("hugo", "{{< version 0.2.0 >}} It is 5 yen."),
+    ],
+)
+def test_the_owners_markup_stays_in_a_line_that_is_revised_and_is_no_new_error(folder, kind, markup):
+    blog = blog_of(folder, kind)
+    before = replace(blog.articles[0], text=f"{blog.articles[0].text}\n{markup}\n")
+    after = replace(before, text=before.text.replace("5 yen", "7 yen"))
+    old, new = (errors_in([article], Library(blog)) for article in (before, after))
+
+    assert revised(blog, before, after.text, {}) == (after.text, [])
+    assert brought(before, after, old, new, is_repair=False) == []
 
 
 def test_a_revision_keeps_the_owners_markup_and_escapes_and_shows_new_code_as_typed(folder):

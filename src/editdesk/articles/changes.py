@@ -23,6 +23,13 @@ class Change:
     before: str
     after: str
 
+    @property
+    def lines_in_the_way(self) -> set[int]:
+        """The lines of `before` to which git could merge no other change: those changed, and those beside."""
+        matcher = difflib.SequenceMatcher(None, self.before.split("\n"), self.after.split("\n"))
+        changed = ((start, end) for kind, start, end, _, _ in matcher.get_opcodes() if kind != "equal")
+        return {line for start, end in changed for line in range(start, end + 2)}
+
 
 def named(changes: Iterable[Change]) -> dict[str, Change]:
     """Each by a name for its file in a draft. No folder of the repository becomes one on this disk."""

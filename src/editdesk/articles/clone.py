@@ -4,6 +4,7 @@ It is bare and is read and written with git's plumbing, so no path from the agen
 system, no symbolic link is followed and none of the repository's hooks or filters run.
 """
 
+import contextlib
 import os
 import tempfile
 from collections import Counter
@@ -11,10 +12,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from editdesk.articles.changes import Change
 from editdesk.articles.layout import Layout
 from editdesk.articles.mirror import Mirror, TreeEntry
-from editdesk.errors import GitError
-from editdesk.files import MAX_BYTES, state_folder
+from editdesk.errors import GitError, UsageError
+from editdesk.files import MAX_BYTES, decode, state_folder
 from editdesk.redaction import one_line
 
 _FALLBACK_IDENTITY = {"name": "editdesk", "email": "editdesk@localhost"}
@@ -104,6 +106,20 @@ class Clone(Mirror):
         found = (line.partition(" ") for line in reversed(listed.split("\n")))
         ids = {path: blob for blob, _, path in found if path and path not in tree and layout.place(path)}
         return dict(zip(ids, await self.blobs(list(ids.values())), strict=True))
+
+    async def waiting_changes(self) -> list[Change]:
+        """What our fixes and revisions change on branches that have not been merged."""
+        ours, changes = (self.article_branch("fix-"), self.article_branch("revise-")), []
+        for head in (head for name, head in self.heads.items() if name.startswith(ours) and self.tip):
+            listed = await self.text(
+                "diff", "--raw", "--no-abbrev", "--diff-filter=M", "-z", f"{self.tip}...{head}"
+            )
+            fields = listed.split("\0")
+            for facts, path in zip(fields[::2], fields[1::2], strict=False):
+                with contextlib.suppress(UsageError):
+                    before, after = (decode(blob, path) for blob in await self.blobs(facts.split()[2:4]))
+                    changes.append(Change(path, before, after))
+        return changes
 
     async def publications(self) -> list[Publication]:
         """This site's commits on the remote, as of the last fetch."""

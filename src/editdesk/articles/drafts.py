@@ -52,7 +52,9 @@ class Manifest(BaseModel):
     commit: str | None = None
     """The one that a revision began from."""
     digests: dict[str, str] = {}
-    """Those of a change's files as editdesk saved them, by which a person's edit shows."""
+    """Those of the files as editdesk saved them, by which a person's edit shows."""
+    has_edits: bool = False
+    """Whether it was made from a draft that a person had edited, which no other machine has seen."""
     replaces: str | None = None
     replaced_by: str | None = None
     """The keys of the drafts before and after this one, where a reviewer sent one back."""
@@ -94,6 +96,12 @@ class Draft:
 
     def contents(self) -> dict[str, bytes]:
         return {name: path.read_bytes() for name, path in self.paths.items() if path.is_file()}
+
+    def edited_files(self) -> list[str]:
+        """Those that are not known to be as editdesk saved them."""
+        found = {name: digest(read_text(path)) for name, path in self.paths.items() if path.is_file()}
+        edited = (name for name in self.paths if found.get(name, "") != self.manifest.digests.get(name))
+        return [f"drafts/{self.name}/{name}.md" for name in edited]
 
     def changes(self) -> dict[str, Change]:
         """By the name of the draft's file. One that a person has deleted is left out."""
@@ -155,7 +163,7 @@ class Drafts:
         shutil.rmtree(partial, ignore_errors=True)
         changes = {file: content for file, content in contents.items() if isinstance(content, Change)}
         targets = {file: change.path for file, change in changes.items()}
-        digests = {file: digest(change.after) for file, change in changes.items()}
+        digests = {file: digest(c.after if isinstance(c, Change) else c) for file, c in contents.items()}
         draft = Draft(partial, manifest).updated(targets=targets, digests=digests)
         for file, content in contents.items():
             if isinstance(content, Change):

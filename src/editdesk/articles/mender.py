@@ -1,7 +1,8 @@
 """Finds the faulty passages of published articles, and decides which repairs are accepted."""
 
+import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -12,10 +13,11 @@ from editdesk.articles.new_errors import brought, errors_in
 from editdesk.articles.passages import LONGEST, Passage, Passages, spliced, with_findings
 from editdesk.redaction import masked
 
-_NOT_WORDS = re.compile(r"\]\([^()]*+\)|<[^<>]*+>|\W")
-_OUTSIDE_ADDRESS = re.compile(r"https?://[\w.:-]++", re.ASCII)
-_SLACK = 40
-"""So many letters may come or go in any passage, since a short one can be all fault."""
+_NOT_WORDS = re.compile(r"\]\([^()]*+\)|<[^<>]*+>")
+_WORD = re.compile(r"[A-Za-z0-9]++|[^\W_]")
+_HOST = re.compile(r"(?://|\b(?=www\.))([a-z0-9-]++(?:\.[a-z0-9-]++)++)")
+_SLACK = 12
+"""So many words or Japanese letters may go from any passage, since a short one can be all fault."""
 
 
 def faulty_passages(library: Library, rules: Collection[str]) -> tuple[list[Passage], list[Finding]]:
@@ -66,12 +68,19 @@ class Mender:
 
 def _beyond_a_repair(old: str, new: str, library: Library) -> str | None:
     """Nobody verifies a fix, and the gate has nothing against a passage that has lost its point."""
-    before, after = (len(_NOT_WORDS.sub("", masked(text))) for text in (old, new))
-    if not new.strip() or after < before / 2 - _SLACK:
+    before, after = _word_pairs(old), _word_pairs(new)
+    if not new.strip() or (before - after).total() > max(before.total() / 2, _SLACK):
         return "The new text leaves out most of the passage. Change only what the findings ask for."
-    if after > 2 * before + 5 * _SLACK:
+    if after.total() > 2 * before.total() + 5 * _SLACK:
         return "The new text adds far more than a repair needs. Change only what the findings ask for."
-    for address in sorted(set(_OUTSIDE_ADDRESS.findall(new)) - set(_OUTSIDE_ADDRESS.findall(old))):
-        if not library.blog.is_own(address):
-            return f"The new text links to {address}, which the passage did not. Add no outside link."
+    if new.count("[withheld-") > old.count("[withheld-"):
+        return "The new text has a stand-in that the passage did not have."
+    for host in sorted(set(_HOST.findall(new.lower())) - set(_HOST.findall(old.lower()))):
+        if not library.blog.is_own(f"//{host}"):
+            return f"The new text links to {host}, which the passage did not. Add no outside link."
     return None
+
+
+def _word_pairs(text: str) -> Counter[tuple[str, str]]:
+    """Pairs, because any two Japanese texts have many letters in common."""
+    return Counter(itertools.pairwise(_WORD.findall(_NOT_WORDS.sub(" ", masked(text)).lower())))

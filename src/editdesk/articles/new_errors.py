@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from editdesk.articles.article import Article
 from editdesk.articles.gate import MOST_PER_RULE, Finding, Judge, errors, rules_that_block
 from editdesk.articles.library import Library
+from editdesk.articles.markup.pieces import markup_in
 from editdesk.articles.passages import Passages
 from editdesk.articles.rules import command, unsupported_syntax
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.redaction import one_line
-
-_MARKUP = re.compile(r"[<{\[].*[>})]", re.DOTALL)
 
 
 def errors_in(articles: Sequence[Article], library: Library) -> list[Finding]:
@@ -51,8 +50,8 @@ def brought(
 ) -> list[Finding]:
     """Those of `new` that `old` does not account for.
 
-    A passage that was written again must be free of errors. One that was only repaired may keep those that
-    it had, provided that any markup which the gate stops is as it was.
+    A passage that was only repaired may keep the errors that it had, and one that was written again may not.
+    The owner's own markup may stay in either, provided that it is as it was.
     """
     old, new = ([finding for finding in found if finding.file == before.file] for found in (old, new))
     if not new:
@@ -66,8 +65,10 @@ def brought(
             return finding.rule, re.sub(r"\d[\d, ]*", "", finding.message), ""
         passage = passages.at(finding.line) if finding.is_local else None
         text = passage.text if passage else "".join(article.text.split("\n")[finding.line - 1 : finding.line])
-        if passage and is_repair and text not in untouched:
-            text = _markup(text) if finding.rule == unsupported_syntax.RULE.name else ""
+        if passage and text not in untouched and finding.rule == unsupported_syntax.RULE.name:
+            text = "".join(markup_in(text)) or text
+        elif passage and text not in untouched and is_repair:
+            text = ""
         return finding.rule, finding.message, text
 
     known = Counter(identity(finding, before, was) for finding in old)
@@ -79,8 +80,3 @@ def brought(
         if known[mark] < 0 and not (finding.rule in capped and mark[2] in untouched):
             found.append(finding)
     return found
-
-
-def _markup(text: str) -> str:
-    found = _MARKUP.search(text)
-    return found[0] if found else text

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -86,10 +86,7 @@ async def published_original(collection: SiteArticles, name: str, commit: str | 
     contents = await clone.blobs([tree[path].id for path in paths])
     read = zip(paths, contents, strict=True)
     articles = tuple(Article.from_bytes(path, data, places[path], published=True) for path, data in read)
-    if problems := [
-        f"{a.file}: {why} Then revise it." for a in articles if (why := a.unreadable or a.front.problem)
-    ]:
-        raise Refused(problems)
+    _require_readable(articles)
     place = places[paths[0]]
     # These two name the draft's folder and branch, and an old article's may not be fit for that.
     slug = re.sub(r"[^A-Za-z0-9_-]+", "-", place.slug).strip("-_")[:100] or "article"
@@ -103,6 +100,7 @@ async def drafted_original(collection: SiteArticles, draft: Draft) -> Original:
     if changes := draft.changes():
         pairs = [(published_file(collection, c.path, c.before), c.after) for c in changes.values()]
         articles = tuple(replace(before, text=after) for before, after in pairs)
+        _require_readable([replace(a, file=f"drafts/{draft.name}/{a.language}.md") for a in articles])
         return Original(blog, articles, manifest.place, tuple(before for before, _ in pairs), manifest.commit)
     articles, stamps = tuple(draft.articles()), manifest.stamps
     if problems := [f"{article.file}: {article.unreadable}" for article in articles if article.unreadable]:
@@ -121,6 +119,13 @@ def published_file(collection: SiteArticles, path: str, text: str) -> Article:
             [f"{collection.name}: {path} no longer fits `path`. Put that back, or reject the draft."]
         )
     return Article(path, text, place.language or "", place, published=True)
+
+
+def _require_readable(articles: Sequence[Article]) -> None:
+    """A revision keeps the front matter, so no turn could mend it."""
+    problems = ((article.file, article.unreadable or article.front.problem) for article in articles)
+    if found := [f"{file}: {problem} Then revise it." for file, problem in problems if problem]:
+        raise Refused(found)
 
 
 def _paths_of(collection: SiteArticles, name: str, places: Mapping[str, Place]) -> list[str]:

@@ -35,9 +35,8 @@ class Passage:
     """Lines count from 1, and the last one belongs to the passage."""
     text: str
     findings: tuple[str, ...] = field(default=(), compare=False)
-
-    def touches(self, other: "Passage") -> bool:
-        return self.file == other.file and self.first <= other.last + 1 and other.first <= self.last + 1
+    joins: tuple[bool, bool] = field(default=(False, False), compare=False)
+    """Whether the line above it has text, and whether the line below it has."""
 
 
 class Passages:
@@ -50,7 +49,8 @@ class Passages:
             words = "\n".join(lines[first - 1 : last])
             seen[words] += 1
             digest = hashlib.sha256(f"{file}\0{words}\0{seen[words]}".encode(errors="replace"))
-            self._all.append(Passage(digest.hexdigest()[:12], file, first, last, words))
+            above, below = (bool("".join(lines[n - 1 : n]).strip()) for n in (first - 1, last + 1))
+            self._all.append(Passage(digest.hexdigest()[:12], file, first, last, words, joins=(above, below)))
 
     def __iter__(self) -> Iterator[Passage]:
         return iter(self._all)
@@ -75,14 +75,17 @@ def with_findings(pairs: Iterable[tuple[Passage, str]]) -> list[Passage]:
     return [replace(passage, findings=tuple(findings)) for passage, findings in found.items()]
 
 
-def quoted_in(objections: Sequence[str], passages: Sequence[Passage]) -> list[Passage]:
-    """The passages that the objections quote between « and », if each quotation stands in just one."""
+def quoted_in(objections: Sequence[str], passages: Sequence[Passage], elsewhere: str = "") -> list[Passage]:
+    """The passages that the objections quote between « and », if each quotation stands in just one.
+
+    One that also stands `elsewhere`, as in the title, may be about that.
+    """
     spaced = [(passage, " ".join(passage.text.split())) for passage in passages]
     pairs = []
     for objection in objections:
         for quotation in _QUOTATION.findall(objection) or [""]:
             matches = [passage for passage, text in spaced if quotation.strip() in text]
-            if len(matches) != 1 or not quotation.strip():
+            if len(matches) != 1 or quotation.strip() in elsewhere:
                 return []
             pairs.append((matches[0], objection))
     return with_findings(pairs)
@@ -90,7 +93,8 @@ def quoted_in(objections: Sequence[str], passages: Sequence[Passage]) -> list[Pa
 
 def fitted(passage: Passage, answer: str) -> str:
     """The agent's text, with the secrets that were withheld, and the indent or marker if it left that out."""
-    text = unmasked(re.sub(r"\r\n?", "\n", answer), passage.text).strip("\n").rstrip()
+    answer = unmasked(re.sub(r"\r\n?", "\n", answer), passage.text)
+    text = re.sub(r"\A(?:[ \t]*\n)+", "", answer.rstrip())
     if not text:
         return ""
     old, new = _markers(passage.text), _markers(text)
@@ -98,7 +102,11 @@ def fitted(passage: Passage, answer: str) -> str:
         text = old + text.lstrip(" \t")
     elif new.strip() == old.strip():
         text = old + text.removeprefix(new)
-    return text + passage.text[len(passage.text.rstrip()) :]
+    # A finding may ask for blank lines around a block. One line break at the end is only a habit.
+    is_set_off = answer.lstrip(" \t").startswith("\n")
+    has_gap = answer[len(answer.rstrip()) :].count("\n") > (not is_set_off)
+    above, below = "\n" * (is_set_off and passage.joins[0]), "\n" * (has_gap and passage.joins[1])
+    return above + text + passage.text[len(passage.text.rstrip()) :] + below
 
 
 def spliced(text: str, replacements: Mapping[Passage, str]) -> str:

@@ -1,6 +1,6 @@
 """From the Markdown that the agent hands back to a new version of a file that is in the site's form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -10,8 +10,9 @@ from editdesk.articles.dates import format_of
 from editdesk.articles.form import accepted
 from editdesk.articles.front_matter_writer import DateText, front_matter_text, with_entry
 from editdesk.articles.keys import DESCRIPTIONS, Key
-from editdesk.articles.passages import Passages
+from editdesk.articles.markup.pieces import markup_in
 from editdesk.front_matter import Entry, read_front_matter
+from editdesk.redaction import one_line
 
 
 def revisable_keys(blog: Blog, articles: Sequence[Article]) -> dict[str, Key]:
@@ -20,7 +21,8 @@ def revisable_keys(blog: Blog, articles: Sequence[Article]) -> dict[str, Key]:
     if not articles[0].published:
         return {name: key for name, key in keys.items() if key.is_asked}
     had = [name for name in DESCRIPTIONS if any(article.front.get(name) for article in articles)]
-    return {name: keys[name] for name in ("title", *had) if name in keys}
+    usual = [name for name in DESCRIPTIONS if name in keys and keys[name].is_asked]
+    return {name: keys[name] for name in ("title", *(had or usual)) if name in keys}
 
 
 def in_agents_form(article: Article, keys: dict[str, Key]) -> str:
@@ -37,7 +39,7 @@ def revised(blog: Blog, article: Article, text: str, keys: dict[str, Key]) -> tu
     front, current, warnings = read_front_matter(text), article, []
     for name, key in keys.items():
         old, new = article.front.get(name), front.get(name)
-        value = accepted(new, key) if new and (old or not article.published) else None
+        value = accepted(new, key) if new else None
         if new is None or value is None or (old and new.items == old.items):
             continue
         changed = _with_value(current, name, replace(old, value=value) if old else Entry(value))
@@ -46,6 +48,10 @@ def revised(blog: Blog, article: Article, text: str, keys: dict[str, Key]) -> tu
         else:
             cause = "the page's address depends on it" if changed else "it cannot be replaced safely"
             warnings.append(f"{article.file}: `{key.name}` stays as it was, since {cause}.")
+    others = ((name, entry) for name, entry in front.entries.items() if name.lower() not in keys)
+    if ignored := [f"`{name}`" for name, entry in others if entry.items != article.front.items(name)]:
+        listed = one_line(", ".join(ignored), 300)
+        warnings.append(f"{article.file}: the agent's {listed} is not used, since only you set such a key.")
     head = current.text[: current.front.length].removesuffix("\n")
     return f"{head}\n{_body(blog, article, text[front.length :])}", warnings
 
@@ -75,11 +81,14 @@ def _with_value(article: Article, key: str, entry: Entry, spelling: str | None =
 
 
 def _body(blog: Blog, article: Article, body: str) -> str:
-    """A passage that the agent left alone is not escaped, since its markup is the owner's."""
-    lines = blog.escaped(body, True, article).split("\n")
-    untouched = {passage.text for passage in Passages("", article.text)}
-    # The empty front matter keeps a body that begins with a rule from being taken for one.
-    for passage in Passages("", f"---\n---\n{body}"):
-        if passage.text in untouched:
-            lines[passage.first - 3 : passage.last - 2] = passage.text.split("\n")
-    return "\n".join(lines)
+    """A line with the owner's own markup is not escaped, since that is meant to take effect."""
+
+    def pairs(text: str) -> Iterator[tuple[str, str]]:
+        return zip(text.split("\n"), blog.escaped(text, True, article).split("\n"), strict=True)
+
+    def markup(line: str) -> set[str]:
+        return {*markup_in(line), *(set(line) & set("|$"))}
+
+    untouched = set(article.body.split("\n"))
+    owners = {piece for line, escaped in pairs(article.body) if line != escaped for piece in markup(line)}
+    return "\n".join(line if line in untouched or markup(line) & owners else new for line, new in pairs(body))

@@ -201,5 +201,8 @@ class Attempt:
 
     def _tell(self, event: events.Event) -> None:
         self._recorder.tell(event, self._conversation.sessions if self._conversation else ())
-        if isinstance(event, events.SessionChanged) and self._recorder.record.outcome == "running":
+        if (
+            isinstance(event, events.SessionChanged | events.Mended)
+            and self._recorder.record.outcome == "running"
+        ):
             self._recorder.save_soon(self._batch.interim_saves)

@@ -1,6 +1,7 @@
 """A person's decision on a draft. Decisions take turns, and a later one is told of the earlier."""
 
 import contextlib
+import functools
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 
@@ -8,6 +9,7 @@ from attrs import frozen
 
 from editdesk.agents.marks import Ending
 from editdesk.agents.service import connect
+from editdesk.articles.changes import CONFLICT
 from editdesk.articles.delivery import deliver
 from editdesk.articles.drafts import Draft, digest, find_draft
 from editdesk.articles.site_articles import SiteArticles
@@ -75,9 +77,12 @@ class Decisions:
             if draft.manifest.replaced_by != request.key:
                 _require_open(draft, recorder.record)
                 await _require_unpublished(draft, collection, recorder.record)
-            yield ReturnedDraft(
-                draft, draft.contents(), collection, recorder, lambda: self._confirm(draft, claim)
-            )
+            if marked := [
+                change.path for change in draft.changes().values() if CONFLICT.search(change.after)
+            ]:
+                raise UsageError(f"{draft.name} has conflict marks in its {marked[0]}. Settle them first.")
+            contents, confirm = draft.contents(), functools.partial(self._confirm, draft, claim)
+            yield ReturnedDraft(draft, contents, bool(draft.edited_files()), collection, recorder, confirm)
 
     async def approve(self, draft: Draft) -> RunRecord:
         """The gate judges the files as they are now. What it finds keeps the article held."""
@@ -149,6 +154,7 @@ class ReturnedDraft:
     draft: Draft
     contents: dict[str, bytes]
     """Its files when the revision began."""
+    is_edited: bool
     _collection: SiteArticles
     _recorder: Recorder
     _confirm: Callable[[], Awaitable[None]]

@@ -22,9 +22,11 @@ async def download_draft(service: Service, records: Records, collection: SiteArt
     if draft := collection.drafts.of_run(key):
         return draft
     record = await records.find(collection.name, key)
+    fix = "Decide on the machine that has the draft."
     if not (record and (article := record.article)):
-        fix = "Decide on the machine that has the draft."
         raise UsageError(f"{collection.name}/{key} is neither here nor in the run records. {fix}")
+    if article.has_edits:
+        raise UsageError(f"{collection.name}/{key} builds on a reviewer's edits, which are not here. {fix}")
     await collection.fetch_once()
     replaces = str(record.request.get("draft", "")) or None
     earlier = await download_draft(service, records, collection, replaces) if replaces else None

@@ -104,6 +104,8 @@ class Manuscript:
     """What was wrong with this round's answer."""
     objections: tuple[str, ...] = ()
     """Those of verify that this round left unanswered."""
+    answered: tuple[str, ...] = ()
+    """The findings for which this round gave a repair."""
 
     @property
     def needs(self) -> list[Output]:

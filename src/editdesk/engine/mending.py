@@ -28,6 +28,8 @@ class Answer:
     file: Output | None = None
     texts: Mapping[str, str] = field(factory=dict)
     problem: str | None = None
+    is_last: bool = False
+    """Whether the session can take no further turn."""
 
 
 @frozen
@@ -47,6 +49,11 @@ class Mending:
     repairs: tuple[Repair, ...] = ()
     objections: Mapping[str, str] = field(factory=dict)
     """By id, why the last answer for a passage was not accepted."""
+    is_cut_short: bool = False
+
+    @property
+    def tried(self) -> list[Passage]:
+        return [passage for passage in self.passages if self.tries[passage.id]]
 
     @property
     def mended(self) -> dict[Passage, str]:
@@ -101,7 +108,8 @@ class Mending:
                 accepted[passage] = text
         repairs = self.repairs + ((Repair(answer.file, accepted),) if answer.file and accepted else ())
         tries = self.tries + Counter(passage.id for passage in answer.passages)
-        return evolve(self, round=self.round + 1, tries=tries, repairs=repairs, objections=objections)
+        mending = evolve(self, round=self.round + 1, tries=tries, repairs=repairs, objections=objections)
+        return evolve(mending, is_cut_short=answer.is_last)
 
 
 def failures_in(records: Iterable[RunRecord]) -> Counter[str]:
@@ -109,7 +117,7 @@ def failures_in(records: Iterable[RunRecord]) -> Counter[str]:
     return Counter(
         passage.id
         for record in records
-        if record.is_finished
+        if record.is_finished or any(turn.stop_reason == "refusal" for turn in record.phases)
         for passage in record.passages
         if not passage.mended or (record.review and record.review.decision == "rejected")
     )

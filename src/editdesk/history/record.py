@@ -56,6 +56,8 @@ class ArticleRecord(_Stored):
     """In their order, the id of each output file with repairs, and the passages that were taken from it."""
     commit: str | None = Field(None, exclude_if=lambda commit: commit is None)
     """The one that a revision began from."""
+    has_edits: bool = Field(False, exclude_if=lambda has_edits: not has_edits)
+    """Whether it builds on a reviewer's edits, which are only on their machine."""
 
 
 class PassageRecord(_Stored):
