@@ -137,8 +137,12 @@ def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = F
             record.violations or (not left and record.findings[:10]) or filter(None, [record.reason])
         ):
             show_field("reason", reason)
-        for finding in left:
+        for finding in left[:10]:
             show_field("left alone", finding)
+        if left[10:]:
+            show_field(
+                "left alone", f"For more, use: editdesk report --run={shlex.quote(record.key)}{options}"
+            )
         if record.review:
             show_field("review", record.review.decision)
         if record.commit:

@@ -31,6 +31,7 @@ def _mended(text: str, findings: list[str]) -> str:
             text = _with_working_bold(text)
         elif rule == "broken-ending":
             text = re.sub("まし(?=ま[すしせ])|(?<=ます)(?:ました|ません|です|でした|った)", "", text)
+            text = text.replace("でしました", "でした").replace("ですった", "だった")
         elif rule == "dead-link":
             address = re.escape(finding.rpartition("«")[2].rstrip("…»"))
             text = re.sub(rf"\[([^\]]*)\]\({address}[^)]*\)", r"\1", text)
