@@ -8,7 +8,8 @@ from prefect.states import Failed
 from pydantic import Field
 
 from editdesk.agents.marks import Ending
-from editdesk.engine.decisions import Decisions
+from editdesk.engine.decisions import Decisions, ReturnedDraft
+from editdesk.engine.manuscripts import Brief
 from editdesk.engine.recorder import Listener
 from editdesk.engine.run import Run
 from editdesk.errors import EditdeskError
@@ -16,6 +17,7 @@ from editdesk.flows.loops import edit_and_verify, mend
 from editdesk.flows.revise import Note
 from editdesk.policy.config_file import load_config
 from editdesk.policy.phases import SEND_BACK
+from editdesk.policy.plan import Plan
 from editdesk.runtime.claims import VariableClaims
 from editdesk.runtime.runner import run_sites
 from editdesk.runtime.store import RecordStore
@@ -33,23 +35,29 @@ async def revise_draft(run: Run) -> Ending:
         return ending
     plan = await guard(run, plan)
     async with returned_draft(run) as returned:
-        old, brief = returned.draft, await make_brief(run)
-        if old.manifest.job == "fix":
-            mending = await find_repairs(run, brief, old)
-            if mending.passages:
-                mending = await mend(run, await open_session(run, plan, brief), mending)
-            if not (mending.mended and mending.changes):
-                return nothing_mended(mending)
-            return with_leftovers(
-                await replace_draft(run, returned, await save_fix(run, mending, old)), mending
-            )
+        brief = await make_brief(run)
+        steps = _repair_again if returned.draft.manifest.job == "fix" else _edit_again
+        return await steps(run, plan, brief, returned)
 
-        brief = await read_draft(run, brief, old)
-        commission = await recall_research(run, old)
+
+async def _edit_again(run: Run, plan: Plan, brief: Brief, returned: ReturnedDraft) -> Ending:
+    brief = await read_draft(run, brief, returned.draft)
+    commission = await recall_research(run, returned.draft)
+    session = await open_session(run, plan, brief)
+    judgement = await edit_and_verify(run, session, commission)
+    draft = await save_draft(run, judgement, brief.original)
+    return await replace_draft(run, returned, draft)
+
+
+async def _repair_again(run: Run, plan: Plan, brief: Brief, returned: ReturnedDraft) -> Ending:
+    mending = await find_repairs(run, brief, returned.draft)
+    if mending.passages:
         session = await open_session(run, plan, brief)
-        judgement = await edit_and_verify(run, session, commission)
-        draft = await save_draft(run, judgement, brief.original)
-        return await replace_draft(run, returned, draft)
+        mending = await mend(run, session, mending)
+    if not (mending.mended and mending.changes):
+        return nothing_mended(mending)
+    draft = await save_fix(run, mending, returned.draft)
+    return with_leftovers(await replace_draft(run, returned, draft), mending)
 
 
 async def send_back(name: str, note: str, listen: Listener | None = None) -> State[Any]:

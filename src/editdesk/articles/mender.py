@@ -15,7 +15,7 @@ from editdesk.redaction import masked
 
 _NOT_WORDS = re.compile(r"\]\([^()]*+\)|<[^<>]*+>")
 _WORD = re.compile(r"[A-Za-z0-9]++|[^\W_]")
-_HOST = re.compile(r"(?://|\b(?=www\.))([a-z0-9-]++(?:\.[a-z0-9-]++)++)")
+_HOST = re.compile(r"(?://|\b(?=www\.))([a-z0-9-]++(?>\.[a-z0-9-]++)++)")
 _SLACK = 12
 """So many words or Japanese letters may go from any passage, since a short one can be all fault."""
 

@@ -133,16 +133,12 @@ def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = F
             show_field("title", record.article.title)
         # What a fix has left alone is no reason for its outcome.
         left = [] if record.job != "fix" or record.outcome == "held" else record.findings
-        for reason in (
-            record.violations or (not left and record.findings[:10]) or filter(None, [record.reason])
-        ):
+        reasons = record.violations or ([] if left else record.findings[:10])
+        for reason in reasons or filter(None, [record.reason]):
             show_field("reason", reason)
-        for finding in left[:10]:
+        more = f"For more, use: editdesk report --run={shlex.quote(record.key)}{options}"
+        for finding in [*left[:10], more] if left[10:] else left:
             show_field("left alone", finding)
-        if left[10:]:
-            show_field(
-                "left alone", f"For more, use: editdesk report --run={shlex.quote(record.key)}{options}"
-            )
         if record.review:
             show_field("review", record.review.decision)
         if record.commit:
