@@ -29,9 +29,7 @@ async def find_passages(run: Run, brief: Brief) -> Mending:
     library, blocking = brief.library, rules_that_block(brief.library.blog)
     rules = tuple(name for name in run.request.rules or blocking if name in blocking)
     for name in (name for name in run.request.rules if name not in blocking):
-        run.recorder.warn(
-            f"{name} gives no errors in passages on this site, so fix has nothing to do for it."
-        )
+        run.recorder.warn(f"{name} gives no errors that fix could mend on this site.")
     passages, others = await asyncio.to_thread(faulty_passages, library, rules)
     records = [
         record async for record in run.batch.ports.records.read(site=run.site) if record.key != run.batch.key

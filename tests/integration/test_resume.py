@@ -230,8 +230,9 @@ def test_the_session_limit_holds_across_processes(project):
 @pytest.mark.slow
 def test_the_daily_limit_holds_when_runs_start_together(project):
     sites = [project.site, *project.add_sites(3)]
-    for artifact in prefect_api("/artifacts/filter", {"artifacts": {"type": {"any_": ["run-record"]}}}):
-        prefect_api(f"/artifacts/{artifact['id']}", method="DELETE")
+    while page := prefect_api("/artifacts/filter", {"artifacts": {"type": {"any_": ["run-record"]}}}):
+        for artifact in page:
+            prefect_api(f"/artifacts/{artifact['id']}", method="DELETE")
     project.configure(limits={"usd_per_run": 3, "usd_per_day": 7})
     project.conditions.cents_per_turn = 90
 

@@ -157,6 +157,7 @@ def test_a_draft_goes_back_with_the_note_and_the_edits_and_one_draft_waits_in_it
     assert [(one["key"], one["topic"]) for one in waiting(project)] == [(record["key"], "Cold brew")]
     old = project.records()["k"]
     assert (old["review"]["decision"], Path(old["outputs"][0]).read_text()) == ("revised", edited)
+    assert (send_back(project, "cold-brew")["key"], len(project.sessions)) == (record["key"], 2)
 
 
 @pytest.mark.slow

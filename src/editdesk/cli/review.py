@@ -12,7 +12,7 @@ from editdesk.cli.output import show, show_diff, show_field, show_json, show_tab
 from editdesk.cli.run import require_key_and_setup, show_records, watch
 from editdesk.events import Event, Warned
 from editdesk.files import read_text
-from editdesk.history.record import RunRecord
+from editdesk.history.record import RunRecord, now
 from editdesk.policy.config_file import load_config
 from editdesk.policy.request import Request
 from editdesk.redaction import one_line
@@ -109,17 +109,20 @@ def revise(draft: str, name: str | None = None, /, *, note: str, json: bool = Fa
     Args:
         draft: The draft as `review list` names it, its slug, or its run's key.
         name: The slug or the key, if the first argument is a site.
-        note: What should change. If the revision is interrupted, the same note resumes it.
+        note: What should change. The same note resumes a revision, or reports it if it has finished.
         json: Print the run record.
     """
     config, named = load_config(), _joined(draft, name)
     note = str(Request.of(note=note).note)  # No secret in it may become a flow's parameter.
     require_key_and_setup(config)
+    asked_at = now()
     with prefect_server(config.folder) as server:
         from editdesk.flows.send_back import revise_draft_flow, send_back
 
         work = functools.partial(send_back, named, note)
         [record] = watch(server, revise_draft_flow, work, draft=named, note=note).values()
+    if record.ended_at and record.ended_at < asked_at:
+        warn("The draft has been revised with this note already. For another revision, reword the note.")
     show_records(config, [record], json=json)
     return record.exit_status
 

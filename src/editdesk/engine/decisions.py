@@ -56,12 +56,12 @@ class Decisions:
             return await download_draft(service, self.records, collection, matches[0].key)
 
     async def request_to_send_back(self, draft: Draft, note: str) -> Request:
-        """The key follows from the draft and the note, so that the same command resumes the same run."""
+        """The key follows from the draft and the note, so that the same command never pays twice."""
         manifest = draft.manifest
         request = Request.of(job="revise", draft=manifest.key, note=note, draft_only=True)
         if manifest.replaces and manifest.note == request.note:
             record = await self.records.find(manifest.site, manifest.key)
-            if not (record and record.is_finished):
+            if not (record and record.is_finished and draft.edited_files()):
                 return request.model_copy(update={"key": manifest.key, "draft": manifest.replaces})
         first_key = re.sub(r"-r[0-9a-f]{8}$", "", manifest.key)[:190]
         key = f"{first_key}-r{digest(repr([manifest.key, request.note, draft.contents()]))[:8]}"
@@ -77,10 +77,8 @@ class Decisions:
             if draft.manifest.replaced_by != request.key:
                 _require_open(draft, recorder.record)
                 await _require_unpublished(draft, collection, recorder.record)
-            if marked := [
-                change.path for change in draft.changes().values() if CONFLICT.search(change.after)
-            ]:
-                raise UsageError(f"{draft.name} has conflict marks in its {marked[0]}. Settle them first.")
+            for change in (change for change in draft.changes().values() if CONFLICT.search(change.after)):
+                raise UsageError(f"{draft.name} has conflict marks in its {change.path}. Settle them first.")
             contents, confirm = draft.contents(), functools.partial(self._confirm, draft, claim)
             yield ReturnedDraft(draft, contents, bool(draft.edited_files()), collection, recorder, confirm)
 
