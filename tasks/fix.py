@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from editdesk.agents.marks import Ending
 from editdesk.articles.changes import named
-from editdesk.articles.drafts import Draft, digest
+from editdesk.articles.drafts import Draft
 from editdesk.articles.gate import rules_that_block
 from editdesk.articles.mender import faulty_passages
 from editdesk.articles.originals import published_file
@@ -16,6 +16,7 @@ from editdesk.engine.mending import MOST_RUNS, Answer, Mending, choose, failures
 from editdesk.engine.run import Run
 from editdesk.errors import OverBudget, PhaseFailed, Refused, UsageError
 from editdesk.events import Mended
+from editdesk.files import digest
 from editdesk.policy.handback import read_repairs
 from editdesk.policy.phases import EDIT
 from editdesk.runtime.steps import phase_step, step

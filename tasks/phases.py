@@ -160,7 +160,9 @@ async def in_site_form(run: Run, manuscript: Manuscript, original: Original | No
 
 
 def _objected_to(judgement: Judgement, objections: tuple[str, ...]) -> Judgement:
-    found = judgement.manuscript.passages.values() if objections else ()
+    if not objections:
+        return judgement
+    found = judgement.manuscript.passages.values()
     fronts = "".join(text[: read_front_matter(text).length] for text in judgement.manuscript.texts.values())
     passages = quoted_in(objections, [p for one in found for p in one if len(p.text) <= LONGEST], fronts)
     return evolve(judgement, findings=objections, passages=tuple(passages))

@@ -64,8 +64,6 @@ async def _last_manuscript(run: Run) -> Manuscript:
 
 
 async def _files(run: Run, mark: Mark, phase: Phase) -> list[Output]:
-    names, conversation = (
-        [f"{mark.label}-{name}" for name in phase.files(run.settings.languages)],
-        run.conversation,
-    )
+    conversation = run.conversation
+    names = [f"{mark.label}-{name}" for name in phase.files(run.settings.languages)]
     return await fetch_outputs(conversation.service, conversation.session_of(mark.label).id, names, 0)

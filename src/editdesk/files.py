@@ -1,5 +1,6 @@
 """Reading people's files within a size limit, and writing ours so that a crash leaves no half."""
 
+import hashlib
 import os
 from pathlib import Path
 from uuid import uuid4
@@ -25,6 +26,10 @@ def decode(content: bytes, name: str) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{name} is not UTF-8 (line {line}). Save it as UTF-8.") from error
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def write_atomically(path: Path, text: str) -> None:

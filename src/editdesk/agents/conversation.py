@@ -84,7 +84,7 @@ class Conversation:
 
     def round_of(self, phase: str) -> int:
         """The round of the phase's most recent turn, or 0 if it has had none."""
-        return next((mark.round for mark in self._marks() if mark.phase == phase), 0)
+        return next((mark.round for mark in self.marks_of(phase)), 0)
 
     def marks_of(self, phase: str) -> list[Mark]:
         """Newest first."""
@@ -156,7 +156,7 @@ class Conversation:
                 await self._replace_session()
             with contextlib.suppress(SessionGone):
                 await self._make_room(phase)
-                turns = (mark.turn for mark in self._marks() if mark.phase == phase.name)
+                turns = (mark.turn for mark in self.marks_of(phase.name))
                 mark = Mark(
                     phase=phase.name,
                     turn=max(turns, default=0) + 1,

@@ -1,7 +1,6 @@
 """The files that the agent wrote. Their names, sizes and text are all untrusted."""
 
 import asyncio
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ from anthropic.types.beta import BetaFileMetadata
 
 from editdesk.agents.service import FILE_BETAS, Service
 from editdesk.errors import TurnFailed, UsageError
-from editdesk.files import MAX_BYTES, decode
+from editdesk.files import MAX_BYTES, decode, digest
 from editdesk.waiting import poll
 
 FOLDER = "/mnt/session/outputs"
@@ -28,7 +27,7 @@ class Output:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.text.encode()).hexdigest()[:16]
+        return digest(self.text)
 
 
 async def fetch_outputs(service: Service, session_id: str, names: Sequence[str], wait: float) -> list[Output]:

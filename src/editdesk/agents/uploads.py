@@ -3,7 +3,6 @@ attempt can tell from the service what has been uploaded.
 """
 
 import contextlib
-import hashlib
 import time
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
@@ -11,6 +10,7 @@ from datetime import timedelta
 import anthropic
 
 from editdesk.agents.service import FILE_BETAS, Fence, Service
+from editdesk.files import digest
 from editdesk.waiting import SharedAnswer
 
 FOLDER = "/mnt/session/uploads"
@@ -31,14 +31,14 @@ class Uploads:
         """The id of each file. An earlier attempt's upload is used again, or deleted if it is outdated."""
         if not texts:
             return {}
-        prefix = f"{_PREFIX}{_digest(f'{site} {self._key}')}-"
+        prefix = f"{_PREFIX}{digest(f'{site} {self._key}')}-"
         may_exist = site in self._sites or not self._is_first_attempt
         not_before = time.monotonic() if site in self._sites else 0
         earlier = await self._listed(prefix, not_before) if may_exist else {}
         self._sites.add(site)
         ids = {}
         for name, text in texts.items():
-            filename = f"{prefix}{_digest(text)}-{name}"
+            filename = f"{prefix}{digest(text)}-{name}"
             ids[name] = _id_of(filename, earlier) or await self._upload(filename, text, fence)
         await self.delete(earlier.keys() - ids.values())
         return ids
@@ -75,7 +75,3 @@ class Uploads:
 
 def _id_of(filename: str, listed: Mapping[str, str]) -> str | None:
     return next((file_id for file_id, name in listed.items() if name == filename), None)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]

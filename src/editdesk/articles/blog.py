@@ -175,7 +175,7 @@ class Blog:
     def _probe(self, language: str) -> str | None:
         place, entries = replace(_PROBE, language=language), {"title": Entry("probe title", "probe title")}
         keys = self.form.keys
-        asked = [name for name in CATEGORIES if name in keys.open and keys.open[name].is_asked]
+        asked = [name for name in CATEGORIES if name in keys.asked]
         categories = {name: ["{category}"] for name in asked}
         for key, value in (categories | keys.fixed).items():
             values = value if isinstance(value, list) else [value]

@@ -42,10 +42,8 @@ async def deliver(collection: SiteArticles, draft: Draft, fence: Callable[[], Aw
         parcel = await pack(collection, draft)
         if parcel.objections or not clone:
             return Delivery(objections=parcel.objections)
-        warnings, trailers = (
-            parcel.warnings,
-            {"key": manifest.key, "topic": manifest.topic, "url": parcel.url},
-        )
+        warnings = parcel.warnings
+        trailers = {"key": manifest.key, "topic": manifest.topic, "url": parcel.url}
         commit = await clone.commit(parcel.files, parcel.subject, **trailers)
         branch = clone.article_branch(parcel.name) if collection.site.publish == "branch" else clone.branch
         await fence()

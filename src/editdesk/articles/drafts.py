@@ -3,7 +3,6 @@
 The draft of a revision or a fix also keeps, in `before/`, the published texts that it changes.
 """
 
-import hashlib
 import os
 import shutil
 import tempfile
@@ -18,7 +17,7 @@ from editdesk.articles.article import Article
 from editdesk.articles.changes import Change
 from editdesk.articles.layout import Place
 from editdesk.errors import UsageError
-from editdesk.files import MAX_BYTES, read_text, write_atomically
+from editdesk.files import MAX_BYTES, digest, read_text, write_atomically
 from editdesk.policy.config import Config
 from editdesk.policy.handback import Category, Slug
 from editdesk.policy.request import JobName
@@ -180,13 +179,8 @@ class Drafts:
         aside = self._folder / f"{_name_apart(old.manifest)}-old"
         if old.folder == aside:
             return old, new
-        return Draft(old.folder.rename(aside), old.manifest), Draft(
-            new.folder.rename(old.folder), new.manifest
-        )
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+        old.folder.rename(aside)
+        return Draft(aside, old.manifest), Draft(new.folder.rename(old.folder), new.manifest)
 
 
 def _name_apart(manifest: Manifest) -> str:

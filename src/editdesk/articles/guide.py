@@ -28,8 +28,7 @@ _KIND_WORDS = {
 
 def key_lines(blog: Blog, keys: Mapping[str, Key] | None = None) -> list[str]:
     """The front-matter keys that the agent is asked for, such as `level: text; one of: easy, hard`."""
-    asked = {name: key for name, key in blog.form.keys.open.items() if key.is_asked}
-    return [_key_line(name, key, blog) for name, key in (keys or asked).items()]
+    return [_key_line(name, key, blog) for name, key in (keys or blog.form.keys.asked).items()]
 
 
 def categories(blog: Blog) -> Counter[str]:

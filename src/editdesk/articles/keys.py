@@ -121,6 +121,11 @@ class Keys:
         return found
 
     @cached_property
+    def asked(self) -> dict[str, Key]:
+        """Of those, what the agent is asked for."""
+        return {name: key for name, key in self.open.items() if key.is_asked}
+
+    @cached_property
     def required(self) -> list[str]:
         """For a new article. A key that nobody writes is left out, since no revision could supply it."""
         settled = {*self.open, *self.fixed, *self.by_language, *self.dates, self._habits.date_key.lower()}

@@ -10,7 +10,7 @@ from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog
 from editdesk.articles.changes import CONFLICT, Change, in_manner_of, merged
 from editdesk.articles.clone import Clone
-from editdesk.articles.drafts import Draft, digest
+from editdesk.articles.drafts import Draft
 from editdesk.articles.gate import errors
 from editdesk.articles.layout import Place
 from editdesk.articles.library import Library
@@ -18,6 +18,7 @@ from editdesk.articles.new_errors import judge_change
 from editdesk.articles.revision import stamped
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.errors import UsageError
+from editdesk.files import digest
 from editdesk.front_matter import read_front_matter
 from editdesk.redaction import one_line
 

@@ -17,11 +17,11 @@ from editdesk.redaction import one_line
 
 def revisable_keys(blog: Blog, articles: Sequence[Article]) -> dict[str, Key]:
     """Once an article is published, every key but its title and description counts as the owner's."""
-    keys = blog.form.keys.open
+    keys, asked = blog.form.keys.open, blog.form.keys.asked
     if not articles[0].published:
-        return {name: key for name, key in keys.items() if key.is_asked}
+        return asked
     had = [name for name in DESCRIPTIONS if any(article.front.get(name) for article in articles)]
-    usual = [name for name in DESCRIPTIONS if name in keys and keys[name].is_asked]
+    usual = [name for name in DESCRIPTIONS if name in asked]
     return {name: keys[name] for name in ("title", *(had or usual)) if name in keys}
 
 

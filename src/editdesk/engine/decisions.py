@@ -11,7 +11,7 @@ from editdesk.agents.marks import Ending
 from editdesk.agents.service import connect
 from editdesk.articles.changes import CONFLICT
 from editdesk.articles.delivery import deliver
-from editdesk.articles.drafts import Draft, digest, find_draft
+from editdesk.articles.drafts import Draft, find_draft
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.engine.claims import decision_claim, holding, site_claim
 from editdesk.engine.downloads import download_draft
@@ -20,6 +20,7 @@ from editdesk.engine.ports import Claim, Claims, Records
 from editdesk.engine.recorder import Listener, Recorder
 from editdesk.errors import GitError, UsageError
 from editdesk.events import Ended
+from editdesk.files import digest
 from editdesk.history.record import Review, RunRecord
 from editdesk.policy.config import Config
 from editdesk.policy.request import Request

@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from editdesk.policy.request import JobName
+
 Outcome = Literal[
     "drafted", "published", "held", "skipped", "refused", "over_budget", "failed", "cancelled", "running"
 ]
@@ -79,7 +81,7 @@ class RunRecord(_Stored):
     format: Literal[1] = 1
     key: str
     site: str
-    job: Literal["write", "revise", "fix"] = "write"
+    job: JobName = "write"
     outcome: Outcome = "running"
     reason: str | None = None
     flow_run_id: str | None = None
