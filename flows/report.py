@@ -11,8 +11,8 @@ from pydantic import Field
 
 from editdesk.errors import EditdeskError
 from editdesk.history.formats import cells, notes
+from editdesk.history.markdown import fenced
 from editdesk.history.report import COLUMNS, Report
-from editdesk.history.summary import fenced
 from editdesk.policy.config_file import load_config
 from editdesk.runtime.store import RecordStore
 
@@ -33,8 +33,8 @@ async def report_flow(
     report = Report(config.zone, since=since, site=site or None)
     async with get_client() as client:
         await RecordStore(client).add_to(report)
-    table = [dict(zip(COLUMNS, cells(row, for_people=True), strict=True)) for row in report.rows()]
+    table = [dict(zip(COLUMNS, row, strict=True)) for row in cells(report, for_people=True)]
     remarks = notes(report, config.allow.mcp_servers)
     await acreate_table_artifact(table, key="editdesk-report", description=f"Runs since {since}")
     await acreate_markdown_artifact(fenced("\n".join(remarks)), key="editdesk-report-notes")
-    return Completed(message=remarks[0])
+    return Completed(message=f"The table is under Artifacts. {remarks[0]}")

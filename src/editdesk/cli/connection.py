@@ -1,9 +1,11 @@
 """Setting Prefect up for a command."""
 
+import asyncio
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import httpx
 
@@ -11,6 +13,11 @@ from editdesk.deployments.connection import prepare_prefect, server_for
 from editdesk.deployments.server import Server
 from editdesk.errors import EditdeskError
 from editdesk.redaction import one_line
+
+if TYPE_CHECKING:
+    from prefect.client.orchestration import PrefectClient
+
+T = TypeVar("T")
 
 
 def prepare() -> None:
@@ -26,3 +33,16 @@ def prefect_server(project: Path) -> Iterator[Server]:
         except httpx.HTTPError as error:
             cause = f"The Prefect server at {one_line(server.api_url)} failed: {one_line(repr(error))}."
             raise EditdeskError(f"{cause} Check that it is up.") from error
+
+
+def with_prefect(project: Path, work: "Callable[[PrefectClient], Awaitable[T]]") -> T:
+    """For a command that needs the server but is no flow."""
+    with prefect_server(project) as server:
+        from prefect.client.orchestration import get_client
+
+        async def working() -> T:
+            async with get_client() as client:
+                return await work(client)
+
+        server.wait_until_ready()
+        return asyncio.run(working())

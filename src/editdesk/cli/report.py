@@ -1,6 +1,5 @@
 """`editdesk report`."""
 
-import asyncio
 import os
 import sys
 from collections.abc import Awaitable, Callable
@@ -10,18 +9,21 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from cyclopts import Parameter
 
-from editdesk.cli.connection import prefect_server
+from editdesk.cli.connection import with_prefect
 from editdesk.cli.output import show, show_field, show_json, show_table, tell
 from editdesk.deployments.connection import has_records
 from editdesk.errors import UsageError
 from editdesk.history import formats
 from editdesk.history.old_log import read_log
 from editdesk.history.record import RunRecord
-from editdesk.history.report import COLUMNS, Report
+from editdesk.history.report import Report
 from editdesk.history.summary import TURN_COLUMNS, console_url, facts, headline, next_step, turn_cells
+from editdesk.history.tables import Grouping, Runs, Totals
 from editdesk.policy.config_file import CONFIG_VARIABLE, config_path, load_config
 
 if TYPE_CHECKING:
+    from prefect.client.orchestration import PrefectClient
+
     from editdesk.runtime.store import RecordStore
 
 T = TypeVar("T")
@@ -35,8 +37,10 @@ def report(
     log: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = (),
     format: Literal["table", "tsv", "csv", "json", "markdown"] = "table",
     run: str | None = None,
+    by: Grouping | None = None,
+    runs: bool = False,
 ) -> None:
-    """Show runs and costs by date, site and model. Needs no key.
+    """Show runs and costs by date, site and model, or their totals. Needs no key.
 
     Args:
         since: The first day, as 2026-07-28, in the configured time zone.
@@ -45,7 +49,11 @@ def report(
         log: An old text log to count as well. Repeatable; - is standard input.
         format: Every format but the table puts only data on stdout.
         run: Show the run with this key, phase by phase.
+        by: Show totals, and the cost of an accepted article, in place of the daily table.
+        runs: Show one row for each run in place of the daily table.
     """
+    if [bool(run), bool(by), runs].count(True) > 1:
+        raise UsageError("--run, --by and --runs each choose what is shown. Use one of them.")
     # Old logs can be read without a project.
     config = load_config() if not log or config_path().exists() or os.environ.get(CONFIG_VARIABLE) else None
     project = config.folder if config else None
@@ -55,14 +63,15 @@ def report(
     first, last = _day("--since", since), _day("--until", until)
     if first and last and first > last:
         raise UsageError(f"--since {first} is after --until {last}. Swap them.")
-    totals = Report(config.zone if config else UTC, first, last, site)
+    zone = config.zone if config else UTC
+    totals = Report(zone, first, last, site, Totals(by) if by else Runs(zone) if runs else None)
     for name in log:
         _add_log(totals, name)
     _from_store(project, lambda store: store.add_to(totals))
 
     allowed = config.allow.mcp_servers if config else None
     if format == "table":
-        show_table(COLUMNS, (formats.cells(row, for_people=True) for row in totals.rows()))
+        show_table(totals.columns, formats.cells(totals, for_people=True))
         show()
     elif format == "json":
         sys.stdout.write(formats.as_json(totals, allowed))
@@ -76,17 +85,13 @@ def report(
 def _from_store(project: Path | None, read: Callable[["RecordStore"], Awaitable[T]]) -> T | None:
     if project is None or not has_records(project):
         return None
-    with prefect_server(project) as server:
-        from prefect.client.orchestration import get_client
 
+    def reading(client: "PrefectClient") -> Awaitable[T]:
         from editdesk.runtime.store import RecordStore
 
-        async def reading() -> T:
-            async with get_client() as client:
-                return await read(RecordStore(client))
+        return read(RecordStore(client))
 
-        server.wait_until_ready()
-        return asyncio.run(reading())
+    return with_prefect(project, reading)
 
 
 def _add_log(totals: Report, name: str) -> None:

@@ -3,19 +3,22 @@
 import csv
 import io
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
-from typing import Any
+from typing import Any, get_args
 
-from editdesk.history.report import COLUMNS, Report
-from editdesk.history.summary import markdown_table
+from editdesk.history.markdown import markdown_table
+from editdesk.history.report import Report
+from editdesk.history.tables import Grouping, Tally, Totals
 
 
-def cells(row: dict[str, Any], *, for_people: bool) -> list[str]:
-    texts = {column: "" if row[column] is None else str(row[column]) for column in COLUMNS}
-    if row["cost_usd"] is not None:
-        texts["cost_usd"] = f"{row['cost_usd']:.2f}{'+' if for_people and row['runs_without_cost'] else ''}"
-    return list(texts.values())
+def cells(table: Report | Totals, *, for_people: bool) -> Iterator[list[str]]:
+    def cell(row: dict[str, Any], column: str) -> str:
+        if row[column] is None or not column.endswith("_usd"):
+            return "" if row[column] is None else str(row[column])
+        return f"{row[column]:.2f}{'+' if for_people and row.get('runs_without_cost') else ''}"
+
+    return ([cell(row, column) for column in table.columns] for row in table.rows())
 
 
 def notes(report: Report, allowed_servers: Collection[str] | None) -> list[str]:
@@ -36,8 +39,18 @@ def as_json(report: Report, allowed_servers: Collection[str] | None) -> str:
     return json.dumps(whole, ensure_ascii=False) + "\n"
 
 
-def as_markdown(report: Report) -> str:
-    return markdown_table(COLUMNS, [cells(row, for_people=True) for row in report.rows()]) + "\n"
+def as_markdown(table: Report | Totals) -> str:
+    return markdown_table(table.columns, list(cells(table, for_people=True))) + "\n"
+
+
+def totals_page(tallies: Collection[Tally]) -> str:
+    parts = [
+        "An article is accepted once it is published or approved. Its cost counts the runs that failed or "
+        "were rejected too, but no fixes. A `+` marks a sum with a run whose cost is not known yet."
+    ]
+    for by in get_args(Grouping):
+        parts += [f"## By {by}", as_markdown(Totals(by, tallies))]
+    return "\n\n".join(parts)
 
 
 def as_separated(report: Report, delimiter: str) -> str:
@@ -46,6 +59,6 @@ def as_separated(report: Report, delimiter: str) -> str:
 
     output = io.StringIO()
     writer = csv.writer(output, delimiter=delimiter, lineterminator="\n")
-    writer.writerow(COLUMNS)
-    writer.writerows(map(inert, cells(row, for_people=False)) for row in report.rows())
+    writer.writerow(report.columns)
+    writer.writerows(map(inert, row) for row in cells(report, for_people=False))
     return output.getvalue()

@@ -108,12 +108,20 @@ class RunRecord(_Stored):
     cost_usd: float | None = None
     article: ArticleRecord | None = None
     passages: list[PassageRecord] = []
+    sources: list[str] = []
     findings: list[str] = []
     outputs: list[str] = []
     commit: str | None = None
     branch: str | None = None
     url: str | None = None
+    is_live: bool | None = None
+    """Whether the address answered after the push. None unless that was tried."""
     review: Review | None = None
+
+    @property
+    def standing(self) -> str:
+        """The outcome, or the decision that a person has made on the draft since."""
+        return self.review.decision if self.review and self.outcome != "published" else self.outcome
 
     @property
     def is_finished(self) -> bool:
@@ -124,6 +132,15 @@ class RunRecord(_Stored):
     @property
     def awaits_review(self) -> bool:
         return self.outcome in ("drafted", "held") and bool(self.outputs) and self.review is None
+
+    @property
+    def is_on_own_branch(self) -> bool:
+        """Whether its commit is on a branch of its own, which a person must merge."""
+        return (self.branch or "").startswith(f"editdesk/{self.site}/")
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in ("failed", "over_budget", "refused")
 
     @property
     def retries(self) -> int:

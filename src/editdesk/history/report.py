@@ -8,6 +8,7 @@ from typing import Any
 
 from editdesk.history.old_log import INHERIT, LoggedRun, Unread
 from editdesk.history.record import RunRecord
+from editdesk.history.tables import Runs, Totals
 
 COLUMNS = ("date", "site", "model", "runs", "tools", "mcp", "model_ran", "outcomes", "retries", "cost_usd")
 MOST_UNREAD_SHOWN = 100
@@ -30,9 +31,16 @@ class Row:
 
 class Report:
     def __init__(
-        self, zone: tzinfo, since: date | None = None, until: date | None = None, site: str | None = None
+        self,
+        zone: tzinfo,
+        since: date | None = None,
+        until: date | None = None,
+        site: str | None = None,
+        table: Totals | Runs | None = None,
     ) -> None:
-        self.site = site
+        """`table` takes the place of the daily one."""
+        self.site, self._table = site, table
+        self.columns: tuple[str, ...] = table.columns if table else COLUMNS
         self.unread = 0
         self.unread_lines: list[Unread] = []
         self._zone = zone
@@ -62,6 +70,8 @@ class Report:
         row = self._counted(record.started_at.astimezone(self._zone).date(), record.site, model)
         if row is None:
             return
+        if self._table:
+            self._table.add_record(record)
         row.outcomes[record.outcome] += 1
         row.jobs[record.job] += 1
         row.retries += record.retries
@@ -84,8 +94,13 @@ class Report:
             elif row := self._counted(entry[0], entry[1].site, entry[1].model):
                 row.tool_counts.add(entry[1].tools)
                 row.servers.update(entry[1].servers)
+                if self._table:
+                    self._table.add_logged(*entry)
 
     def rows(self) -> Iterator[dict[str, Any]]:
+        return self._table.rows() if self._table else self._daily_rows()
+
+    def _daily_rows(self) -> Iterator[dict[str, Any]]:
         for (day, site, model), row in sorted(self._rows.items()):
             values = (
                 day.isoformat(),

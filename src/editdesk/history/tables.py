@@ -1,0 +1,125 @@
+"""Totals by site, model or base version, and the list of single runs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import date, tzinfo
+from typing import Any, Literal
+
+from editdesk.history.old_log import LoggedRun
+from editdesk.history.record import RunRecord
+
+Grouping = Literal["site", "model", "base"]
+UNKNOWN = "(none)"
+RUN_COLUMNS = (
+    "started_at",
+    "site",
+    "job",
+    "key",
+    "outcome",
+    "review",
+    "model",
+    "base",
+    "cost_usd",
+    "title",
+    "url",
+)
+_TOTAL_COLUMNS = ("runs", "outcomes", "accepted", "cost_usd", "cost_per_accepted_usd")
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """What one run adds to the totals."""
+
+    site: str
+    model: str
+    base: str = UNKNOWN
+    standing: str | None = None
+    cents: int | None = None
+    is_fix: bool = False
+
+    @classmethod
+    def of(cls, record: RunRecord) -> "Tally":
+        cents = None if record.cost_usd is None else round(record.cost_usd * 100)
+        # The revision of a fix's draft has the job `revise`, and is known by its passages.
+        is_fix = record.job == "fix" or bool(record.passages)
+        return cls(record.site, record.model or UNKNOWN, _base(record), record.standing, cents, is_fix)
+
+
+@dataclass(slots=True)
+class _Sum:
+    runs: int = 0
+    standings: Counter[str] = field(default_factory=Counter)
+    accepted: int = 0
+    cents: int = 0
+    cents_for_articles: int = 0
+    runs_with_cost: int = 0
+    runs_with_final_cost: int = 0
+
+
+class Totals:
+    def __init__(self, by: Grouping, tallies: Iterable[Tally] = ()) -> None:
+        self.columns = (by, *_TOTAL_COLUMNS)
+        self._by = by
+        self._sums: defaultdict[str, _Sum] = defaultdict(_Sum)
+        for tally in tallies:
+            self._add(tally)
+
+    def add_record(self, record: RunRecord) -> None:
+        self._add(Tally.of(record))
+
+    def add_logged(self, day: date, run: LoggedRun) -> None:
+        self._add(Tally(run.site, run.model))
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        # The length comes first so that version 10 follows version 9.
+        order = (lambda name: (len(name), name)) if self._by == "base" else None
+        for name in sorted(self._sums, key=order):
+            total = self._sums[name]
+            each = round(total.cents_for_articles / total.accepted) / 100 if total.accepted else None
+            outcomes = ",".join(f"{standing}:{count}" for standing, count in sorted(total.standings.items()))
+            cost = total.cents / 100 if total.runs_with_cost else None
+            values = (name, total.runs, outcomes, total.accepted, cost, each)
+            more = {"runs_without_cost": total.runs - total.runs_with_final_cost}
+            yield dict(zip(self.columns, values, strict=True)) | more
+
+    def _add(self, tally: Tally) -> None:
+        total, cents = self._sums[getattr(tally, self._by)], tally.cents or 0
+        total.runs += 1
+        total.standings.update(filter(None, [tally.standing]))
+        total.cents += cents
+        total.runs_with_cost += tally.cents is not None
+        total.runs_with_final_cost += tally.cents is not None and tally.standing != "running"
+        if not tally.is_fix:
+            total.accepted += tally.standing in ("published", "approved")
+            total.cents_for_articles += cents
+
+
+class Runs:
+    columns: tuple[str, ...] = RUN_COLUMNS
+
+    def __init__(self, zone: tzinfo) -> None:
+        self._zone = zone
+        self._rows: list[dict[str, Any]] = []
+
+    def add_record(self, record: RunRecord) -> None:
+        self._add(
+            record.model_dump(include=set(RUN_COLUMNS)),
+            started_at=record.started_at.astimezone(self._zone).isoformat(timespec="seconds"),
+            review=record.review and record.review.decision,
+            base=_base(record) if record.base.version else None,
+            title=record.article and record.article.title,
+        )
+
+    def add_logged(self, day: date, run: LoggedRun) -> None:
+        self._add({}, started_at=day.isoformat(), site=run.site, model=run.model)
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        return iter(sorted(self._rows, key=lambda row: row["started_at"]))
+
+    def _add(self, fields: dict[str, Any], **more: Any) -> None:
+        self._rows.append(dict.fromkeys(RUN_COLUMNS) | fields | more)
+
+
+def _base(record: RunRecord) -> str:
+    return f"{record.base.id} v{record.base.version}" if record.base.version else UNKNOWN
