@@ -7,18 +7,19 @@ from typing import Any
 
 from prefect import Flow
 from prefect.client.orchestration import PrefectClient
-from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
-from prefect.client.schemas.filters import DeploymentFilter
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.filters import FlowFilter
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.client.schemas.sorting import DeploymentSort
 from prefect.exceptions import ObjectAlreadyExists
 from pydantic import ValidationError
 
+from editdesk.deployments.edits import Remarks, merged_parameters, merged_schedules, note_removal, stamp_of
 from editdesk.errors import UsageError
 from editdesk.flows.fix import fix_flow
 from editdesk.flows.report import report_flow
-from editdesk.flows.review import approve_flow
+from editdesk.flows.review import approve_flow, review_flow
 from editdesk.flows.revise import revise_flow
 from editdesk.flows.send_back import revise_draft_flow
 from editdesk.flows.site import all_sites_flow, site_flow
@@ -26,16 +27,9 @@ from editdesk.policy.config import Config
 from editdesk.policy.lock import content_hash
 from editdesk.runtime.liveness import TAG
 
-PAYING_FLOWS: tuple[Flow[..., Any], ...] = (
-    site_flow,
-    all_sites_flow,
-    revise_flow,
-    fix_flow,
-    revise_draft_flow,
-)
-_FLOWS: tuple[Flow[..., Any], ...] = (*PAYING_FLOWS, approve_flow, report_flow)
+RESUMED_FLOWS = (site_flow, all_sites_flow, revise_flow, fix_flow, revise_draft_flow, review_flow)
+"""A crashed run of these is started again, which repeats nothing that is paid for or pushed."""
 _VERSION_PREFIX = "editdesk-"
-_SCHEDULE_SLUG = "sites-toml"
 # It has no variables, so that the UI's form cannot change a run's command, environment or config file.
 _JOB_TEMPLATE = {
     "job_configuration": {"command": "python3 -m prefect.engine", "stream_output": True},
@@ -47,8 +41,7 @@ _JOB_TEMPLATE = {
 class Wanted:
     flow: Flow[..., Any]
     name: str
-    cron: str | None = None
-    timezone: str = "UTC"
+    schedule: CronSchedule | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     tags: tuple[str, ...] = (TAG,)
 
@@ -57,13 +50,15 @@ class Wanted:
 class Applied:
     actions: Counter[str] = field(default_factory=Counter)
     """How many were created, updated, unchanged and removed."""
-    paused: set[str] = field(default_factory=set)
+    remarks: Remarks = field(default_factory=Remarks)
 
 
 def wanted_by(config: Config) -> list[Wanted]:
     return [
         *(
-            Wanted(site_flow, name, site.schedule, site.timezone, {"site": name}, (TAG, f"site:{name}"))
+            Wanted(
+                site_flow, name, cron_of(site.schedule, site.timezone), {"site": name}, (TAG, f"site:{name}")
+            )
             for name, site in config.sites.items()
         ),
         Wanted(all_sites_flow, "all-sites"),
@@ -71,35 +66,39 @@ def wanted_by(config: Config) -> list[Wanted]:
         Wanted(fix_flow, "fix"),
         Wanted(revise_draft_flow, "revise-draft"),
         Wanted(approve_flow, "approve"),
-        Wanted(report_flow, "report", config.report.schedule, config.timezone),
+        Wanted(review_flow, "review"),
+        Wanted(report_flow, "report", cron_of(config.report.schedule, config.timezone)),
     ]
+
+
+def cron_of(cron: str | None, timezone: str) -> CronSchedule | None:
+    return CronSchedule(cron=cron, timezone=timezone) if cron else None
 
 
 async def apply(client: PrefectClient, config: Config, pool: str) -> Applied:
     await ensure_pool(client, pool)
-    flow_ids = {flow.name: await client.create_flow(flow) for flow in _FLOWS}
-    schemas = {flow.name: flow.parameters.model_dump_for_openapi() for flow in _FLOWS}
+    flows = dict.fromkeys(wanted.flow for wanted in wanted_by(config))
+    flow_ids = {flow.name: await client.create_flow(flow) for flow in flows}
+    schemas = {flow: flow.parameters.model_dump_for_openapi() for flow in flows}
     existing = {(found.flow_id, found.name): found for found in await our_deployments(client)}
     applied = Applied()
     for wanted in wanted_by(config):
-        flow = wanted.flow
+        flow, name = wanted.flow, wanted.name
         fields: dict[str, Any] = {
-            "name": wanted.name,
+            "name": name,
             "description": flow.description,
             "entrypoint": f"{flow.fn.__module__}.{flow.fn.__name__}",
-            "parameters": wanted.parameters,
-            "parameter_openapi_schema": schemas[flow.name],
-            "tags": list(wanted.tags),
+            "parameter_openapi_schema": schemas[flow],
             "work_pool_name": pool,
         }
-        version = _VERSION_PREFIX + content_hash([fields, wanted.cron, wanted.cron and wanted.timezone])[:12]
-        old = existing.pop((flow_ids[flow.name], wanted.name), None)
-        schedules = _schedules(wanted, old)
-        if flow is site_flow and old and (old.paused or not any(one.active for one in schedules)):
-            applied.paused.add(wanted.name)
-        if old and old.version == version and _same_times(old, schedules) and old.work_pool_name == pool:
+        version = _VERSION_PREFIX + content_hash(fields)[:12] + stamp_of(wanted.schedule)
+        old = existing.pop((flow_ids[flow.name], name), None)
+        schedules = merged_schedules(name, wanted.schedule, old, applied.remarks)
+        parameters = merged_parameters(name, wanted.parameters, old, applied.remarks)
+        if old and (old.version, old.work_pool_name, old.parameters) == (version, pool, parameters):
             applied.actions["unchanged"] += 1
             continue
+        fields |= {"parameters": parameters, "tags": sorted({*wanted.tags, *(old.tags if old else ())})}
         flow_id, paused = flow_ids[flow.name], bool(old and old.paused)
         await client.create_deployment(flow_id, version=version, schedules=schedules, paused=paused, **fields)
         applied.actions["updated" if old else "created"] += 1
@@ -109,14 +108,17 @@ async def apply(client: PrefectClient, config: Config, pool: str) -> Applied:
         if is_a_site and old.work_pool_name == pool and (old.version or "").startswith(_VERSION_PREFIX):
             await client.delete_deployment(old.id)
             applied.actions["removed"] += 1
+            note_removal(old, applied.remarks)
     return applied
 
 
 async def our_deployments(client: PrefectClient) -> list[DeploymentResponse]:
-    tagged = DeploymentFilter.model_validate({"tags": {"all_": [TAG]}})
+    """By their flows, since a person may take our tag off a deployment."""
+    names = [flow.name for flow in (*RESUMED_FLOWS, report_flow)]
+    ours = FlowFilter.model_validate({"name": {"any_": names}})
     found: list[DeploymentResponse] = []
     by_name = DeploymentSort.NAME_ASC
-    while page := await client.read_deployments(deployment_filter=tagged, offset=len(found), sort=by_name):
+    while page := await client.read_deployments(flow_filter=ours, offset=len(found), sort=by_name):
         found += page
     return found
 
@@ -134,23 +136,3 @@ async def ensure_pool(client: PrefectClient, pool: str) -> None:
         raise UsageError(
             f"--pool {pool}: that is a {kind} pool, and editdesk needs a process pool. Choose another."
         )
-
-
-def _schedules(wanted: Wanted, old: DeploymentResponse | None) -> list[DeploymentScheduleCreate]:
-    """Schedules that a person added stay, and so does their pausing of ours."""
-    before = old.schedules if old else []
-    kept = [
-        DeploymentScheduleCreate(schedule=s.schedule, active=s.active, slug=s.slug, parameters=s.parameters)
-        for s in before
-        if s.slug != _SCHEDULE_SLUG
-    ]
-    if wanted.cron is None:
-        return kept
-    active = all(schedule.active for schedule in before if schedule.slug == _SCHEDULE_SLUG)
-    cron = CronSchedule(cron=wanted.cron, timezone=wanted.timezone)
-    return [*kept, DeploymentScheduleCreate(schedule=cron, active=active, slug=_SCHEDULE_SLUG)]
-
-
-def _same_times(old: DeploymentResponse, schedules: list[DeploymentScheduleCreate]) -> bool:
-    ours = [schedule.schedule for schedule in schedules if schedule.slug == _SCHEDULE_SLUG]
-    return ours == [schedule.schedule for schedule in old.schedules if schedule.slug == _SCHEDULE_SLUG]

@@ -17,7 +17,7 @@ from prefect.client.schemas.objects import FlowRun, State, StateType
 from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 from prefect.states import Cancelled, Crashed, Scheduled
 
-from editdesk.deployments.definitions import PAYING_FLOWS
+from editdesk.deployments.definitions import RESUMED_FLOWS
 from editdesk.deployments.stranded import Stranded
 from editdesk.engine.notifications import notify
 from editdesk.history.record import now
@@ -63,7 +63,7 @@ class Watchdog:
         kinds = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
         unsettled = {"operator": "or_", "type": {"any_": kinds}, "name": {"any_": ["Crashed"]}}
         return await self._client.read_flow_runs(
-            flow_filter=FlowFilter.model_validate({"name": {"any_": [flow.name for flow in PAYING_FLOWS]}}),
+            flow_filter=FlowFilter.model_validate({"name": {"any_": [flow.name for flow in RESUMED_FLOWS]}}),
             work_pool_filter=WorkPoolFilter.model_validate({"name": {"any_": [self._pool]}}),
             flow_run_filter=FlowRunFilter.model_validate({"state": unsettled}),
         )
@@ -78,7 +78,9 @@ class Watchdog:
             return None
         if state.is_cancelling():
             await self.stranded.close_runs_of(self.config, flow_run, "It was cancelled after it had died.")
-            return await self._set(flow_run, Cancelled(message="cancelled: its process had died."))
+            return await self._set(
+                flow_run, Cancelled(message="It was cancelled after its process had died. Retry resumes it.")
+            )
         inputs = await self._client.filter_flow_run_input(flow_run.id, "editdesk-", 200, set())
         deaths = len({entry.key.split("-")[1] for entry in inputs})
         if deaths <= RESUMES:

@@ -14,6 +14,7 @@ import psutil
 from prefect import get_client
 
 from editdesk.deployments.definitions import ensure_pool
+from editdesk.deployments.upkeep import keep_reviews, keep_totals
 from editdesk.deployments.watchdog import Watchdog
 from editdesk.engine.notifications import notify
 from editdesk.errors import EditdeskError
@@ -57,6 +58,7 @@ async def work(
                     await each_second(watchdog.config)
 
         jobs = [worker.start(printer=lambda _: None), watchdog.keep_watch(), follow_config(), closing.wait()]
+        jobs += [keep_reviews(client, lambda: watchdog.config), keep_totals(client)]
         tasks = [asyncio.create_task(job) for job in jobs]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

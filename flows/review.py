@@ -1,4 +1,4 @@
-"""The flow that approves a draft."""
+"""The flows that carry out a person's decision on a draft."""
 
 from typing import Annotated, Any
 
@@ -8,39 +8,64 @@ from prefect.logging import get_run_logger
 from prefect.states import Completed, Failed
 from pydantic import Field
 
-from editdesk.engine.decisions import Decisions
 from editdesk.engine.recorder import Listener
 from editdesk.errors import EditdeskError
-from editdesk.history.summary import headline
-from editdesk.policy.config_file import load_config
-from editdesk.runtime.claims import VariableClaims
-from editdesk.runtime.flow_run import OwnFlowRun
-from editdesk.runtime.runner import logging_to_prefect
-from editdesk.runtime.store import RecordStore
-from editdesk.tasks.review import approve, find_draft
+from editdesk.flows.send_back import send_back
+from editdesk.runtime.deciding import deciding
+from editdesk.runtime.questions import Decision
+from editdesk.runtime.reviewing import ask_again_or_end, own_answer
+from editdesk.runtime.runner import logging_to_prefect, name_own_run
+from editdesk.runtime.states import state_of
+from editdesk.tasks.review import approve, find_draft, reject
+
+DraftName = Annotated[str, Field(description="The draft, as site/slug or site/key.")]
 
 
-async def approve_draft(name: str, listen: Listener | None = None) -> State[Any]:
+@flow(name="editdesk-review", persist_result=False)
+async def review_flow(
+    draft: DraftName = "",
+    text_id: Annotated[str, Field(description="Names the text that is shown. editdesk sets it.")] = "",
+) -> State[Any]:
+    """Each Suspended run is a draft that waits for you. Open it and press Resume to read it and decide."""
+    if not text_id:
+        return Completed(message="A review starts by itself. Open one of this deployment's Suspended runs.")
+    answer = await own_answer()
+    result = await _carry_out(answer, draft, text_id) if answer else None
+    return await ask_again_or_end(draft, text_id, result)
+
+
+async def _carry_out(answer: Decision, name: str, shown: str) -> State[Any]:
+    note = answer.note.strip() or None
+    if answer.decision == "revise":
+        return await send_back(name, note) if note else Failed(message="Revise needs a note.")
     try:
-        async with OwnFlowRun.living() as own:
-            records, claims = RecordStore(own.client), VariableClaims(own.client, own)
-            decisions = Decisions(load_config(), records, claims, logging_to_prefect(listen))
+        async with deciding(logging_to_prefect(None)) as decisions:
             draft = await find_draft(decisions, name)
-            record = await approve(decisions, draft)
+            step = approve if answer.decision == "approve" else reject
+            return state_of([await step(decisions, draft, note, shown)])
     except EditdeskError as error:
-        return Failed(message=str(error), data=error)
-    for finding in record.findings:
-        get_run_logger().warning("%s", finding)
-    message = f"{headline(record)}. {record.reason or ''}".strip()
-    return Completed(name="Held" if record.outcome == "held" else "Completed", message=message)
+        return Failed(message=f"Your decision, {answer.decision}, was not carried out. {error}", data=error)
 
 
 @flow(name="editdesk-review", flow_run_name="approve", persist_result=False)
 async def approve_flow(
-    draft: Annotated[str, Field(description="The draft, as site/slug or site/key.")],
+    draft: DraftName,
     allow_similar: Annotated[
         bool, Field(description="Has no effect: approving does not judge the topic.")
     ] = False,
 ) -> State[Any]:
     """Runs the gate again on a draft or a held article, and delivers it."""
     return await approve_draft(draft)
+
+
+async def approve_draft(name: str, listen: Listener | None = None) -> State[Any]:
+    try:
+        async with deciding(logging_to_prefect(listen)) as decisions:
+            draft = await find_draft(decisions, name)
+            await name_own_run(draft.manifest.site, "approve", draft.manifest.title)
+            record = await approve(decisions, draft)
+    except EditdeskError as error:
+        return Failed(message=str(error), data=error)
+    for finding in record.findings:
+        get_run_logger().warning("%s", finding)
+    return state_of([record])

@@ -8,7 +8,7 @@ from prefect.states import Failed
 from pydantic import Field
 
 from editdesk.agents.marks import Ending
-from editdesk.engine.decisions import Decisions, ReturnedDraft
+from editdesk.engine.decisions import ReturnedDraft
 from editdesk.engine.manuscripts import Brief
 from editdesk.engine.recorder import Listener
 from editdesk.engine.run import Run
@@ -18,9 +18,8 @@ from editdesk.flows.revise import Note
 from editdesk.policy.config_file import load_config
 from editdesk.policy.phases import SEND_BACK
 from editdesk.policy.plan import Plan
-from editdesk.runtime.claims import VariableClaims
+from editdesk.runtime.deciding import decisions_on
 from editdesk.runtime.runner import run_sites
-from editdesk.runtime.store import RecordStore
 from editdesk.tasks.delivery import save_draft
 from editdesk.tasks.fix import find_repairs, nothing_mended, save_fix, with_leftovers
 from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_brief, open_session
@@ -63,7 +62,7 @@ async def _repair_again(run: Run, plan: Plan, brief: Brief, returned: ReturnedDr
 async def send_back(name: str, note: str, listen: Listener | None = None) -> State[Any]:
     try:
         async with get_client() as client:
-            decisions = Decisions(load_config(), RecordStore(client), VariableClaims(client), lambda *_: None)
+            decisions = decisions_on(client, load_config())
             draft = await decisions.draft_named(name)
             request = await decisions.request_to_send_back(draft, note)
     except EditdeskError as error:

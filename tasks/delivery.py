@@ -79,6 +79,7 @@ def save_article(run: Run, judgement: Judgement, original: Original | None, **fi
         "commit": original.commit if original else None,
     }
     run.recorder.warn(*formed.warnings)
+    run.recorder.note_sources(proposal.sources)
     return save(run, changes or formed.texts, **described | fields)
 
 

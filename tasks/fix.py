@@ -131,13 +131,18 @@ def with_leftovers(ending: Ending, mending: Mending) -> Ending:
 async def _not_waiting(run: Run, passages: list[Passage], asked: set[str]) -> list[Passage]:
     """Leaves out what a waiting draft or branch has changed, since that is paid for."""
     changes = await run.collection.clone.waiting_changes() if run.collection.clone else []
-    for draft in run.collection.drafts.all():
+    drafts = run.collection.drafts.all()
+    keys_here = {draft.manifest.key for draft in drafts}
+    for draft in drafts:
         try:
             changes += (
                 draft.changes().values() if draft.is_open and draft.manifest.key != run.batch.key else ()
             )
         except UsageError as error:
             run.recorder.warn(f"The draft {draft.name} is damaged, and does not count as waiting. {error}")
+    for copy in await run.batch.ports.board.copies():
+        if copy.manifest.site == run.site and copy.manifest.key not in (run.batch.key, *keys_here):
+            changes += copy.changes
     taken: set[str] = set()
     for change in changes:
         lines, before = change.lines_in_the_way, Passages(change.path, change.before)

@@ -1,4 +1,4 @@
-"""The steps of an approval."""
+"""The steps of a decision."""
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
@@ -14,5 +14,12 @@ async def find_draft(decisions: Decisions, name: str) -> Draft:
 
 
 @task(name="approval", task_run_name="approval", cache_policy=NO_CACHE, persist_result=False)
-async def approve(decisions: Decisions, draft: Draft) -> RunRecord:
-    return await decisions.approve(draft)
+async def approve(
+    decisions: Decisions, draft: Draft, note: str | None = None, shown: str | None = None
+) -> RunRecord:
+    return await decisions.approve(draft, note, shown)
+
+
+@task(name="rejection", task_run_name="rejection", cache_policy=NO_CACHE, persist_result=False)
+async def reject(decisions: Decisions, draft: Draft, note: str | None, shown: str) -> RunRecord:
+    return await decisions.reject(draft, note, shown)

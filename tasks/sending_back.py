@@ -23,7 +23,7 @@ from editdesk.tasks.phases import commission_at
 def returned_draft(run: Run) -> AbstractAsyncContextManager[ReturnedDraft]:
     ports = run.batch.ports
     decisions = Decisions(
-        run.batch.config, ports.records, ports.claims, lambda _, event: run.recorder.tell(event)
+        run.batch.config, ports.records, ports.claims, ports.board, lambda _, event: run.recorder.tell(event)
     )
     return decisions.sending_back(run.site, run.request.model_copy(update={"key": run.batch.key}))
 

@@ -1,5 +1,6 @@
 import atexit
 import gc
+import json
 import os
 import shutil
 import tempfile
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.isolation import isolate
+from tests.support.web import web_server
 
 HOME = Path(tempfile.mkdtemp(prefix="editdesk-tests-"))
 atexit.register(shutil.rmtree, HOME, ignore_errors=True)
@@ -107,6 +109,21 @@ def project(bare_project, ports, request, monkeypatch):
         monkeypatch.setattr("editdesk.runtime.steps.as_task", as_plain_call)
     bare_project.setup()
     return bare_project
+
+
+@pytest.fixture
+def notifications(bare_project):
+    """What the project's notifications have said."""
+    received = []
+
+    def answer(request):
+        received.append(json.loads(request.rfile.read(int(request.headers["content-length"]))))
+        return 200, {}
+
+    with web_server(answer) as port:
+        os.environ["HOOK"] = f"json://127.0.0.1:{port}/"
+        bare_project.configure(notify={"url_env": "HOOK"})
+        yield received
 
 
 @pytest.fixture

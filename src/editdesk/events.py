@@ -82,10 +82,22 @@ class Warned(Event):
 
 
 @dataclass(frozen=True)
+class Noticed(Event):
+    """Something that a person should be told now, and that the record need not keep."""
+
+    remark: str
+    line = "{remark}"
+
+
+@dataclass(frozen=True)
 class Broke(Event):
     """An error that editdesk did not raise on purpose, whose traceback belongs in the log."""
 
     error: BaseException
+
+
+class Amended(Event):
+    """The record has changed after the run's end."""
 
 
 class Stopping(Event):

@@ -12,6 +12,7 @@ import pytest
 from tests.support.git import Remote
 from tests.support.isolation import start_editdesk
 from tests.support.project import CLEAN_RUN, cli, until
+from tests.support.reviews import Reviews
 
 
 def child(serve, marker):
@@ -160,3 +161,37 @@ def test_a_suspended_run_goes_on_in_the_same_session(serve):
     serve.wait_for(flow_run_id, "Completed")
     assert (len(project.sessions), project.phases) == (1, CLEAN_RUN)
     assert "Traceback" not in serve.log.read_text()
+
+
+@pytest.mark.slow
+def test_a_draft_from_before_serve_waits_with_no_process_through_a_restart_and_a_crash(serve):
+    project, reviews = serve.project, Reviews(serve.project, serve.api_url)
+    project.configure_site(repo="remote.git")
+    remote, log = Remote(project.folder), project.folder / "command.log"
+
+    def command(*arguments):
+        log.write_text("")
+        assert start_editdesk(*arguments, folder=project.folder, log=log, PREFECT_API_URL=None).wait() == 0
+        return log.read_text()
+
+    command("run", project.site, "--topic", "Cron", "--key", "k")
+    assert f"{project.site}/cron  Cron" in command("status")
+    serve.start()
+    review = reviews.one()
+    assert len(psutil.Process(serve.process.pid).children()) == 1  # That one is the server.
+    os.killpg(serve.process.pid, signal.SIGKILL)
+    until(
+        lambda: not any(c.laddr.port == serve.port for c in psutil.net_connections() if c.status == "LISTEN")
+    )
+    serve.start()
+    assert [again["state_id"] for again in reviews.waiting()] == [review["state_id"]]
+
+    pushed = project.folder / "pushed"
+    remote.hook("post-receive", f"touch {pushed}; sleep 5")
+    reviews.resume(review, decision="approve")
+    until(pushed.exists, 90)
+    child(serve, "prefect.engine").kill()
+
+    assert "published" in serve.wait_for(review["id"], "Completed")["state"]["message"]
+    assert (remote.subjects(), reviews.site_run()[0]["outcome"]) == (["Add Cron", "By hand"], "published")
+    assert "Waiting for you: nothing" in command("status")

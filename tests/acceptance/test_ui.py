@@ -1,10 +1,14 @@
 """A person at Prefect's real UI."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.git import Remote
 from tests.support.jobs import BOLD, MENDED, blog, post, waiting
 from tests.support.project import CLEAN_RUN, until
+from tests.support.reviews import Reviews
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
@@ -123,3 +127,56 @@ def test_a_fix_a_revision_and_sending_its_draft_back_all_start_from_their_forms(
         ["Shorter."],
         True,
     )
+
+
+def open_review(page, serve, review):
+    """From the link that `serve` prints."""
+    page.goto(re.search(r"reviews +(\S+)", serve.log.read_text())[1])
+    page.get_by_role("link", name=review["name"]).click()
+    expect(page.get_by_text("waits for you").first).to_be_visible()
+    page.get_by_role("button", name="Open menu").first.click()
+    page.get_by_role("menuitem", name="Resume").click()
+    return page.get_by_role("dialog")
+
+
+def answer(page, dialog, decision, note=""):
+    dialog.get_by_role("button", name="Select decision").click()
+    page.get_by_role("option", name=decision).click()
+    dialog.get_by_role("textbox", name="note").fill(note)
+    dialog.get_by_role("button", name="Resume").click()
+
+
+def test_drafts_are_revised_approved_and_rejected_and_the_totals_follow(page, serve):
+    project, reviews, requested = serve.project, Reviews(serve.project, serve.api_url), []
+    project.configure_site(repo="remote.git")
+    remote = Remote(project.folder)
+    project.mishap("flawed", "edit", text=f"`{MARKUP}`")
+    page.on("request", lambda request: requested.append(request.url))
+    first = serve.trigger(topic="Cron", key="a")
+
+    dialog = open_review(page, serve, review := reviews.one())
+    for shown in ("Article (ja)", "Article (en)", "It cost $0.36", "https://example.org/cron", MARKUP):
+        expect(dialog).to_contain_text(shown)
+    expect(dialog.locator("img, b, a")).to_have_count(0)
+    answer(page, dialog, "revise")
+    dialog = open_review(page, serve, review := reviews.one(other_than=review))
+    expect(dialog).to_contain_text("Revise needs a note.")
+    answer(page, dialog, "revise", "Shorter, please.")
+    serve.wait_for(review["id"], "Completed")
+    answer(page, open_review(page, serve, review := reviews.one()), "approve")
+    serve.wait_for(review["id"], "Completed")
+    serve.trigger(topic="Flaky tests", key="b")
+    answer(page, open_review(page, serve, review := reviews.one()), "reject", "Dull.")
+    serve.wait_for(review["id"], "Completed")
+
+    assert remote.subjects() == ["Add Cron", "By hand"]
+    assert project.phases == [*CLEAN_RUN, "edit", "verify", *CLEAN_RUN]
+    assert ": revised," in reviews.now(first)["state"]["message"]
+    totals = {"artifacts": {"key": {"any_": ["editdesk-totals"]}}}
+    [artifact] = until(lambda: [a for a in serve.api("/artifacts/filter", totals) if "rejected" in a["data"]])
+    page.goto(re.search(r"totals +(\S+)", serve.log.read_text())[1])
+    page.get_by_role("link", name=artifact["id"][:8]).click()
+    cells = [project.site, "3", "published:1,rejected:1,revised:1", "1", "0.96", "0.96"]
+    expect(page.get_by_role("row", name=project.site).get_by_role("cell")).to_have_text(cells)
+    assert not [url for url in requested if url.startswith("http") and not url.startswith(serve.url)]
+    assert "Traceback" not in serve.log.read_text()

@@ -6,10 +6,9 @@ import os
 import pytest
 
 from editdesk.engine.claims import decision_claim, site_claim
-from editdesk.engine.decisions import Decisions
 from editdesk.errors import UsageError
-from editdesk.policy.config_file import load_config
 from tests.support.git import Remote
+from tests.support.jobs import decisions_in_memory
 from tests.support.project import Process, until
 
 
@@ -30,7 +29,7 @@ def decide(project, *decisions):
     """Starts the decisions together, on the draft as it was before any of them."""
 
     async def deciding():
-        made = Decisions(load_config(), project.ports.records, project.ports.claims, lambda *_: None)
+        made = decisions_in_memory(project)
         draft = await made.draft_named("k")
         work = (made.approve(draft) if name == "approve" else made.reject(draft, None) for name in decisions)
         return await asyncio.gather(*work, return_exceptions=True)

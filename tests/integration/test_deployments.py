@@ -1,9 +1,6 @@
 """Deployments, lateness, the watchdog and notifications, on a real server but without a worker."""
 
-import http.server
-import json
 import os
-import threading
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
@@ -78,27 +75,6 @@ def tend(project):
     with_prefect(tending)
 
 
-@pytest.fixture
-def notifications(project):
-    received = []
-
-    class Hook(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
-            self.send_response(200)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Hook) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        os.environ["HOOK"] = f"json://127.0.0.1:{server.server_port}/"
-        project.configure(notify={"url_env": "HOOK"})
-        yield received
-        server.shutdown()
-
-
 def test_applying_touches_only_what_changed_and_what_is_ours(project):
     [leaving] = project.add_sites(1)
     project.configure(timezone="Asia/Tokyo", sites={project.site: {"schedule": "40 7 * * *"}})
@@ -111,6 +87,7 @@ def test_applying_touches_only_what_changed_and_what_is_ours(project):
         leaving,
         "all-sites",
         "approve",
+        "review",
         "report",
         "revise",
         "fix",
@@ -118,7 +95,7 @@ def test_applying_touches_only_what_changed_and_what_is_ours(project):
     }
     assert (cron["schedule"]["cron"], cron["schedule"]["timezone"]) == ("40 7 * * *", "Asia/Tokyo")
     assert all(field["description"] for field in ours["parameter_openapi_schema"]["properties"].values())
-    assert deploy(project) == "Deployments: 8 unchanged."
+    assert deploy(project) == "Deployments: 9 unchanged."
 
     theirs = {
         "name": "theirs",
@@ -131,7 +108,7 @@ def test_applying_touches_only_what_changed_and_what_is_ours(project):
     prefect_api(f"/deployments/{ours['id']}/schedules", [{"schedule": {"cron": "0 0 1 1 *"}}])
     project.configure(sites={leaving: None, project.site: {"schedule": "0 8 * * *"}})
 
-    assert deploy(project) == "Deployments: 1 updated, 6 unchanged, 1 removed."
+    assert deploy(project) == "Deployments: 1 updated, 7 unchanged, 1 removed."
     after = deployments(project)
     assert after.keys() == before.keys() - {leaving} | {"theirs"}
     times = {(s["schedule"]["cron"], s["active"]) for s in after[project.site]["schedules"]}
@@ -140,6 +117,70 @@ def test_applying_touches_only_what_changed_and_what_is_ours(project):
     project.configure_site(schedule=None)
     deploy(project)
     assert len(deployments(project)[project.site]["schedules"]) == 1
+
+
+def edit_in_ui(project, parameters=None, **schedule):
+    ours = deployments(project)[project.site]
+    if parameters:
+        prefect_api(f"/deployments/{ours['id']}", {"parameters": parameters}, method="PATCH")
+    if schedule:
+        [cron] = ours["schedules"]
+        prefect_api(f"/deployments/{ours['id']}/schedules/{cron['id']}", schedule, method="PATCH")
+
+
+def as_by_an_older_release(project):
+    ours = deployments(project)[project.site]
+    prefect_api(f"/deployments/{ours['id']}", {"version": "editdesk-0123456789ab"}, method="PATCH")
+
+
+def test_an_edit_in_the_ui_stays_until_sites_toml_changes_the_same_thing(project, notifications):
+    def applied():
+        result, ours = cli("deploy", "--pool", project.site), deployments(project)[project.site]
+        [cron] = ours["schedules"]
+        return result, (ours["parameters"]["draft_only"], cron["schedule"]["cron"], cron["parameters"])
+
+    project.configure_site(schedule="40 7 * * *")
+    deploy(project)
+    edit_in_ui(project, {"site": "other", "draft_only": True}, schedule={"cron": "5 9 * * *"})
+    [cron] = (ours := deployments(project)[project.site])["schedules"]
+    change = {"parameters": {"topic": "Tea"}}
+    prefect_api(f"/deployments/{ours['id']}/schedules/{cron['id']}", change, method="PATCH")
+
+    result, settings = applied()
+    assert settings == (True, "5 9 * * *", {"topic": "Tea"})
+    for said in (
+        "`5 9 * * *` (UTC), as set in the UI, stays",
+        "keep draft_only = True",
+        "replaced site = 'other'",
+    ):
+        assert said in result.err
+    assert " 09:05 UTC" in result.out
+
+    project.configure_site(schedule="0 8 * * *")
+    result, settings = applied()
+    assert settings == (True, "0 8 * * *", {"topic": "Tea"})
+    assert "sites.toml replaced `5 9 * * *` (UTC), which the UI had, with `0 8 * * *`" in result.err
+    assert "`5 9 * * *`" in notifications[-1]["message"]
+
+    project.configure_site(schedule="0 6 * * *")
+    assert "replaced" not in applied()[0].err
+
+
+@pytest.mark.slow
+def test_an_upgrade_keeps_draft_only_and_says_which_schedule_it_replaced(project):
+    project.configure_site(schedule="40 7 * * *")
+    deploy(project)
+    as_by_an_older_release(project)
+    assert "replaced" not in cli("deploy", "--pool", project.site).err
+
+    as_by_an_older_release(project)
+    edit_in_ui(project, {"site": project.site, "draft_only": True}, schedule={"cron": "5 9 * * *"})
+    assert "sites.toml replaced `5 9 * * *`" in cli("deploy", "--pool", project.site).err
+    assert deployments(project)[project.site]["parameters"]["draft_only"] is True
+
+    project.add_sites(1)
+    project.configure(sites={project.site: None})
+    assert "draft_only = True, as set in the UI, is gone" in cli("deploy", "--pool", project.site).err
 
 
 def test_of_the_missed_scheduled_runs_the_last_is_paid_for_and_so_is_any_that_a_person_started(project):

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from editdesk.agents.marks import Mark, ending_of, request_of, run_of
-from editdesk.articles.drafts import find_draft
+from editdesk.articles.copies import Copy
+from editdesk.articles.drafts import Drafts, find_draft
 from editdesk.policy.config_file import load_config
 from editdesk.policy.lock import Project
 from editdesk.runtime.store import RecordStore
@@ -27,6 +28,14 @@ def test_config_lock_and_draft():
     assert project.config.site("blog").tools.add == ("bash",)
     assert draft.manifest.findings == ("Too short.",)
     assert [article.title for article in draft.articles()] == ["Cron"]
+
+
+def test_the_copy_of_a_waiting_draft_becomes_that_draft_again(bare_project):
+    copy = Copy.model_validate_json((FIRST / "copy.json").read_text())
+
+    draft = copy.written_to(Drafts(load_config(), "blog"), None)
+
+    assert draft.contents() == {"en": (FIRST / "drafts/blog/cron/en.md").read_bytes()}
 
 
 def test_marks_on_a_session():

@@ -9,6 +9,9 @@ import subprocess
 import sys
 from datetime import UTC, date, datetime
 
+import pytest
+
+from editdesk.deployments.totals import TotalsArtifact
 from editdesk.flows.report import report_flow
 from editdesk.history.record import RunRecord
 from editdesk.runtime.store import RecordStore
@@ -130,6 +133,61 @@ def test_the_report_flow_publishes_the_same_table(project):
     [table] = prefect_api("/artifacts/filter", {"artifacts": wanted})
     printed = cli("report", "--site", project.site, "--format", "csv").out
     assert json.loads(table["data"]) == list(csv.DictReader(io.StringIO(printed)))
+
+
+@pytest.mark.slow
+def test_totals_equal_the_services_own_figures(project):
+    project.run("--topic", "Cron", key="a")
+    cli("review", "approve", project.site, "a")
+    project.mishap("refusal", "edit")
+    project.run("--topic", "Flaky tests", "--model", "claude-opus-4-8", key="b")
+    billed = [int(project.sdk.sessions.retrieve(s["id"]).usage.list_cost.amount) for s in project.sessions]
+
+    def costs(*options):
+        rows = cli("report", "--site", project.site, "--format", "json", *options).record["rows"]
+        return sorted(round(row["cost_usd"] * 100) for row in rows)
+
+    assert costs("--by", "site") == costs("--by", "base") == [sum(billed)]
+    assert costs("--by", "model") == costs("--runs") == sorted(billed)
+
+
+def test_totals_and_single_runs_come_in_every_format(project):
+    approved = {"review": {"decision": "approved"}, "article": {"title": "=A|B", "slug": "a", "category": ""}}
+    save(record(project, "a", "2026-03-01T12:00Z", **approved), record(project, "b", "2026-03-02T12:00Z"))
+
+    def report(*options):
+        return cli("report", "--site", project.site, *options).out
+
+    assert report("--by", "site", "--format", "csv").splitlines() == [
+        "site,runs,outcomes,accepted,cost_usd,cost_per_accepted_usd",
+        f'{project.site},2,"approved:1,drafted:1",1,1.00,1.00',
+    ]
+    assert report("--by", "model", "--format", "tsv").splitlines()[1].startswith("m\t2\t")
+    assert "'=A|B" in report("--runs", "--format", "csv")
+    assert r"| =A\|B |" in report("--runs", "--format", "markdown")
+    assert [line.split()[3] for line in report("--runs").splitlines()[2:4]] == ["a", "b"]
+    assert cli("report", "--runs", "--by", "site").status == 2
+
+
+@pytest.mark.slow
+def test_the_totals_in_the_ui_follow_a_change_to_an_old_record(project):
+    old = record(project, "old", "2025-01-01T12:00Z")
+    save(old)
+
+    async def rows(client):
+        totals, store, seen = TotalsArtifact(client), RecordStore(client), []
+        await store.find(project.site, "old")
+        for outcome in ("failed", "published"):
+            await store.save(old.model_copy(update={"outcome": outcome}))
+            await totals.refresh()
+            [page] = prefect_api("/artifacts/filter", {"artifacts": {"key": {"any_": ["editdesk-totals"]}}})
+            seen += [line for line in page["data"].splitlines() if project.site in line]
+        return seen
+
+    assert with_prefect(rows) == [
+        f"| {project.site} | 1 | failed:1 | 0 | 0.50 |  |",
+        f"| {project.site} | 1 | published:1 | 1 | 0.50 | 0.50 |",
+    ]
 
 
 def test_an_old_log_needs_no_project_and_its_unreadable_lines_are_counted(folder):

@@ -58,8 +58,14 @@ def test_prefect_shows_the_true_graph_the_summary_and_the_site(project):
     record = project.run().record
 
     run = flow_run(record)
-    assert (run["name"], run["state_name"]) == (f"{project.site} k", "Completed")
-    assert run["state"]["message"] == f"{project.site}: drafted, cost $0.36."
+    assert (run["name"], run["state_name"]) == (
+        f"{project.site} · write · {record['article']['title']} · k",
+        "Completed",
+    )
+    assert run["state"]["message"] == (
+        f"{project.site}: drafted, cost $0.36. "
+        f"Review it in Prefect's UI, or with: editdesk review show {project.site}/k"
+    )
     assert f"site:{project.site}" in run["tags"]
     [summary] = project.artifacts("markdown")
     assert f"/sessions/{record['session_id']})" in summary["data"]

@@ -81,9 +81,14 @@ def _attempt(project, steps, request):
     return asyncio.run(attempt).model_dump(mode="json")
 
 
+def decisions_in_memory(project, config=None):
+    ports = project.ports
+    return Decisions(config or load_config(), ports.records, ports.claims, ports.board)
+
+
 def _decide(project, name, decision):
     async def deciding():
-        decisions = Decisions(load_config(), project.ports.records, project.ports.claims, lambda *_: None)
+        decisions = decisions_in_memory(project)
         return await decision(decisions, await decisions.draft_named(f"{project.site}/{name}"))
 
     return asyncio.run(deciding())

@@ -42,6 +42,30 @@ class Records:
     async def save_summary(self, record, texts):
         await asyncio.sleep(0)
 
+    restate = save_summary
+
+
+class Board:
+    def __init__(self):
+        self.posted, self.pages, self.news = {}, {}, {}
+
+    async def copy_of(self, site, key):
+        return self.posted.get((site, key))
+
+    async def copies(self):
+        return list(self.posted.values())
+
+    async def questions(self):
+        return {run: {copy.text_id} for run, copy in self.posted.items()}
+
+    async def post(self, copy, page):
+        run = (copy.manifest.site, copy.manifest.key)
+        self.posted[run], self.pages[run] = copy, page
+
+    async def withdraw(self, site, key, news):
+        if self.posted.pop((site, key), None):
+            self.news[site, key] = news
+
 
 class Claims:
     def __init__(self):
@@ -77,7 +101,7 @@ class Schedule:
 
 
 def new_ports():
-    return Ports(Records(), Claims(), Schedule(), new_launch())
+    return Ports(Records(), Claims(), Board(), Schedule(), new_launch())
 
 
 def new_launch(**fields):

@@ -264,7 +264,7 @@ class Project:
         if self.ports:
             self.ports = memory.new_ports()
         else:
-            for artifact in self.artifacts("run-record"):
+            for artifact in [*self.artifacts("run-record"), *self.artifacts("draft-copy")]:
                 prefect_api(f"/artifacts/{artifact['id']}", method="DELETE")
             self.lose_claims()
         for name in (".editdesk", "drafts"):

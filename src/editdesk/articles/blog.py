@@ -103,6 +103,12 @@ class Blog:
         """`gate.url` for each language, or for all under the key ''."""
         return {key: Layout(local_part(url), self.site.languages) for key, url in self._urls.items()}
 
+    @property
+    def knows_its_host(self) -> bool:
+        language = self.site.languages[0]
+        by_generator = self._probe(language) if self._generator_knows_addresses else None
+        return bool(origin_of(by_generator or self._address_patterns.get(language, "")))
+
     def is_own(self, address: str) -> bool:
         return origin_of(address) in self._origins
 

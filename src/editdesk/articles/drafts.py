@@ -7,6 +7,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -58,10 +59,18 @@ class Manifest(BaseModel):
     replaced_by: str | None = None
     """The keys of the drafts before and after this one, where a reviewer sent one back."""
     note: str | None = None
+    shared: str | None = None
+    """The `text_id` that the files had when they last matched the copy on the Prefect server."""
 
     @property
     def place(self) -> Place:
         return Place(self.slug, category=self.category)
+
+    @property
+    def file_names(self) -> list[str]:
+        """Every file that the draft may have beside draft.json, from its folder."""
+        names = [f"{name}.md" for name in self.targets or self.files]
+        return names + [f"before/{name}" for name in names if self.targets]
 
 
 @frozen
@@ -78,6 +87,11 @@ class Draft:
         return self.manifest.status in ("drafted", "held")
 
     @property
+    def changed_at(self) -> datetime:
+        """When editdesk or a person last wrote draft.json."""
+        return datetime.fromtimestamp((self.folder / "draft.json").stat().st_mtime, UTC)
+
+    @property
     def paths(self) -> dict[str, Path]:
         return {name: self.folder / f"{name}.md" for name in self.manifest.targets or self.manifest.files}
 
@@ -92,6 +106,11 @@ class Draft:
                 name = f"drafts/{self.name}/{path.name}"
                 articles.append(Article.from_bytes(name, content, place, published=False))
         return articles
+
+    def texts(self) -> dict[str, str]:
+        """Those of its files that exist, by `file_names`."""
+        paths = {name: self.folder / name for name in self.manifest.file_names}
+        return {name: read_text(path) for name, path in paths.items() if path.is_file()}
 
     def contents(self) -> dict[str, bytes]:
         return {name: path.read_bytes() for name, path in self.paths.items() if path.is_file()}
@@ -157,21 +176,27 @@ class Drafts:
         if earlier and (earlier.manifest.files, earlier.manifest.repairs) == sources:
             verdict = {"status": manifest.status, "findings": manifest.findings}
             return earlier.updated(**verdict) if earlier.is_open else earlier
+        texts, targets, digests = {}, {}, {}
+        for name, content in contents.items():
+            if isinstance(content, Change):
+                targets[name], texts[f"before/{name}.md"] = content.path, content.before
+            texts[f"{name}.md"] = text = content.after if isinstance(content, Change) else content
+            digests[name] = digest(text)
+        return self.create(
+            manifest.model_copy(update={"targets": targets, "digests": digests}), texts, earlier
+        )
+
+    def create(self, manifest: Manifest, texts: Mapping[str, str], earlier: Draft | None = None) -> Draft:
+        """The folder appears whole or not at all. `earlier` gives its key up to the new draft."""
         name = _name_apart(manifest) if (self._folder / manifest.slug).exists() else manifest.slug
         partial = self._folder / f".{name}.partial"
         shutil.rmtree(partial, ignore_errors=True)
-        changes = {file: content for file, content in contents.items() if isinstance(content, Change)}
-        targets = {file: change.path for file, change in changes.items()}
-        digests = {file: digest(c.after if isinstance(c, Change) else c) for file, c in contents.items()}
-        draft = Draft(partial, manifest).updated(targets=targets, digests=digests)
-        for file, content in contents.items():
-            if isinstance(content, Change):
-                draft.write_change(file, content)
-            else:
-                write_atomically(draft.paths[file], content)
+        Draft(partial, manifest).updated()
+        for file in texts.keys() & manifest.file_names:
+            write_atomically(partial / file, texts[file])
         if earlier:
             earlier.updated(key=f"{manifest.key} (replaced)", status="rejected")
-        return Draft(partial.rename(self._folder / name), draft.manifest)
+        return Draft(partial.rename(self._folder / name), manifest)
 
     def replace(self, old: Draft, new: Draft) -> tuple[Draft, Draft]:
         """The new draft takes the old one's folder. The old files are kept beside it, and wait no more."""

@@ -15,6 +15,7 @@ from editdesk.cli.connection import prepare
 from editdesk.cli.output import show
 from editdesk.deployments.connection import address_of_serve
 from editdesk.deployments.server import Server
+from editdesk.engine.live import obstacle_to_waiting
 from editdesk.errors import EditdeskError
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
@@ -91,6 +92,8 @@ async def _check_articles(checkup: Checkup, collection: SiteArticles) -> None:
         # A run that only writes a draft is not stopped by these, but `review approve` would be.
         for obstacle in await delivery_obstacles(site, collection.clone):
             say("warning" if site.publish == "draft" else "problem", obstacle)
+        if site.live_within is not None and (problem := obstacle_to_waiting(await collection.blog())):
+            say("warning", problem)
         for caution in (await collection.blog()).form.cautions:
             checkup.report(f"form of {name}", "warning", caution)
         for obstacle in await writing_obstacles(collection):

@@ -2,20 +2,33 @@
 
 import asyncio
 import functools
+import os
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from cyclopts import App
 
 from editdesk.articles.changes import diff
 from editdesk.articles.drafts import Draft, Drafts, find_draft
-from editdesk.cli.connection import prefect_server
+from editdesk.cli.connection import prefect_server, with_prefect
 from editdesk.cli.output import show, show_diff, show_field, show_json, show_table, tell, warn
 from editdesk.cli.run import require_key_and_setup, show_records, watch
-from editdesk.events import Event, Warned
+from editdesk.deployments.connection import has_records
+from editdesk.errors import EditdeskError, UsageError
+from editdesk.events import Event, Noticed, Warned
 from editdesk.files import read_text
 from editdesk.history.record import RunRecord, now
+from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
 from editdesk.policy.request import Request
 from editdesk.redaction import one_line
+
+if TYPE_CHECKING:
+    from prefect.client.orchestration import PrefectClient
+
+    from editdesk.engine.decisions import Decisions
+
+T = TypeVar("T")
 
 review = App(name="review", help="List, show, approve, revise or reject drafts and held articles.")
 
@@ -35,6 +48,11 @@ def list_drafts(*sites: str, json: bool = False) -> None:
         waiting += [draft for draft in drafts.all() if draft.is_open]
         for problem in drafts.problems:
             warn(problem)
+    if waiting and os.environ.get("PREFECT_API_URL"):
+        try:
+            waiting = _decide(config, lambda decisions: decisions.room.still_open(waiting))
+        except EditdeskError as error:
+            warn(f"Some of these may have been decided on another machine. {error}")
     if json:
         for draft in waiting:
             show_json({"draft": draft.name, "folder": str(draft.folder)} | draft.manifest.model_dump())
@@ -54,7 +72,7 @@ def show_draft(draft: str, name: str | None = None, /) -> None:
         draft: The draft as `review list` names it, its slug, or its run's key.
         name: The slug or the key, if the first argument is a site.
     """
-    found = find_draft(load_config(), _joined(draft, name))
+    found = _found(load_config(), _joined(draft, name))
     manifest = found.manifest
     show(f"{found.name}: {manifest.status}", "bold")
     show_field("title", one_line(manifest.title))
@@ -137,27 +155,38 @@ def reject(draft: str, name: str | None = None, /, *, reason: str | None = None)
         reason: A note for the run record.
     """
     config = load_config()
-    found = find_draft(config, _joined(draft, name))
-    with prefect_server(config.folder) as server:
-        from prefect import get_client
 
-        from editdesk.engine.decisions import Decisions
-        from editdesk.runtime.claims import VariableClaims
-        from editdesk.runtime.store import RecordStore
+    async def rejecting(decisions: "Decisions") -> Draft:
+        found = await decisions.draft_named(_joined(draft, name))
+        await decisions.reject(found, reason)
+        return found
 
-        async def record_it() -> None:
-            async with get_client() as client:
-                decisions = Decisions(config, RecordStore(client), VariableClaims(client), _show_event)
-                await decisions.reject(found, reason)
-
-        server.wait_until_ready()
-        asyncio.run(record_it())
+    found = _decide(config, rejecting)
     show(f"{found.name}: rejected. Its files stay in {found.folder}.")
 
 
+def _found(config: Config, name: str) -> Draft:
+    """The server is asked only for a draft that is not here, since it may have to be started."""
+    try:
+        return find_draft(config, name)
+    except UsageError:
+        if not has_records(config.folder):
+            raise
+    return _decide(config, lambda decisions: decisions.draft_named(name))
+
+
+def _decide(config: Config, work: Callable[["Decisions"], Awaitable[T]]) -> T:
+    def with_decisions(client: "PrefectClient") -> Awaitable[T]:
+        from editdesk.runtime.deciding import decisions_on
+
+        return work(decisions_on(client, config, _show_event))
+
+    return with_prefect(config.folder, with_decisions)
+
+
 def _show_event(record: RunRecord, event: Event) -> None:
-    if isinstance(event, Warned):
-        warn(event.warning)
+    if isinstance(event, Warned | Noticed):
+        warn(str(event))
     elif str(event):
         tell(f"{record.site}: {event}")
 

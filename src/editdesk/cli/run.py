@@ -16,7 +16,7 @@ from editdesk.cli.progress import Progress
 from editdesk.deployments.server import Server
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.history.record import RunRecord
-from editdesk.history.summary import headline, next_step
+from editdesk.history.summary import headline, next_step, trouble
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
 from editdesk.policy.lock import Project
@@ -115,9 +115,14 @@ def watch(
     return progress.records
 
 
-def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = False) -> None:
+def config_option(config: Config) -> str:
+    """What a suggested command needs at its end in order to find this project."""
     is_default = config.path == Path("sites.toml").absolute()
-    options = "" if is_default else f" --config {shlex.quote(str(config.path))}"
+    return "" if is_default else f" --config {shlex.quote(str(config.path))}"
+
+
+def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = False) -> None:
+    options = config_option(config)
     for record in records:
         for warning in record.warnings:
             warn(f"{record.site}: {warning}")
@@ -125,7 +130,7 @@ def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = F
         step = next_step(record, options)
         if json:
             show_json(record.model_dump(mode="json"))
-            for line in filter(None, [record.reason and f"{headline(record)}. {record.reason}", step]):
+            for line in filter(None, [trouble(record) and f"{headline(record)}. {trouble(record)}", step]):
                 tell(line)
             continue
         show(headline(record), f"bold {OUTCOME_STYLES.get(record.outcome, 'red')}")
@@ -134,7 +139,7 @@ def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = F
         # What a fix has left alone is no reason for its outcome.
         left = [] if record.job != "fix" or record.outcome == "held" else record.findings
         reasons = record.violations or ([] if left else record.findings[:10])
-        for reason in reasons or filter(None, [record.reason]):
+        for reason in reasons or filter(None, [trouble(record)]):
             show_field("reason", reason)
         more = f"For more, use: editdesk report --run={shlex.quote(record.key)}{options}"
         for finding in [*left[:10], more] if left[10:] else left:
@@ -144,9 +149,10 @@ def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = F
         if record.commit:
             show_field("commit", f"{record.commit[:12]} on {record.branch}")
         if record.url:
-            show_field("address", record.url)
+            show_field("address", record.url + " (live)" * bool(record.is_live))
         is_fix = record.article and not record.article.files
         for path in {str(Path(path).parent) for path in record.outputs} if is_fix else record.outputs:
             show_field("draft", os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path)
         if step:
-            show(step)
+            # A plain draft's output ends with its paths, which a script may read.
+            (tell if (record.job, record.outcome) == ("write", "drafted") else show)(step)

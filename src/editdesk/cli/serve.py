@@ -4,14 +4,11 @@ import asyncio
 import logging
 import os
 import signal
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import httpx
-from cronsim import CronSim
 
 from editdesk.cli.connection import prefect_server, prepare
-from editdesk.cli.output import show, show_table, tell, warn
+from editdesk.cli.output import show, show_field, show_table, tell, warn
 from editdesk.cli.run import require_key_and_setup
 from editdesk.deployments.connection import lasting_server
 from editdesk.deployments.server import OwnServer
@@ -59,6 +56,8 @@ def serve_on(server: OwnServer, config: Config) -> None:
     server.wait_until_ready()
     asyncio.run(_apply(config, POOL))
     show(f"Prefect UI: {server.url}", "bold")
+    show_field("reviews", f"{server.url}/v2/runs?state=Suspended")
+    show_field("totals", f"{server.url}/v2/artifacts/key/editdesk-totals")
     tell("Ctrl-C stops the server and the worker. Runs under way go on at the next start.")
     asyncio.run(work(config, POOL, look_after))
 
@@ -111,16 +110,19 @@ async def _apply(config: Config, pool: str) -> None:
     from prefect import get_client
 
     from editdesk.deployments.definitions import apply
+    from editdesk.deployments.next_runs import next_runs
+    from editdesk.engine.notifications import notify
 
     async with get_client() as client:
         applied = await apply(client, config, pool)
-
-    def next_run(name: str) -> str:
-        site = config.sites[name]
-        if site.schedule is None or name in applied.paused:
-            return "paused" if site.schedule else "no schedule"
-        moment = next(CronSim(site.schedule, datetime.now(ZoneInfo(site.timezone))))
-        return f"{moment:%Y-%m-%d %H:%M} {site.timezone}"
-
-    show_table(("site", "next run"), ((name, next_run(name)) for name in config.sites))
+        coming = await next_runs(client, config)
+    for remark in applied.remarks.kept:
+        tell(remark)
+    for remark in applied.remarks.replaced:
+        warn(remark)
+    # Under `serve` nobody may be reading this output.
+    replaced = "\n".join(applied.remarks.replaced)
+    if replaced and (problem := await notify(config, "sites.toml replaced an edit in the UI", replaced)):
+        warn(problem)
+    show_table(("site", "next run"), ((run.site, str(run)) for run in coming))
     show(f"Deployments: {', '.join(f'{count} {action}' for action, count in applied.actions.items())}.")

@@ -12,6 +12,7 @@ from editdesk.articles.site_articles import SiteArticles
 from editdesk.engine.batch import Batch
 from editdesk.engine.claims import decision_claim, site_claim, wait_for
 from editdesk.engine.fence import Fence
+from editdesk.engine.live import wait_until_live
 from editdesk.engine.manuscripts import published
 from editdesk.engine.notifications import notify_of
 from editdesk.engine.ports import Claim, Unreachable
@@ -20,6 +21,7 @@ from editdesk.engine.retries import Retries
 from editdesk.engine.run import Run, Steps
 from editdesk.engine.skips import Skipped, skip_if_late, skip_if_twin
 from editdesk.engine.takeover import adopt, other_work, stop_orphans
+from editdesk.engine.waiting_room import WaitingRoom
 from editdesk.errors import EditdeskError, Interrupted, OverBudget, Refused, Superseded, UsageError
 from editdesk.history.record import Outcome, RunRecord
 from editdesk.redaction import one_line
@@ -62,6 +64,13 @@ class Attempt:
                 self._tell(events.Left())
                 return None
         self._tell(events.Ended())
+        return self._recorder.record
+
+    async def wait_until_live(self) -> RunRecord:
+        """Comes after `make`, when the record is safe and no claim is held, so stopping it loses nothing."""
+        with contextlib.suppress(asyncio.CancelledError, Unreachable):
+            await self._batch.launch.supervise(wait_until_live(self._batch.config, self._recorder))
+        self._tell(events.Amended())
         return self._recorder.record
 
     async def _work(self, steps: Steps) -> Ending | None:
@@ -185,6 +194,7 @@ class Attempt:
                 await recorder.save()
                 await recorder.save_summary()
                 is_saved = True
+                await self._post_draft()
         except Unreachable as error:
             recorder.warn(f"The record was not saved ({one_line(repr(error))}). Its key writes it again.")
         if problem := await notify_of(self._batch.config, recorder.record):
@@ -194,6 +204,14 @@ class Attempt:
                 if problem:
                     await recorder.save()
             await self._release()
+
+    async def _post_draft(self) -> None:
+        """A run that publishes at its first attempt has never had a draft on the board."""
+        batch, record = self._batch, self._recorder.record
+        if record.outputs and not (record.outcome == "published" and batch.has_new_key):
+            room = WaitingRoom(batch.config, batch.ports.records, self._claims, batch.ports.board)
+            with contextlib.suppress(Unreachable, UsageError, OSError):  # A worker's sweep tries again.
+                await room.update(self._site, batch.key)
 
     async def _release(self) -> None:
         if self._claim:

@@ -8,18 +8,20 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from attrs import frozen
 
 from editdesk.agents.marks import Ending
-from editdesk.agents.service import connect
 from editdesk.articles.changes import CONFLICT
+from editdesk.articles.copies import Copy, text_id
 from editdesk.articles.delivery import deliver
 from editdesk.articles.drafts import Draft, find_draft
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.engine.claims import decision_claim, holding, site_claim
-from editdesk.engine.downloads import download_draft
+from editdesk.engine.downloads import fetch_draft
+from editdesk.engine.live import wait_until_live
 from editdesk.engine.manuscripts import published
-from editdesk.engine.ports import Claim, Claims, Records
+from editdesk.engine.ports import Board, Claim, Claims, Records, Unreachable
 from editdesk.engine.recorder import Listener, Recorder
+from editdesk.engine.waiting_room import WaitingRoom
 from editdesk.errors import GitError, UsageError
-from editdesk.events import Ended
+from editdesk.events import Ended, Noticed
 from editdesk.files import digest
 from editdesk.history.record import Review, RunRecord
 from editdesk.policy.config import Config
@@ -35,26 +37,21 @@ class Decisions:
     config: Config
     records: Records
     claims: Claims
-    listen: Listener
+    board: Board
+    listen: Listener = lambda *_: None
+
+    @property
+    def room(self) -> WaitingRoom:
+        return WaitingRoom(self.config, self.records, self.claims, self.board)
 
     async def draft_named(self, name: str) -> Draft:
-        """A draft that another worker saved is fetched again from its session."""
+        """One that another machine saved is written here first."""
         try:
             return find_draft(self.config, name)
         except UsageError:
-            site, _, rest = name.partition("/")
-            records = await self.records.latest(site, 200) if rest else await self.records.with_key(name)
-            matches = [
-                record
-                for record in records
-                if record.outputs and record.article
-                if (rest or name).lower() in (record.key.lower(), record.article.slug.lower())
-            ]
-            if len(matches := [record for record in matches if record.awaits_review] or matches) != 1:
-                raise
-        async with connect(self.config) as service:
-            collection = SiteArticles(self.config, matches[0].site)
-            return await download_draft(service, self.records, collection, matches[0].key)
+            if draft := await fetch_draft(self.room, name):
+                return draft
+            raise
 
     async def request_to_send_back(self, draft: Draft, note: str) -> Request:
         """The key follows from the draft and the note, so that the same command never pays twice."""
@@ -83,43 +80,51 @@ class Decisions:
             contents, confirm = draft.contents(), functools.partial(self._confirm, draft, claim)
             yield ReturnedDraft(draft, contents, bool(draft.edited_files()), collection, recorder, confirm)
 
-    async def approve(self, draft: Draft) -> RunRecord:
-        """The gate judges the files as they are now. What it finds keeps the article held."""
-        async with self._turn(draft) as (draft, collection, recorder, claim):
+    async def approve(self, draft: Draft, note: str | None = None, shown: str | None = None) -> RunRecord:
+        """The gate judges the files as they are now. What it finds keeps the article held.
+
+        `shown` is the `text_id` of a review page. The approval then holds for that text alone.
+        """
+        async with self._turn(draft, is_shown=bool(shown)) as (draft, collection, recorder, claim):
             _require_standing(draft, recorder.record)
-            delivery = await deliver(collection, draft, lambda: self._confirm(draft, claim))
-            publication, objections = delivery.publication, tuple(delivery.objections)
-            recorder.warn(*delivery.warnings)
-            recorder.note_draft(draft)
-            if objections:
-                recorder.end(Ending(outcome="held", reason=objections[0], findings=objections))
-            else:
-                recorder.end(published(publication) if publication else Ending(outcome="drafted"))
-                if draft.manifest.status != "published":
-                    recorder.note_review(Review(decision="approved"))
-            await recorder.save()
-            accepted = "published" if publication else "approved"
-            draft.updated(status="held" if objections else accepted, findings=objections)
+            _tell_of_earlier(draft, recorder)
+            if not shown or draft.is_open:
+                await self._deliver(draft, collection, recorder, claim, note, shown)
+        await wait_until_live(self.config, recorder)
         recorder.tell(Ended())
         return recorder.record
 
-    async def reject(self, draft: Draft, note: str | None) -> RunRecord:
+    async def reject(self, draft: Draft, note: str | None, shown: str | None = None) -> RunRecord:
         """The files stay where they are."""
-        async with self._turn(draft) as (draft, collection, recorder, claim):
+        async with self._turn(draft, is_shown=bool(shown)) as (draft, collection, recorder, claim):
             record = recorder.record
             await _require_unpublished(draft, collection, record)
+            if shown:
+                _require_open(draft, record)  # A page could not tell of the decision that it would overrule.
             if draft.manifest.replaced_by and not draft.is_open:
                 _require_standing(draft, record)
             if claim.contested and draft.manifest.status == "approved":
                 raise UsageError(f"{draft.name} was approved a moment ago. Reject it again to overrule that.")
+            _tell_of_earlier(draft, recorder)
             await self._confirm(draft, claim)
-            await _close(recorder, Review(decision="rejected", note=note))
+            note = note or (record.review.note if record.review and record.standing == "rejected" else None)
+            await _close(recorder, draft, Review(decision="rejected", note=note))
             draft.updated(status="rejected")
         return recorder.record
 
+    async def copy_if_waiting(self, site: str, key: str) -> Copy | None:
+        """Waits for any decision that is under way."""
+        async with holding(self.claims, decision_claim(site, key), "", lambda _: None):
+            return await self.room.update(site, key)
+
     @contextlib.asynccontextmanager
-    async def _turn(self, draft: Draft) -> AsyncIterator[tuple[Draft, SiteArticles, Recorder, Claim]]:
-        """Waits for any other decision, and then reads the draft and its record afresh."""
+    async def _turn(
+        self, draft: Draft, *, is_shown: bool = False
+    ) -> AsyncIterator[tuple[Draft, SiteArticles, Recorder, Claim]]:
+        """Waits for any other decision, reads the draft and its record afresh, and updates the board after.
+
+        A draft that `is_shown` on a review page first takes over the edits that other machines have made.
+        """
         site, key = draft.manifest.site, draft.manifest.key
         # A draft outlives the loss of Prefect's database, so a record is made up from it if need be.
         made_up = RunRecord(
@@ -139,7 +144,49 @@ class Decisions:
             if record := await self.records.find(site, key):
                 recorder = Recorder(self.records, record, self.listen)
             collection = SiteArticles(self.config, site)
-            yield collection.drafts.of_run(key) or draft, collection, recorder, claim
+            draft = collection.drafts.of_run(key) or draft
+            copy = await self.board.copy_of(site, key) if is_shown else None
+            draft = self.room.caught_up(draft, record, copy)
+            try:
+                yield draft, collection, recorder, claim
+            finally:
+                with contextlib.suppress(Unreachable, UsageError):  # A worker's sweep tries again.
+                    await self.room.update(site, key)
+
+    async def _deliver(
+        self,
+        draft: Draft,
+        collection: SiteArticles,
+        recorder: Recorder,
+        claim: Claim,
+        note: str | None,
+        shown: str | None,
+    ) -> None:
+        async def confirm() -> None:
+            _require_text(draft, shown)
+            await self._confirm(draft, claim)
+
+        copy = await self.board.copy_of(draft.manifest.site, draft.manifest.key) if shown else None
+        if copy and copy.text_id == shown and text_id(draft) == draft.manifest.shared != shown:
+            fix = "Approve it on the machine where it was edited."
+            raise UsageError(
+                f"{draft.name} has something like a secret, which the server does not keep. {fix}"
+            )
+        _require_text(draft, shown)
+        delivery = await deliver(collection, draft, confirm)
+        publication, objections = delivery.publication, tuple(delivery.objections)
+        recorder.warn(*delivery.warnings)
+        recorder.note_draft(draft)
+        if objections:
+            recorder.end(Ending(outcome="held", reason=objections[0], findings=objections))
+            recorder.note_review(None)
+        else:
+            recorder.end(published(publication) if publication else Ending(outcome="drafted"))
+            if draft.manifest.status != "published":
+                recorder.note_review(Review(decision="approved", note=note))
+        await recorder.save_again(draft)
+        accepted = "published" if publication else "approved"
+        draft.updated(status="held" if objections else accepted, findings=objections)
 
     async def _confirm(self, draft: Draft, claim: Claim) -> None:
         if not await self.claims.is_held(claim):
@@ -163,16 +210,26 @@ class ReturnedDraft:
         await self._confirm()
         old, new = self._collection.drafts.replace(self.draft, new)
         self._recorder.note_draft(old)
-        await _close(self._recorder, Review(decision="revised", note=new.manifest.note))
+        await _close(self._recorder, old, Review(decision="revised", note=new.manifest.note))
         return old, new
 
 
-async def _close(recorder: Recorder, review: Review) -> None:
+async def _close(recorder: Recorder, draft: Draft, review: Review) -> None:
     recorder.note_review(review)
     if not recorder.record.is_finished:
         # A failed run would otherwise deliver the article when it is resumed.
         recorder.end(Ending(outcome="held", reason=recorder.record.reason or ""))
-    await recorder.save()
+    await recorder.save_again(draft)
+
+
+def _tell_of_earlier(draft: Draft, recorder: Recorder) -> None:
+    if not draft.is_open:
+        recorder.tell(Noticed(f"{draft.name} was {draft.manifest.status} already, by an earlier decision."))
+
+
+def _require_text(draft: Draft, shown: str | None) -> None:
+    if shown and text_id(draft) != shown:
+        raise UsageError(f"{draft.name} has been edited since this page was made, and was not published.")
 
 
 def _require_open(draft: Draft, record: RunRecord | None) -> None:
@@ -185,9 +242,8 @@ def _require_open(draft: Draft, record: RunRecord | None) -> None:
 
 
 def _require_standing(draft: Draft, record: RunRecord | None) -> None:
-    """A person undoes a rejection by editing draft.json, so a record counts only if that file is older."""
-    review, edited_at = record.review if record else None, (draft.folder / "draft.json").stat().st_mtime
-    is_closed_elsewhere = review and review.decision != "approved" and edited_at < review.at.timestamp()
+    review = record.review if record else None
+    is_closed_elsewhere = review and review.decision != "approved" and draft.changed_at < review.at
     if draft.manifest.status == "rejected" or is_closed_elsewhere:
         is_revised = draft.manifest.replaced_by or (review and review.decision == "revised")
         fate = "replaced by its revision, which `editdesk review list` shows" if is_revised else "rejected"

@@ -1,10 +1,11 @@
-"""Makes a draft again from its record and its session's files, on a machine that does not have it."""
+"""Makes a draft again on a machine that does not have it: from its copy, or from its session's files."""
 
 from collections.abc import Mapping
 
 from editdesk.agents.outputs import download
-from editdesk.agents.service import Service
+from editdesk.agents.service import Service, connect
 from editdesk.articles.changes import Change, named
+from editdesk.articles.copies import text_id
 from editdesk.articles.drafts import Draft, Manifest
 from editdesk.articles.form import Stamps
 from editdesk.articles.layout import Place
@@ -13,12 +14,50 @@ from editdesk.articles.passages import answered, spliced
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.engine.manuscripts import texts_of, with_answers
 from editdesk.engine.ports import Records
+from editdesk.engine.waiting_room import WaitingRoom, is_decided
 from editdesk.errors import UsageError
 from editdesk.history.record import RunRecord
 from editdesk.policy.handback import read_repairs
 
 
-async def download_draft(service: Service, records: Records, collection: SiteArticles, key: str) -> Draft:
+async def fetch_draft(room: WaitingRoom, name: str) -> Draft | None:
+    """None unless `name` fits exactly one draft."""
+    if not (run := await _run_named(room, name)):
+        return None
+    (site, key), collection = run, SiteArticles(room.config, run[0])
+    record, copy = await room.records.find(site, key), await room.board.copy_of(site, key)
+    copy = None if record and is_decided(record) else copy
+    if draft := collection.drafts.of_run(key) or (copy.written_to(collection.drafts, None) if copy else None):
+        return draft
+    async with connect(room.config) as service:
+        draft = await _download_draft(service, room.records, collection, key)
+    # The copy has the text that was shown, and the session has what was masked in it.
+    return (copy and copy.written_to(collection.drafts, draft)) or draft.updated(shared=text_id(draft))
+
+
+async def _run_named(room: WaitingRoom, name: str) -> tuple[str, str] | None:
+    """Site and key. A draft that waits comes before one that is decided."""
+    site, _, rest = name.partition("/")
+    wanted = (rest or name).lower()
+    matches = [
+        (copy.manifest.site, copy.manifest.key)
+        for copy in await room.board.copies()
+        if copy.manifest.site in room.config.sites and (not rest or copy.manifest.site == site)
+        if wanted in (copy.manifest.key.lower(), copy.name.partition("/")[2].lower())
+    ]
+    if not matches:
+        found = await room.records.latest(site, 200) if rest else await room.records.with_key(name)
+        named = [
+            record
+            for record in found
+            if record.outputs and record.article
+            if wanted in (record.key.lower(), record.article.slug.lower())
+        ]
+        matches = [(r.site, r.key) for r in [r for r in named if r.awaits_review] or named]
+    return matches[0] if len(matches) == 1 else None
+
+
+async def _download_draft(service: Service, records: Records, collection: SiteArticles, key: str) -> Draft:
     if draft := collection.drafts.of_run(key):
         return draft
     record = await records.find(collection.name, key)
@@ -29,7 +68,7 @@ async def download_draft(service: Service, records: Records, collection: SiteArt
         raise UsageError(f"{collection.name}/{key} builds on a reviewer's edits, which are not here. {fix}")
     await collection.fetch_once()
     replaces = str(record.request.get("draft", "")) or None
-    earlier = await download_draft(service, records, collection, replaces) if replaces else None
+    earlier = await _download_draft(service, records, collection, replaces) if replaces else None
     answers = [await _answers(service, file, ids) for file, ids in article.repairs.items()]
     contents: Mapping[str, str | Change]
     stamps: Stamps | None = None
@@ -50,12 +89,12 @@ async def download_draft(service: Service, records: Records, collection: SiteArt
         contents = await _fixed(
             collection, record, earlier, {k: v for one in answers for k, v in one.items()}
         )
-    is_closed = record.review and record.review.decision != "approved"
+    status = {"revised": "rejected"}.get(record.standing, record.standing) if is_decided(record) else "held"
     manifest = Manifest(
         site=record.site,
         key=key,
         job="fix" if not article.files else "revise" if article.commit else "write",
-        status="rejected" if is_closed else "published" if record.outcome == "published" else "held",
+        status=status,
         topic=earlier.manifest.topic if earlier else record.topic,
         findings=tuple(record.findings),
         stamps=stamps,

@@ -6,7 +6,7 @@ import os
 import threading
 
 from editdesk.history.record import RunRecord
-from editdesk.history.summary import headline, next_step
+from editdesk.history.summary import headline, next_step, trouble
 from editdesk.policy.config import Config
 from editdesk.redaction import redact
 
@@ -16,9 +16,10 @@ logging.getLogger("apprise").setLevel(logging.CRITICAL)
 
 
 async def notify_of(config: Config, record: RunRecord) -> str | None:
-    if record.outcome not in ("failed", "held", "over_budget", "refused"):
+    if not (record.has_failed or record.outcome == "held" or record.is_live is False):
         return None
-    return await notify(config, headline(record), "\n".join(filter(None, [record.reason, next_step(record)])))
+    title = headline(record) + ", not live" * (record.is_live is False)
+    return await notify(config, title, "\n".join(filter(None, [trouble(record), next_step(record)])))
 
 
 async def notify(config: Config, title: str, body: str) -> str | None:

@@ -8,6 +8,7 @@ from uuid import UUID
 
 import httpx
 
+from editdesk.articles.copies import Copy
 from editdesk.engine.launch import Launch
 from editdesk.history.record import RunRecord
 
@@ -23,6 +24,22 @@ class Records(Protocol):
     def read(self, since: date | None = None, *, site: str | None = None) -> AsyncIterator[RunRecord]: ...
     async def save(self, record: RunRecord) -> None: ...
     async def save_summary(self, record: RunRecord, texts: Mapping[str, str]) -> None: ...
+    async def restate(self, record: RunRecord, texts: Mapping[str, str]) -> None:
+        """Brings the summary and the state of a run that has ended in line with its record."""
+
+
+class Board(Protocol):
+    """Where drafts wait, for a person and for any machine to see."""
+
+    async def copy_of(self, site: str, key: str) -> Copy | None: ...
+    async def copies(self) -> list[Copy]: ...
+    async def questions(self) -> dict[tuple[str, str], set[str]] | None:
+        """By site and key, the `text_id` of each text that a person is asked about. None without a UI."""
+
+    async def post(self, copy: Copy, page: str) -> None:
+        """Keeps the copy, and asks for a decision on this text and on no earlier one."""
+
+    async def withdraw(self, site: str, key: str, news: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -55,5 +72,6 @@ class Schedule(Protocol):
 class Ports:
     records: Records
     claims: Claims
+    board: Board
     schedule: Schedule
     launch: Launch

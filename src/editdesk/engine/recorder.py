@@ -7,10 +7,13 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from editdesk import events
 from editdesk.agents.marks import Ending
 from editdesk.agents.session import Session, total_cents
+from editdesk.articles.changes import diff
 from editdesk.articles.drafts import Draft
 from editdesk.articles.passages import Passage
 from editdesk.engine.ports import Records, Unreachable
+from editdesk.errors import UsageError
 from editdesk.history.record import ArticleRecord, Outcome, PassageRecord, Review, RunRecord, TurnRecord, now
+from editdesk.history.summary import DIFF
 from editdesk.policy.handback import Proposal
 from editdesk.policy.plan import Plan
 from editdesk.policy.request import Request
@@ -132,8 +135,14 @@ class Recorder:
         self._set(session_ids=[session.id for session in sessions], session_id=sessions[-1].id, phases=phases)
         self._set(model=sessions[-1].agent.model.id, cost_usd=_dollars(total_cents(sessions)))
 
-    def note_review(self, review: Review) -> None:
+    def note_sources(self, sources: Sequence[str]) -> None:
+        self._set(sources=list(sources))
+
+    def note_review(self, review: Review | None) -> None:
         self._set(review=review)
+
+    def note_live(self, *, is_live: bool) -> None:
+        self._set(is_live=is_live)
 
     def end(self, ending: Ending) -> None:
         self._set(outcome=ending.outcome, reason=ending.reason or None, findings=list(ending.findings))
@@ -151,6 +160,17 @@ class Recorder:
 
     async def save_summary(self) -> None:
         await self._records.save_summary(self._record, self._texts)
+
+    async def save_again(self, draft: Draft | None) -> None:
+        """For a change after the run has ended, which its summary and its state must show too."""
+        await self.save()
+        texts: dict[str, str] = {}
+        with contextlib.suppress(UsageError):
+            if draft and draft.manifest.targets:
+                texts = {DIFF: diff(draft.changes().values())}
+            elif draft:
+                texts = {article.language: article.text for article in draft.articles()}
+        await self._records.restate(self._record, texts)
 
     def save_soon(self, queue: asyncio.Lock) -> None:
         """Saves in the background, since a slow server must not keep a turn from being followed.

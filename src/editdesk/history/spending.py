@@ -13,11 +13,17 @@ class Spending:
     def __init__(self, limits: Limits, zone: tzinfo, today: date, records: Iterable[RunRecord]) -> None:
         self._limits = limits
         self._cents: dict[str, dict[tuple[str, str], int]] = {"usd_per_day": {}, "usd_per_month": {}}
+        self.spent_cents = dict.fromkeys(self._cents, 0)
+        """By limit, what is known to have been spent. Running runs reserve more than that."""
         for record in records:
             day = today if record.outcome == "running" else record.started_at.astimezone(zone).date()
             for limit, first_day in (("usd_per_day", today), ("usd_per_month", today.replace(day=1))):
                 if day >= first_day:
                     self._cents[limit][record.site, record.key] = round(record.exposure_usd * 100)
+                    self.spent_cents[limit] += round((record.cost_usd or 0) * 100)
+
+    def reserved_cents(self, limit: str) -> int:
+        return sum(self._cents[limit].values()) - self.spent_cents[limit]
 
     def admit(self, record: RunRecord, budget_usd: float) -> str | None:
         """Reserves the run's budget, or says which limit it would break."""

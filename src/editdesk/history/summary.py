@@ -1,15 +1,22 @@
-"""A run record for people. Prefect renders HTML and loads images, so foreign text is always fenced."""
+"""A run record for people. Each place that shows a run takes its words from here."""
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
+from editdesk.history.markdown import fenced, markdown_table
 from editdesk.history.record import RunRecord, TurnRecord
+from editdesk.redaction import one_line
 
 TURN_COLUMNS = ("phase", "tools", "time", "tool calls", "tokens in/out", "cost", "ended")
 DIFF = "(diff)"
 """Stands in place of a language among the texts of a summary."""
 _SHOWN_CHARACTERS = 100_000
+_FATES = {
+    "approved": "The site has no repository, so take the files from its drafts folder.",
+    "rejected": "Nothing was published, and its files stay in the drafts folder.",
+    "revised": "It was sent back, and its revision has taken its place.",
+}
 
 
 def dollars(amount: float | None) -> str:
@@ -22,17 +29,56 @@ def console_url(session_id: str) -> str:
 
 
 def headline(record: RunRecord) -> str:
-    return f"{record.site}: {record.outcome.replace('_', ' ')}, cost {dollars(record.cost_usd)}"
+    return f"{record.site}: {record.standing.replace('_', ' ')}, cost {dollars(record.cost_usd)}"
+
+
+def run_name(record: RunRecord) -> str:
+    asked = record.request
+    subject = record.topic or (record.article and record.article.title) or asked.get("topic")
+    subject = subject or asked.get("slug") or asked.get("draft")
+    return " · ".join(filter(None, [record.site, record.job, one_line(str(subject or ""), 80), record.key]))
+
+
+def account(record: RunRecord) -> str:
+    """What happened and what to do next, in sentences."""
+    parts = [f"{headline(record)}.", trouble(record), _fate(record), next_step(record)]
+    return " ".join(filter(None, parts))
+
+
+def trouble(record: RunRecord) -> str | None:
+    if record.is_live is False:
+        return f"It was pushed, but {record.url} has not answered. Look at the site's build."
+    return None if record.review else record.reason
 
 
 def next_step(record: RunRecord, options: str = "") -> str | None:
     """What a person can do about the run. `options` go at the end of the command."""
-    if record.awaits_review and (record.outcome == "held" or record.job != "write"):
-        return f"Review it with: editdesk review show {shlex.quote(f'{record.site}/{record.key}')}{options}"
+    if record.awaits_review:
+        command = f"editdesk review show {shlex.quote(f'{record.site}/{record.key}')}{options}"
+        return f"Review it in Prefect's UI, or with: {command}"
+    if record.is_live is False:
+        return f"Look again, at no cost, with: {command_of(record)}{options}"
     is_resumable = record.outcome in ("failed", "over_budget", "cancelled", "running")
     if is_resumable or (record.outcome == "refused" and record.session_id):
-        return f"Resume with: editdesk {shlex.join(_command(record))}{options}"
+        return f"Resume with: {command_of(record)}{options}"
     return None
+
+
+def command_of(record: RunRecord) -> str:
+    """The command that goes on with the run."""
+    return f"editdesk {shlex.join(_command(record))}"
+
+
+def _fate(record: RunRecord) -> str | None:
+    if record.outcome != "published":
+        return _FATES.get(record.standing)
+    if record.is_on_own_branch:
+        address = f", at {record.url}" if record.url else ""
+        return f"Merge the branch {record.branch} to put it on the blog{address}."
+    if record.is_live is False:
+        return None
+    where = f"The page is {'live ' * bool(record.is_live)}at {record.url}." if record.url else ""
+    return f"{where or f'The commit is on {record.branch}.'} Nothing is left to do."
 
 
 def _command(record: RunRecord) -> list[str]:
@@ -63,7 +109,7 @@ def facts(record: RunRecord) -> list[tuple[str, str]]:
     rows = [
         ("key", record.key),
         ("job", record.job),
-        ("reason", record.reason),
+        ("reason", trouble(record)),
         ("note", record.request.get("note")),
         ("topic", record.topic),
         ("title", record.article and record.article.title),
@@ -107,18 +153,3 @@ def summary(record: RunRecord, texts: Mapping[str, str]) -> str:
             fenced(text[:_SHOWN_CHARACTERS] + cut),
         ]
     return "\n\n".join(parts)
-
-
-def fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
-    return f"{fence}text\n{text}\n{fence}"
-
-
-def markdown_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    def cell(text: str) -> str:
-        # Backslashes make text of HTML, images, links and the `|` that would start another cell.
-        markup = r"[\\`*<>\[\]|&~!@]|:(?=//)|(?<=www)\.|(?<!\w)_|_(?!\w)"
-        return re.sub(markup, r"\\\g<0>", " ".join(text.split()))
-
-    lines = [columns, ["---"] * len(columns), *([cell(text) for text in row] for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

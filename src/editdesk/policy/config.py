@@ -219,6 +219,7 @@ class Site(Table):
     generator: values.GeneratorName | None = None
     path: Paths = "content/{lang}/{slug}.md"
     publish: Annotated[Publish, BeforeValidator(folded)] = "draft"
+    live_within: Duration | None = None
     date_key: Name = "date"
     date_format: values.DateFormat | None = None
     quote_date: bool | None = None

@@ -8,6 +8,7 @@ import contextlib
 import logging
 import sys
 from collections.abc import Callable
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
@@ -23,12 +24,20 @@ if TYPE_CHECKING:
     from prefect.workers.process import ProcessWorker
 
 _FLUSH_SECONDS = 30
+_PAGE = 200
 
 
 async def query(client: "PrefectClient", kind: str, **body: Any) -> list[Any]:
     """A filter's answer as plain JSON. Prefect's own models would double the cost of reading records."""
     path: Any = f"/{kind}/filter"
     return list((await client.request("POST", path, json=body)).json())
+
+
+async def query_all(client: "PrefectClient", kind: str, **body: Any) -> list[Any]:
+    found: list[Any] = []
+    while len(page := await query(client, kind, **body, limit=_PAGE, offset=len(found))) == _PAGE:
+        found += page
+    return found + page
 
 
 async def delete_variable(client: "PrefectClient", variable_id: UUID) -> None:
@@ -55,6 +64,15 @@ def _without_retries() -> "SettingsContext":
     client = context.settings.client.model_copy(update={"max_retries": 0})
     settings = context.settings.model_copy(update={"client": client})
     return SettingsContext(profile=context.profile, settings=settings)
+
+
+async def next_time(schedule: Any, after: datetime) -> datetime | None:
+    """By the server's own rules, which the client's schedules lack."""
+    from prefect.server.schemas import schedules
+
+    kind = getattr(schedules, type(schedule).__name__)
+    times: list[datetime] = await kind.model_validate(schedule.model_dump()).get_dates(n=1, start=after)
+    return times[0] if times else None
 
 
 def send_what_is_queued() -> None:

@@ -3,15 +3,16 @@
 import asyncio
 import contextlib
 import functools
-from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, cast
+from uuid import UUID
 
-from prefect import Flow, flow
+import prefect.runtime
+from prefect import Flow, flow, get_client
 from prefect.client.schemas.objects import State
-from prefect.exceptions import Abort
+from prefect.exceptions import Abort, ObjectNotFound
 from prefect.logging import get_run_logger
-from prefect.states import Cancelled, Completed, Failed, Scheduled
+from prefect.states import Failed, Scheduled
 
 from editdesk import events
 from editdesk.agents.service import connect
@@ -23,18 +24,18 @@ from editdesk.engine.recorder import Listener
 from editdesk.engine.run import Steps
 from editdesk.errors import EditdeskError
 from editdesk.history.record import RunRecord
-from editdesk.history.summary import headline, next_step
+from editdesk.history.summary import headline, run_name
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
 from editdesk.policy.request import Request
 from editdesk.redaction import one_line
+from editdesk.runtime.board import ServerBoard
 from editdesk.runtime.claims import VariableClaims
 from editdesk.runtime.flow_run import OwnFlowRun
 from editdesk.runtime.liveness import TAG
+from editdesk.runtime.states import state_of
 from editdesk.runtime.steps import FEW_SITES
 from editdesk.runtime.store import RecordStore
-
-_STATE_NAMES = {"held": "Held", "skipped": "Skipped", "over_budget": "OverBudget", "refused": "Refused"}
 
 
 async def run_as(
@@ -49,6 +50,11 @@ async def run_as(
 
     state: Any = stand_in(**parameters, return_state=True)
     return cast("State[Any]", await state)
+
+
+async def name_own_run(*parts: str) -> None:
+    name = " · ".join(one_line(part, 100) for part in parts)
+    await get_client().update_flow_run(UUID(prefect.runtime.flow_run.id), name=name)
 
 
 def logging_to_prefect(listen: Listener | None) -> Listener:
@@ -90,20 +96,38 @@ async def _run_sites(
     queue, at_once = iter(sites), min(len(sites), config.limits.sessions)
     records: dict[str, RunRecord | None] = dict.fromkeys(sites)
 
+    def hear(record: RunRecord, event: events.Event) -> None:
+        if len(sites) == 1:
+            namer.hear(record)
+        listen(record, event)
+
     async def take_turns() -> None:
         for site in queue:
             if launch.stop is None:
-                records[site] = await Attempt(batch, site, listen).make(steps)
+                attempt = Attempt(batch, site, hear)
+                records[site] = await attempt.make(steps)
+                if records[site] and config.site(site).live_within is not None and launch.stop is None:
+                    # The next site does not wait for this one's build.
+                    pages.append(asyncio.create_task(attempt.wait_until_live()))
 
     async with connect(config) as service, OwnFlowRun.living() as own:
         client, launch = own.client, own.launch
-        ports = Ports(RecordStore(client, own.calls), VariableClaims(client, own, at_once), own, launch)
+        store, claims = RecordStore(client, own.calls), VariableClaims(client, own, at_once)
+        ports = Ports(store, claims, ServerBoard(client, own.calls), own, launch)
         batch = Batch(config, sites, request, ports, service)
         subject = sites[0] if len(sites) == 1 else f"{len(sites)} sites"
+        name = run_name(RunRecord(site=subject, key=batch.key, job=request.job, request=request.stated))
         tags = {*own.flow_run.tags, TAG, *(f"site:{site}" for site in sites if len(sites) <= FEW_SITES)}
-        await client.update_flow_run(launch.flow_run_id, name=f"{subject} {batch.key}", tags=sorted(tags))
+        await client.update_flow_run(launch.flow_run_id, name=name, tags=sorted(tags))
+        namer, pages = _Namer(own, name), list[asyncio.Task[RunRecord]]()
         with own.catching_signals():
             await asyncio.gather(*(take_turns() for _ in range(at_once)))
+            records |= {record.site: record for record in await asyncio.gather(*pages)}
+            await namer.finish()
+            if len(sites) > 1 and any(record and record.awaits_review for record in records.values()):
+                # One site's draft may have been decided while the others were still at work.
+                with contextlib.suppress(Unreachable):
+                    records |= {r.site: r for r in await store.of_flow_run(launch.flow_run_id) if r.review}
             if None in records.values():
                 with contextlib.suppress(Unreachable):
                     await own.look()
@@ -115,22 +139,28 @@ async def _run_sites(
         await client.set_flow_run_state(own.flow_run.id, Scheduled(name="Resuming", message=news), force=True)
     if launch.stop not in (None, "cancelled"):
         raise Abort("The flow run's state is no longer this process's to set.")
-    return _state_of(list(records.values()), was_cancelled=launch.stop == "cancelled")
+    return state_of(list(records.values()), was_cancelled=launch.stop == "cancelled")
 
 
-def _state_of(records: Sequence[RunRecord | None], *, was_cancelled: bool) -> State[Any]:
-    outcomes = Counter(record.outcome if record else "not run here" for record in records)
-    if len(records) == 1 and (record := records[0]):
-        name = _STATE_NAMES.get(record.outcome)
-        message = " ".join(filter(None, [f"{headline(record)}.", record.reason, next_step(record)]))
-    else:
-        name = None
-        unwell = [f"{r.site} ({r.outcome}): {r.reason}" for r in records if r and r.exit_status]
-        counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
-        message = " ".join([f"{counts}.", *unwell[:5]])
-    details: dict[str, Any] = {"message": one_line(message, 2000), **({"name": name} if name else {})}
-    if was_cancelled:
-        return Cancelled(message=details["message"])
-    if outcomes.keys() & {"failed", "over_budget", "refused"}:
-        return Failed(**details)
-    return Cancelled(**details) if outcomes.keys() & {"cancelled", "not run here"} else Completed(**details)
+class _Namer:
+    """Renames the flow run of one site as the run learns its topic."""
+
+    def __init__(self, own: OwnFlowRun, name: str) -> None:
+        self._own, self._given, self._wanted = own, name, name
+        self._renaming: asyncio.Task[None] | None = None
+
+    def hear(self, record: RunRecord) -> None:
+        self._wanted = run_name(record) if record.request or record.base.id else self._wanted
+        if self._renaming is None or self._renaming.done():
+            self._renaming = asyncio.create_task(self._rename())
+
+    async def finish(self) -> None:
+        if self._renaming:
+            await self._renaming
+
+    async def _rename(self) -> None:
+        while self._given != self._wanted:
+            self._given = self._wanted
+            with contextlib.suppress(Unreachable, ObjectNotFound, TimeoutError):
+                async with self._own.calls, asyncio.timeout(10):
+                    await self._own.client.update_flow_run(self._own.flow_run.id, name=self._given)

@@ -10,7 +10,7 @@ import hashlib
 import re
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -25,10 +25,13 @@ from editdesk.history.record import RunRecord, now
 from editdesk.history.report import Report
 from editdesk.history.summary import headline, summary
 from editdesk.redaction import redact
-from editdesk.runtime.private_api import query
+from editdesk.runtime.liveness import read_flow_run
+from editdesk.runtime.private_api import query, query_all
+from editdesk.runtime.states import state_of
 
 RECORD_TYPE = "run-record"
 _PAGE = 200
+_SLOWEST_WRITE = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,30 @@ class RecordStore:
 
     async def with_key(self, key: str) -> list[RunRecord]:
         return self._located(await self._page(f"-k{_digest(key, 16)}"))
+
+    async def of_flow_run(self, flow_run_id: UUID) -> list[RunRecord]:
+        """The latest record of each site."""
+        wanted = {"flow_run_id": {"any_": [str(flow_run_id)]}, "type": {"any_": [RECORD_TYPE]}}
+        artifacts = await query_all(self._client, "artifacts", artifacts=wanted, sort="KEY_ASC")
+        return list({r.site: r for r in filter(None, map(self._parsed, _each_once(artifacts)))}.values())
+
+    async def last_change(self) -> str | None:
+        """By the server's clock."""
+        newest = await self._page("run-", sort="UPDATED_DESC", limit=1)
+        return str(newest[0]["updated"]) if newest else None
+
+    async def changed_since(self, moment: str | None) -> tuple[list[RunRecord], str | None]:
+        """Oldest first, and the new `last_change`. It reads one record if none has changed."""
+        if (last := await self.last_change()) == moment:
+            return [], moment
+        # A write can be stamped before, and become visible after, one that has been seen.
+        since = datetime.fromisoformat(moment) - _SLOWEST_WRITE if moment else None
+        changed: list[Any] = []
+        while page := await self._page("run-", sort="UPDATED_DESC", limit=20, offset=len(changed)):
+            changed += page
+            if since and datetime.fromisoformat(page[-1]["updated"]) < since:
+                break
+        return list(filter(None, map(self._parsed, reversed(changed)))), last
 
     async def latest(self, site: str, count: int) -> list[RunRecord]:
         async with self._calls:
@@ -106,7 +133,7 @@ class RecordStore:
             await self._save(record)
 
     async def _save(self, record: RunRecord) -> None:
-        data, description = _redacted(record.model_dump(mode="json")), f"{record.site}: {record.outcome}"
+        data, description = _redacted(record.model_dump(mode="json")), f"{record.site}: {record.standing}"
         old, key = self._locations.get((record.site, record.key)), _key(record)
         if old and (old.key, old.flow_run_id) == (key, record.flow_run_id):
             try:
@@ -124,9 +151,30 @@ class RecordStore:
         return None
 
     async def save_summary(self, record: RunRecord, texts: Mapping[str, str]) -> None:
-        key, data = f"summary-{_slug(record.site)}", redact(summary(record, texts))
+        page = {"data": redact(summary(record, texts)), "description": headline(record)}
         async with self._calls:
-            await self._create(record, key=key, type="markdown", data=data, description=headline(record))
+            await self._create(record, key=f"summary-{key_part(record.site)}", type="markdown", **page)
+
+    async def restate(self, record: RunRecord, texts: Mapping[str, str]) -> None:
+        """A flow run that has not ended yet will state its records by itself."""
+        if not (flow_run := record.flow_run_id and await read_flow_run(self._client, record.flow_run_id)):
+            return
+        wanted = {
+            "key": {"any_": [f"summary-{key_part(record.site)}"]},
+            "flow_run_id": {"any_": [str(flow_run.id)]},
+        }
+        summaries = await query(self._client, "artifacts", artifacts=wanted)
+        if ours := [one for one in summaries if one["description"].startswith(f"{record.site}: ")]:
+            change = ArtifactUpdate(data=redact(summary(record, texts)), description=headline(record))
+            await self._client.update_artifact(max(ours, key=lambda one: one["created"])["id"], change)
+        else:
+            await self.save_summary(record, texts)
+        if flow_run.state and flow_run.state.is_final():
+            records = await self.of_flow_run(flow_run.id) or [record]
+            # The sites that a cancelled flow run never reached have no record.
+            is_cut_short = flow_run.state.is_cancelled() and "site" not in flow_run.parameters
+            state = state_of(records, was_cancelled=is_cut_short)
+            await self._client.set_flow_run_state(flow_run.id, state, force=True)
 
     async def _create(self, record: RunRecord, **fields: Any) -> Artifact:
         flow_run_id = UUID(record.flow_run_id) if record.flow_run_id else None
@@ -161,8 +209,12 @@ def _each_once(artifacts: list[Any]) -> list[Any]:
 
 def _key(record: RunRecord) -> str:
     moment = record.started_at.astimezone(UTC)
-    run = f"s{_digest(record.site, 8)}-k{_digest(record.key, 16)}"
-    return f"run-{moment:%Y-%m-%d-%H%M%S}-{_slug(record.site)}-{run}"
+    return f"run-{moment:%Y-%m-%d-%H%M%S}-{run_part(record.site, record.key)}"
+
+
+def run_part(site: str, key: str) -> str:
+    """The end of an artifact's key, which names one run."""
+    return f"{key_part(site)}-s{_digest(site, 8)}-k{_digest(key, 16)}"
 
 
 def _prefixes(since: date, until: date) -> Iterator[str]:
@@ -182,7 +234,7 @@ def _prefixes(since: date, until: date) -> Iterator[str]:
             day += timedelta(days=1)
 
 
-def _slug(site: str) -> str:
+def key_part(site: str) -> str:
     return re.sub(r"[^a-z0-9]", "-", site.lower())
 
 

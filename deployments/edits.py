@@ -1,0 +1,103 @@
+"""What a person has changed on a deployment in the UI, and what of it an apply keeps.
+
+An edit stays until sites.toml changes the very same thing. Then sites.toml wins, and the apply says so.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.objects import DeploymentSchedule
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.client.schemas.schedules import CronSchedule
+
+from editdesk.files import digest
+from editdesk.redaction import one_line
+
+SCHEDULE_SLUG = "sites-toml"
+
+
+@dataclass
+class Remarks:
+    kept: list[str] = field(default_factory=list)
+    replaced: list[str] = field(default_factory=list)
+
+
+def stamp_of(schedule: object) -> str:
+    """The end of a deployment's version. It tells the next apply which schedule sites.toml had."""
+    is_plain = isinstance(schedule, CronSchedule) and schedule.day_or
+    return f"-at-{digest(described(schedule) if is_plain or schedule is None else repr(schedule))[:8]}"
+
+
+def described(schedule: object) -> str:
+    if isinstance(schedule, CronSchedule):
+        return f"`{schedule.cron}` ({schedule.timezone or 'UTC'})"
+    return "no schedule" if schedule is None else f"`{one_line(str(schedule))}`"
+
+
+def own_schedule(deployment: DeploymentResponse | None) -> DeploymentSchedule | None:
+    return next((s for s in (deployment.schedules if deployment else ()) if s.slug == SCHEDULE_SLUG), None)
+
+
+def schedule_in_force(stated: CronSchedule | None, old: DeploymentResponse | None) -> Any:
+    """Ours as it is on the server, unless sites.toml has changed it since the last apply."""
+    if old and (old.version or "").endswith(stamp_of(stated)):
+        return (ours := own_schedule(old)) and ours.schedule
+    return stated
+
+
+def merged_schedules(
+    name: str, stated: CronSchedule | None, old: DeploymentResponse | None, remarks: Remarks
+) -> list[DeploymentScheduleCreate]:
+    """Schedules that a person added stay, and so do the pause and the parameters that they gave ours."""
+    ours, chosen = own_schedule(old), schedule_in_force(stated, old)
+    was = ours.schedule if ours else None
+    if stamp_of(chosen) != stamp_of(stated):
+        remarks.kept.append(
+            f"{name}: {described(chosen)}, as set in the UI, stays in place of {described(stated)} from "
+            "sites.toml, until you change the schedule there."
+        )
+    elif old and stamp_of(was) != stamp_of(stated) and not (old.version or "").endswith(stamp_of(was)):
+        remarks.replaced.append(
+            f"{name}: sites.toml replaced {described(was)}, which the UI had, with {described(stated)}."
+        )
+    if ours and ours.parameters and chosen is None:
+        remarks.replaced.append(f"{name}: {_lost(ours.parameters, 'its schedule')}")
+    added = [
+        DeploymentScheduleCreate(schedule=s.schedule, active=s.active, slug=s.slug, parameters=s.parameters)
+        for s in (old.schedules if old else ())
+        if s.slug != SCHEDULE_SLUG
+    ]
+    if chosen is None:
+        return added
+    settings = {"active": ours.active, "parameters": ours.parameters} if ours else {}
+    return [*added, DeploymentScheduleCreate(schedule=chosen, slug=SCHEDULE_SLUG, **settings)]
+
+
+def merged_parameters(
+    name: str, stated: dict[str, Any], old: DeploymentResponse | None, remarks: Remarks
+) -> dict[str, Any]:
+    before = old.parameters if old else {}
+    for key in (key for key in stated if before.get(key, stated[key]) != stated[key]):
+        edit = _listed({key: before[key]})
+        remarks.replaced.append(
+            f"{name}: sites.toml replaced {edit}, which the UI had, with {stated[key]!r}."
+        )
+    if edits := _listed({key: value for key, value in before.items() if key not in stated}):
+        remarks.kept.append(f"{name}: its runs from Prefect keep {edits}, as set in the UI.")
+    return before | stated
+
+
+def note_removal(old: DeploymentResponse, remarks: Remarks) -> None:
+    given = [old.parameters, *(schedule.parameters for schedule in old.schedules)]
+    if edits := {key: value for one in given for key, value in one.items() if value and key != "site"}:
+        remarks.replaced.append(f"{old.name}: {_lost(edits, 'the site')}")
+
+
+def _lost(parameters: dict[str, Any], what: str) -> str:
+    return f"sites.toml no longer has {what}, so {_listed(parameters)}, as set in the UI, is gone with it."
+
+
+def _listed(parameters: dict[str, Any]) -> str:
+    """The UI's form saves its empty fields too."""
+    return one_line(", ".join(f"{key} = {value!r}" for key, value in parameters.items() if value), 500)

@@ -1,0 +1,122 @@
+"""Keeps three things in step for each draft that waits: its files, its copy on the board, and its record."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Sequence
+
+from attrs import frozen
+
+from editdesk.articles.copies import Copy, text_id
+from editdesk.articles.drafts import Draft, Drafts
+from editdesk.engine.claims import decision_claim, site_claim
+from editdesk.engine.ports import Board, Claims, Records
+from editdesk.engine.recorder import Recorder
+from editdesk.engine.review_page import review_page
+from editdesk.errors import UsageError
+from editdesk.history.record import RunRecord
+from editdesk.history.summary import account
+from editdesk.policy.config import Config
+
+
+@frozen
+class WaitingRoom:
+    config: Config
+    records: Records
+    claims: Claims
+    board: Board
+
+    async def update(self, site: str, key: str) -> Copy | None:
+        """Returns the copy if the draft waits. The caller holds the claim of its run or of its decision."""
+        drafts = Drafts(self.config, site)
+        record, copy = await self.records.find(site, key), await self.board.copy_of(site, key)
+        draft = drafts.of_run(key)
+        if draft := draft and self.caught_up(draft, record, copy):
+            if not draft.is_open:
+                copy = None
+            elif copy is None or text_id(draft) != draft.manifest.shared:
+                copy = Copy.of(draft)
+        if copy is None or (record and is_decided(record) and not draft):
+            fate = f"{site}/{key} is {draft.manifest.status if draft else 'gone'}, and needs no decision."
+            await self.board.withdraw(site, key, account(record) if record and is_decided(record) else fate)
+            return None
+        if record and record.review:
+            recorder = Recorder(self.records, record)
+            recorder.note_review(None)  # A person has undone the decision in draft.json.
+            await recorder.save_again(draft)
+            record = recorder.record
+        await self.board.post(copy, await self.page_of(copy, record))
+        if draft and draft.manifest.shared != copy.text_id == text_id(draft):
+            draft.updated(shared=copy.text_id)
+        return copy
+
+    async def page_of(self, copy: Copy, record: RunRecord | None) -> str:
+        site, key = copy.manifest.site, copy.manifest.key
+        record = record or RunRecord(site=site, key=key)
+        return await asyncio.to_thread(review_page, copy, record, self.config.site(site))
+
+    def caught_up(self, draft: Draft, record: RunRecord | None, copy: Copy | None) -> Draft:
+        """Takes over what has happened to the draft on other machines."""
+        if record and is_decided(record):
+            return closed_by(record, draft)
+        if copy and not draft.is_open and copy.made_at > draft.changed_at:
+            draft = draft.updated(status="held")
+        if copy and draft.is_open and copy.text_id != draft.manifest.shared == text_id(draft):
+            return copy.written_to(Drafts(self.config, draft.manifest.site), draft) or draft
+        return draft
+
+    async def sweep(self, warn: Callable[[str], None]) -> None:
+        """Mends what no run or decision has told the board: edits, older drafts, and cancelled reviews."""
+        copies = {(c.manifest.site, c.manifest.key): c for c in await self.board.copies()}
+        questions = await self.board.questions()
+        drafts = {(d.manifest.site, d.manifest.key): d for d in await asyncio.to_thread(self._drafts)}
+        open_here = (run for run, draft in drafts.items() if draft.is_open)
+        for site, key in dict.fromkeys([*open_here, *copies, *(questions or ())]):
+            copy, draft = copies.get((site, key)), drafts.get((site, key))
+            try:
+                is_asked = copy and (questions is None or questions.get((site, key)) == {copy.text_id})
+                is_same = copy and (not draft or (draft.is_open and text_id(draft) == copy.text_id))
+                if site in self.config.sites and not (is_asked and is_same):
+                    await self._update_if_idle(site, key)
+            except (UsageError, OSError) as error:
+                warn(f"The draft {site}/{key} cannot be shown for review. {error}")
+
+    async def waiting(self) -> list[Draft | Copy]:
+        """This machine's drafts and those of others. It writes nothing to the server."""
+        here = await self.still_open([draft for draft in self._drafts() if draft.is_open])
+        known = {(draft.manifest.site, draft.manifest.key) for draft in here}
+        others = (copy for copy in await self.board.copies() if copy.manifest.site in self.config.sites)
+        return [*here, *(copy for copy in others if (copy.manifest.site, copy.manifest.key) not in known)]
+
+    async def still_open(self, drafts: Sequence[Draft]) -> list[Draft]:
+        """Closes those that were decided on another machine."""
+        found = []
+        for draft in drafts:
+            record = await self.records.find(draft.manifest.site, draft.manifest.key)
+            found.append(closed_by(record, draft) if record and is_decided(record) else draft)
+        return [draft for draft in found if draft.is_open]
+
+    async def _update_if_idle(self, site: str, key: str) -> None:
+        """A run or a decision that is under way updates the board by itself."""
+        if await self.claims.holder(site_claim(site)) == key:
+            return
+        if claim := await self.claims.take(decision_claim(site, key)):
+            async with contextlib.AsyncExitStack() as held:
+                held.push_async_callback(self.claims.release, claim)
+                record = await self.records.find(site, key)
+                if not (record and record.outcome == "running"):
+                    await self.update(site, key)
+
+    def _drafts(self) -> list[Draft]:
+        return [draft for site in self.config.sites for draft in Drafts(self.config, site).all()]
+
+
+def is_decided(record: RunRecord) -> bool:
+    return record.outcome == "published" or record.review is not None
+
+
+def closed_by(record: RunRecord, draft: Draft) -> Draft:
+    """A person undoes a decision by editing draft.json, so a record counts only if that file is older."""
+    is_undone = record.outcome != "published" and record.review and record.review.at < draft.changed_at
+    if is_undone or not draft.is_open:
+        return draft
+    return draft.updated(status="rejected" if record.standing == "revised" else record.standing)
