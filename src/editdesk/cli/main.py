@@ -35,7 +35,8 @@ for position, (name, summary) in enumerate(
         "worker": "Run a worker for an existing Prefect server.",
         "check": "Run the gate on files, or on all of a site's articles.",
         "review": "List, show, approve, revise or reject drafts and held articles.",
-        "report": "Show runs and costs by date, site and model.",
+        "status": "Show what waits for you, runs, failed, was spent and comes next.",
+        "report": "Show runs and costs by date, site and model, or their totals.",
         "simulate": "Run the simulator alone.",
     }.items()
 ):
