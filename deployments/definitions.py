@@ -15,7 +15,14 @@ from prefect.client.schemas.sorting import DeploymentSort
 from prefect.exceptions import ObjectAlreadyExists
 from pydantic import ValidationError
 
-from editdesk.deployments.edits import Remarks, merged_parameters, merged_schedules, note_removal, stamp_of
+from editdesk.deployments.edits import (
+    Remarks,
+    merged_parameters,
+    merged_schedules,
+    note_removal,
+    other_settings,
+    stamp_of,
+)
 from editdesk.errors import UsageError
 from editdesk.flows.fix import fix_flow
 from editdesk.flows.report import report_flow
@@ -99,6 +106,7 @@ async def apply(client: PrefectClient, config: Config, pool: str) -> Applied:
             applied.actions["unchanged"] += 1
             continue
         fields |= {"parameters": parameters, "tags": sorted({*wanted.tags, *(old.tags if old else ())})}
+        fields |= other_settings(old, pool, version) if old else {}
         flow_id, paused = flow_ids[flow.name], bool(old and old.paused)
         await client.create_deployment(flow_id, version=version, schedules=schedules, paused=paused, **fields)
         applied.actions["updated" if old else "created"] += 1

@@ -15,6 +15,7 @@ from editdesk.files import digest
 from editdesk.redaction import one_line
 
 SCHEDULE_SLUG = "sites-toml"
+_STAMP = "-at-"
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Remarks:
 def stamp_of(schedule: object) -> str:
     """The end of a deployment's version. It tells the next apply which schedule sites.toml had."""
     is_plain = isinstance(schedule, CronSchedule) and schedule.day_or
-    return f"-at-{digest(described(schedule) if is_plain or schedule is None else repr(schedule))[:8]}"
+    return f"{_STAMP}{digest(described(schedule) if is_plain or schedule is None else repr(schedule))[:8]}"
 
 
 def described(schedule: object) -> str:
@@ -86,6 +87,18 @@ def merged_parameters(
     if edits := _listed({key: value for key, value in before.items() if key not in stated}):
         remarks.kept.append(f"{name}: its runs from Prefect keep {edits}, as set in the UI.")
     return before | stated
+
+
+def other_settings(old: DeploymentResponse, pool: str, version: str) -> dict[str, Any]:
+    """The rest of the UI's form, which sites.toml has no say in. Only an upgrade renews the description."""
+    limit = old.global_concurrency_limit
+    kept: dict[str, Any] = {
+        "concurrency_limit": limit and limit.limit,
+        "concurrency_options": old.concurrency_options,
+    }
+    kept |= {"work_queue_name": old.work_queue_name} if old.work_pool_name == pool else {}
+    is_same_flow = (old.version or "").partition(_STAMP)[0] == version.partition(_STAMP)[0]
+    return kept | ({"description": old.description} if is_same_flow else {})
 
 
 def note_removal(old: DeploymentResponse, remarks: Remarks) -> None:

@@ -10,7 +10,8 @@ from pydantic import Field
 
 from editdesk.engine.recorder import Listener
 from editdesk.errors import EditdeskError
-from editdesk.flows.send_back import send_back
+from editdesk.flows.send_back import SAME_NOTE, send_back
+from editdesk.history.record import now
 from editdesk.runtime.deciding import deciding
 from editdesk.runtime.questions import Decision
 from editdesk.runtime.reviewing import ask_again_or_end, own_answer
@@ -37,7 +38,7 @@ async def review_flow(
 async def _carry_out(answer: Decision, name: str, shown: str) -> State[Any]:
     note = answer.note.strip() or None
     if answer.decision == "revise":
-        return await send_back(name, note) if note else Failed(message="Revise needs a note.")
+        return await _revise(name, note) if note else Failed(message="Revise needs a note.")
     try:
         async with deciding(logging_to_prefect(None)) as decisions:
             draft = await find_draft(decisions, name)
@@ -45,6 +46,12 @@ async def _carry_out(answer: Decision, name: str, shown: str) -> State[Any]:
             return state_of([await step(decisions, draft, note, shown)])
     except EditdeskError as error:
         return Failed(message=f"Your decision, {answer.decision}, was not carried out. {error}", data=error)
+
+
+async def _revise(name: str, note: str) -> State[Any]:
+    asked_at, endings = now(), []
+    state = await send_back(name, note, lambda record, _: endings.append(record.ended_at))
+    return Failed(message=SAME_NOTE) if endings and (endings[-1] or now()) < asked_at else state
 
 
 @flow(name="editdesk-review", flow_run_name="approve", persist_result=False)

@@ -26,6 +26,8 @@ from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_bri
 from editdesk.tasks.recovery import recover_change
 from editdesk.tasks.sending_back import read_draft, recall_research, replace_draft, returned_draft
 
+SAME_NOTE = "The draft has been revised with this note already. For another revision, reword the note."
+
 
 async def revise_draft(run: Run) -> Ending:
     base = await fetch_base(run)

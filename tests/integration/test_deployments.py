@@ -183,6 +183,21 @@ def test_an_upgrade_keeps_draft_only_and_says_which_schedule_it_replaced(project
     assert "draft_only = True, as set in the UI, is gone" in cli("deploy", "--pool", project.site).err
 
 
+@pytest.mark.slow
+def test_a_change_of_schedule_keeps_the_rest_of_the_uis_form(project):
+    deploy(project)
+    edits = {"work_queue_name": "night", "description": "Mine.", "tags": ["mine"]}
+    address = f"/deployments/{deployments(project)[project.site]['id']}"
+    prefect_api(address, edits | {"concurrency_limit": 2, "work_pool_name": project.site}, method="PATCH")
+
+    project.configure_site(schedule="0 8 * * *")
+    deploy(project)
+
+    ours = deployments(project)[project.site]
+    assert (ours["work_queue_name"], ours["description"], "mine" in ours["tags"]) == ("night", "Mine.", True)
+    assert ours["global_concurrency_limit"]["limit"] == 2
+
+
 def test_of_the_missed_scheduled_runs_the_last_is_paid_for_and_so_is_any_that_a_person_started(project):
     deploy(project)
     too_late, overdue, latest = missed(project, hours_ago=(7, 2, 1))

@@ -1,6 +1,5 @@
 """`editdesk fix`."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -107,7 +106,7 @@ def test_drafts_are_shown_as_diffs_and_both_can_be_approved_even_on_another_mach
 
     assert f"\n-0. {BOLD}\n+0. {MENDED}\n" in cli("review", "show", "1").out
     assert approve(project, "2")["outcome"] == "published"
-    shutil.rmtree(project.folder / "drafts")
+    project.lose_drafts()
     assert approve(project, "1")["outcome"] == "published"
     assert remote.show("ja/a.md").count(MENDED) == 2
 
@@ -121,7 +120,7 @@ def test_the_draft_of_a_fix_can_be_sent_back(project):
 
     assert "Keep the brackets." in project.turns[-1]["text"]
     assert [draft["key"] for draft in waiting(project)] == [record["key"]]
-    shutil.rmtree(project.folder / "drafts")
+    project.lose_drafts()
     approve(project, record["key"])
     assert f"\n{MENDED} (Simulated repair.)\n" in remote.show("ja/a.md")
 

@@ -96,7 +96,7 @@ def test_an_approval_waits_for_the_page_too(project, host):
 
     assert host.asked == []
     assert cli("review", "approve", "k", "--json").record["is_live"] is True
-    assert "is live at" in Reviews(project).site_run()[1]["message"]
+    assert "where it is live" in Reviews(project).site_run()[1]["message"]
 
 
 @pytest.mark.slow

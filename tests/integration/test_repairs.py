@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -114,7 +113,7 @@ def test_a_repair_that_is_paid_for_is_used_even_if_its_rule_is_turned_off_before
 def test_a_lost_draft_comes_back_with_its_repairs(project, lost):
     project.mishap("flawed", "edit")
     texts = drafted(project.run().record)
-    shutil.rmtree(project.folder / "drafts")
+    project.lose_drafts()
     if lost == "draft and record":
         project.wipe()
 

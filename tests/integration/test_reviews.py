@@ -270,3 +270,34 @@ def test_another_machine_learns_of_a_decision_and_can_show_and_reject_a_draft(pr
 
     os.environ["EDITDESK_CONFIG"] = str(project.folder / "sites.toml")
     assert (waiting(project), reviews.waiting()) == ([], [])
+
+
+@slow
+def test_the_same_note_on_a_revision_pays_nothing_and_says_why(project, reviews, review):
+    decide(reviews, review, decision="revise", note="Shorter.")
+
+    again = decide(reviews, reviews.one(), decision="revise", note="Shorter.")
+
+    assert (again["state_name"], len(project.sessions)) == ("Suspended", 2)
+    assert "reword the note" in again["state"]["message"]
+
+
+@slow
+def test_a_review_follows_the_deployments_to_another_pool(project, reviews, review):
+    reviews.resume(review, decision="approve")
+    cli("deploy", "--pool", f"{project.site}-new")
+
+    sweep()
+
+    assert reviews.one()["work_pool_name"] == f"{project.site}-new"
+    assert "another work pool" in reviews.now(review["id"])["state"]["message"]
+
+
+@slow
+def test_a_decision_leaves_a_crashed_run_to_be_resumed(reviews, review):
+    flow_run = reviews.site_run()[0]["flow_run_id"]
+    reviews.api(f"/flow_runs/{flow_run}/set_state", {"state": {"type": "CRASHED"}, "force": True})
+
+    decide(reviews, review, decision="approve")
+
+    assert reviews.site_run()[1]["name"] == "Crashed"

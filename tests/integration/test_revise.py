@@ -122,7 +122,7 @@ def test_the_draft_of_a_revision_goes_by_its_slug_and_can_be_sent_back_and_fetch
 
     assert "\n+> Simulated: a script added" in cli("review", "show", "cold-brew").out
     assert send_back(project, "cold-brew")["outcome"] == "drafted"
-    shutil.rmtree(project.folder / "drafts")
+    project.lose_drafts()
     assert approve(project, "cold-brew")["outcome"] == "published"
     assert len(ADDED.findall(remote.files()["ja/cold-brew.md"].decode())) == 2
 
@@ -163,7 +163,7 @@ def test_a_draft_goes_back_with_the_note_and_the_edits_and_one_draft_waits_in_it
 @pytest.mark.slow
 def test_a_revision_of_an_edited_draft_is_not_made_again_without_the_edits(project, draft):
     key = send_back(project, "cold-brew")["key"]
-    shutil.rmtree(project.folder / "drafts")
+    project.lose_drafts()
 
     assert "builds on a reviewer's edits" in refusal(project, approve, key)
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.integration.test_deployments import deploy, execute, schedule
 from tests.integration.test_report import record, save
 from tests.support.project import cli, prefect_api
 
@@ -73,6 +74,22 @@ def test_a_run_is_running_only_while_it_has_a_process(project):
 
     found = status()
     assert (found["running"], [run["key"] for run in found["failed"]]) == ([], ["k"])
+
+
+@pytest.mark.slow
+def test_a_workers_run_that_failed_before_it_had_a_record_is_listed_until_it_is_made_good(project):
+    deploy(project)
+    key = os.environ.pop("ANTHROPIC_API_KEY")
+    for _ in range(2):
+        execute(schedule(project, topic="Cron", draft_only=True))
+
+    [failed] = status()["failed"]
+
+    assert "ANTHROPIC_API_KEY" in failed["reason"]
+    assert failed["command"].endswith("--draft-only --topic Cron")
+    os.environ["ANTHROPIC_API_KEY"] = key
+    cli(*failed["command"].split()[1:])
+    assert status()["failed"] == []
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import time
 
 import pytest
 
@@ -10,7 +11,7 @@ from editdesk.articles.drafts import Drafts
 from editdesk.errors import UsageError
 from editdesk.policy.config_file import load_config
 from tests.support.git import Remote
-from tests.support.jobs import BOLD, MENDED, blog, decisions_in_memory, fix, post
+from tests.support.jobs import BOLD, MENDED, blog, decisions_in_memory, fix, post, send_back
 
 PASSWORD = "postgres://admin:hunter2@db.example.com/app"
 
@@ -160,7 +161,7 @@ def test_a_draft_is_not_offered_while_its_run_may_still_push(project, machines):
 
 def test_a_file_that_cannot_be_read_is_named_and_stops_no_other_draft(project, machines):
     here, _ = machines
-    project.run()
+    project.run("--topic", "Cron")
     project.run("--topic", "Flaky tests", key="other")
     project.ports.board.posted.clear()
     here.draft.paths["ja"].write_bytes("下書き".encode("shift_jis"))
@@ -185,3 +186,51 @@ def test_a_fix_does_not_pay_for_what_waits_on_another_machine(project):
     shutil.rmtree(project.folder / "drafts")
 
     assert (fix(project, key="next")["outcome"], len(project.sessions)) == ("skipped", 1)
+
+
+def test_a_machine_with_an_older_copy_neither_publishes_nor_revises_it(project, remote, machines):
+    here, there = machines
+    project.run()
+    older = there.fetch()
+    here.type("Mine.")
+    here.sweep()
+
+    with pytest.raises(UsageError, match="edited on another machine"):
+        asyncio.run(there.decisions.approve(older))
+    here.type("And more.")
+    here.sweep()
+    asyncio.run(there.decisions.request_to_send_back(there.fetch(), "Shorter."))
+
+    assert (len(remote.subjects()), "And more." in there.draft.texts()["en.md"]) == (1, True)
+
+
+def test_a_drafts_name_leads_to_the_revision_that_another_machine_made(project, machines):
+    here, _ = machines
+    project.run("--topic", "Cron")
+    shutil.copytree(project.folder / "drafts", project.folder / "kept")
+    key = send_back(project, "cron")["key"]
+    shutil.rmtree(project.folder / "drafts")
+    (project.folder / "kept").rename(project.folder / "drafts")
+
+    assert asyncio.run(here.decisions.draft_named(f"{project.site}/cron")).manifest.key == key
+    with pytest.raises(UsageError, match="replaced by its revision"):
+        asyncio.run(here.decisions.reject(here.fetch(), None))
+
+
+def test_a_folder_that_is_restored_with_new_dates_undoes_no_rejection(project, machines):
+    here, there = machines
+    project.run()
+    asyncio.run(there.decisions.reject(there.fetch(), "Dull."))
+    os.utime(here.draft.folder / "draft.json", (0, time.time() + 60))
+
+    here.sweep()
+
+    assert (here.draft.manifest.status, project.records()["k"]["review"]["note"]) == ("rejected", "Dull.")
+
+
+def test_a_slug_that_looks_like_a_secret_is_shown_like_any_other(project, machines):
+    project.run()
+    machines[0].draft.updated(slug="xoxb-slackbottokens-rotationchecklist")
+
+    assert machines[0].sweep() == []
+    assert project.ports.board.posted[project.site, "k"].manifest.slug.startswith("xoxb-")

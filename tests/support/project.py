@@ -259,16 +259,24 @@ class Project:
         for variable in prefect_api("/variables/filter", {}):
             prefect_api(f"/variables/{variable['id']}", method="DELETE")
 
+    def lose_drafts(self):
+        """Their files and their copies, so that only the session has their text."""
+        shutil.rmtree(self.folder / "drafts", ignore_errors=True)
+        if self.ports:
+            self.ports.board.posted.clear()
+        for artifact in [] if self.ports else self.artifacts("draft-copy"):
+            prefect_api(f"/artifacts/{artifact['id']}", method="DELETE")
+
     def wipe(self):
         """Loses all that is not on the service: records, claims, clones and drafts."""
         if self.ports:
             self.ports = memory.new_ports()
         else:
-            for artifact in [*self.artifacts("run-record"), *self.artifacts("draft-copy")]:
+            for artifact in self.artifacts("run-record"):
                 prefect_api(f"/artifacts/{artifact['id']}", method="DELETE")
             self.lose_claims()
-        for name in (".editdesk", "drafts"):
-            shutil.rmtree(self.folder / name, ignore_errors=True)
+        self.lose_drafts()
+        shutil.rmtree(self.folder / ".editdesk", ignore_errors=True)
 
     def assert_paid_once(self, result, phases=CLEAN_RUN, outcome="drafted"):
         assert (result.record["outcome"], result.record["reason"]) == (outcome, None)

@@ -49,4 +49,4 @@ def test_an_article_loses_only_the_marks_of_its_headings(text):
 def test_a_line_of_a_diff_shows_as_typed(text):
     line = "+" + text.replace("\n", "")
 
-    assert shown(f"**{as_code(line)}**")[:2] == ({"p", "strong", "code"}, "".join(line.split()))
+    assert shown(as_code(line))[:2] == ({"p", "code"}, "".join(line.split()))

@@ -35,7 +35,11 @@ class Copy(BaseModel):
         if sum(map(len, texts.values())) > MOST_CHARACTERS:
             fix = "Decide on it with `editdesk review`."
             raise UsageError(f"{draft.name} has over {MOST_CHARACTERS:,} characters, too many to show. {fix}")
-        manifest = Manifest.model_validate_json(redact(draft.manifest.model_dump_json()))
+        worded = draft.manifest.model_dump(include={"title", "topic", "note"}, exclude_none=True)
+        findings = {"findings": tuple(map(redact, draft.manifest.findings))}
+        manifest = draft.manifest.model_copy(
+            update={k: redact(text) for k, text in worded.items()} | findings
+        )
         shown = {name: masked(text) for name, text in texts.items()}
         return cls(name=draft.name, manifest=manifest, texts=shown, text_id=_id_of(draft.manifest, texts))
 

@@ -60,7 +60,7 @@ class Manifest(BaseModel):
     """The keys of the drafts before and after this one, where a reviewer sent one back."""
     note: str | None = None
     shared: str | None = None
-    """The `text_id` that the files had when they last matched the copy on the Prefect server."""
+    """The `text_id` that the files had when they last matched the server's copy. A decision clears it."""
 
     @property
     def place(self) -> Place:
@@ -136,6 +136,8 @@ class Draft:
         write_atomically(self.folder / "before" / f"{name}.md", change.before)
 
     def updated(self, **changes: Any) -> "Draft":
+        if changes.get("status") in ("approved", "published", "rejected"):
+            changes["shared"] = None
         draft = Draft(self.folder, self.manifest.model_copy(update=changes))
         write_atomically(self.folder / "draft.json", draft.manifest.model_dump_json(indent=2) + "\n")
         return draft

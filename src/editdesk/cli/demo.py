@@ -33,7 +33,7 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
     """Run the four example sites on the simulator. Needs no key, and touches no account or project.
 
     Args:
-        ui: Then keep Prefect's UI and a worker up, to start runs from the browser.
+        ui: Then keep Prefect's UI and a worker up, to review a draft and start runs from the browser.
         port: The UI's port. Default: 4200.
     """
     if not shutil.which("git"):
@@ -70,13 +70,17 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
 
         show("\n4. A stricter rule finds fault with a published article, and `fix` mends it.", "bold")
         fixed = _forbid_and_fix(server, config)
+        if lasting:
+            show("\n5. A draft is left for you to review in the UI.", "bold")
+            asked = Request(topic="Backups that restore", draft_only=True)
+            show_records(config, run_and_watch(server, ["gemilab"], asked))
 
         show("\nAll of that was simulated. To look around:", "bold")
         show(f"  git -C {shlex.quote(str(config.folder / 'remotes' / 'gemilab.git'))} log --stat")
         show(f"  editdesk report --config {shlex.quote(str(config.path))}\n")
         if lasting:
             workspace.script.conditions.turn_seconds = 3
-            serve_on(lasting, config)
+            serve_on(lasting, load_config())
     outcomes = [record.outcome for record in [*records, *widened, *fixed]]
     return int(outcomes != ["published"] * len(records) + ["refused", "published"])
 

@@ -48,11 +48,8 @@ def list_drafts(*sites: str, json: bool = False) -> None:
         waiting += [draft for draft in drafts.all() if draft.is_open]
         for problem in drafts.problems:
             warn(problem)
-    if waiting and os.environ.get("PREFECT_API_URL"):
-        try:
-            waiting = _decide(config, lambda decisions: decisions.room.still_open(waiting))
-        except EditdeskError as error:
-            warn(f"Some of these may have been decided on another machine. {error}")
+    if waiting:
+        waiting = _unless_unreachable(config, lambda decisions: decisions.room.still_open(waiting), waiting)
     if json:
         for draft in waiting:
             show_json({"draft": draft.name, "folder": str(draft.folder)} | draft.manifest.model_dump())
@@ -135,12 +132,12 @@ def revise(draft: str, name: str | None = None, /, *, note: str, json: bool = Fa
     require_key_and_setup(config)
     asked_at = now()
     with prefect_server(config.folder) as server:
-        from editdesk.flows.send_back import revise_draft_flow, send_back
+        from editdesk.flows.send_back import SAME_NOTE, revise_draft_flow, send_back
 
         work = functools.partial(send_back, named, note)
         [record] = watch(server, revise_draft_flow, work, draft=named, note=note).values()
     if record.ended_at and record.ended_at < asked_at:
-        warn("The draft has been revised with this note already. For another revision, reword the note.")
+        warn(SAME_NOTE)
     show_records(config, [record], json=json)
     return record.exit_status
 
@@ -166,13 +163,27 @@ def reject(draft: str, name: str | None = None, /, *, reason: str | None = None)
 
 
 def _found(config: Config, name: str) -> Draft:
-    """The server is asked only for a draft that is not here, since it may have to be started."""
+    """The project's own server may have to be started, so it is asked only for a draft that is missing."""
+
+    async def newest(decisions: "Decisions") -> Draft:
+        return await decisions.room.current(await decisions.draft_named(name))
+
     try:
-        return find_draft(config, name)
+        here = find_draft(config, name)
     except UsageError:
         if not has_records(config.folder):
             raise
-    return _decide(config, lambda decisions: decisions.draft_named(name))
+        return _decide(config, newest)
+    return _unless_unreachable(config, newest, here)
+
+
+def _unless_unreachable(config: Config, work: Callable[["Decisions"], Awaitable[T]], known: T) -> T:
+    """Only a server that other machines share can know more than the drafts folder does."""
+    try:
+        return _decide(config, work) if os.environ.get("PREFECT_API_URL") else known
+    except EditdeskError as error:
+        warn(f"This shows no edits or decisions from other machines. {error}")
+        return known
 
 
 def _decide(config: Config, work: Callable[["Decisions"], Awaitable[T]]) -> T:

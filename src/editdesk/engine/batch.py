@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
-from datetime import UTC
+from datetime import UTC, datetime
+from uuid import UUID
 
 from editdesk.agents.base import fetch_agent
 from editdesk.agents.conversation import Connection
@@ -22,6 +23,11 @@ from editdesk.waiting import SharedAnswer
 _RECENT_RUNS = 5
 
 
+def generated_key(flow_run_id: UUID, due: datetime) -> str:
+    """It is made from the flow run alone, so that Retry comes back to the same one."""
+    return f"{due.astimezone(UTC):%Y%m%d-%H%M}-{flow_run_id.hex[-8:]}"
+
+
 class Batch:
     def __init__(
         self, config: Config, sites: Sequence[str], request: Request, ports: Ports, service: Service
@@ -30,8 +36,7 @@ class Batch:
         self.project, self.config, self.sites = project, config, sites
         launch = ports.launch
         self.request, self.launch, self.ports = request, launch, ports
-        # The key is made from the flow run alone, so that Retry comes back to the same one.
-        self.key = request.key or f"{launch.due.astimezone(UTC):%Y%m%d-%H%M}-{launch.flow_run_id.hex[-8:]}"
+        self.key = request.key or generated_key(launch.flow_run_id, launch.due)
         self.has_new_key = request.key is None and launch.is_first
         """If so, no earlier attempt can have left anything under the key."""
         self.roster = Roster(service, project.agent_id, self.key)

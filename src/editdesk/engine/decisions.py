@@ -45,16 +45,21 @@ class Decisions:
         return WaitingRoom(self.config, self.records, self.claims, self.board)
 
     async def draft_named(self, name: str) -> Draft:
-        """One that another machine saved is written here first."""
+        """One that another machine saved is written here first. It may have replaced the one that is here."""
         try:
-            return find_draft(self.config, name)
+            here = find_draft(self.config, name)
         except UsageError:
             if draft := await fetch_draft(self.room, name):
                 return draft
             raise
+        if await self.room.still_open([here]):
+            return here
+        here = find_draft(self.config, name)
+        return await fetch_draft(self.room, name, only_waiting=True) or here
 
     async def request_to_send_back(self, draft: Draft, note: str) -> Request:
         """The key follows from the draft and the note, so that the same command never pays twice."""
+        draft = await self.room.current(draft)
         manifest = draft.manifest
         request = Request.of(job="revise", draft=manifest.key, note=note, draft_only=True)
         if manifest.replaces and manifest.note == request.note:
@@ -85,7 +90,7 @@ class Decisions:
 
         `shown` is the `text_id` of a review page. The approval then holds for that text alone.
         """
-        async with self._turn(draft, is_shown=bool(shown)) as (draft, collection, recorder, claim):
+        async with self._turn(draft, was_read_here=not shown) as (draft, collection, recorder, claim):
             _require_standing(draft, recorder.record)
             _tell_of_earlier(draft, recorder)
             if not shown or draft.is_open:
@@ -96,12 +101,12 @@ class Decisions:
 
     async def reject(self, draft: Draft, note: str | None, shown: str | None = None) -> RunRecord:
         """The files stay where they are."""
-        async with self._turn(draft, is_shown=bool(shown)) as (draft, collection, recorder, claim):
+        async with self._turn(draft) as (draft, collection, recorder, claim):
             record = recorder.record
             await _require_unpublished(draft, collection, record)
             if shown:
                 _require_open(draft, record)  # A page could not tell of the decision that it would overrule.
-            if draft.manifest.replaced_by and not draft.is_open:
+            if (draft.manifest.replaced_by or record.standing == "revised") and not draft.is_open:
                 _require_standing(draft, record)
             if claim.contested and draft.manifest.status == "approved":
                 raise UsageError(f"{draft.name} was approved a moment ago. Reject it again to overrule that.")
@@ -119,11 +124,11 @@ class Decisions:
 
     @contextlib.asynccontextmanager
     async def _turn(
-        self, draft: Draft, *, is_shown: bool = False
+        self, draft: Draft, *, was_read_here: bool = False
     ) -> AsyncIterator[tuple[Draft, SiteArticles, Recorder, Claim]]:
         """Waits for any other decision, reads the draft and its record afresh, and updates the board after.
 
-        A draft that `is_shown` on a review page first takes over the edits that other machines have made.
+        If the draft `was_read_here`, the decision is for these files and not for another machine's edit.
         """
         site, key = draft.manifest.site, draft.manifest.key
         # A draft outlives the loss of Prefect's database, so a record is made up from it if need be.
@@ -144,9 +149,11 @@ class Decisions:
             if record := await self.records.find(site, key):
                 recorder = Recorder(self.records, record, self.listen)
             collection = SiteArticles(self.config, site)
-            draft = collection.drafts.of_run(key) or draft
-            copy = await self.board.copy_of(site, key) if is_shown else None
-            draft = self.room.caught_up(draft, record, copy)
+            here = collection.drafts.of_run(key) or draft
+            draft = await self.room.current(here)
+            if was_read_here and draft.is_open and draft.manifest.shared != here.manifest.shared:
+                fix = "The files here now have that text. Read it, and approve it again."
+                raise UsageError(f"{draft.name} has been edited on another machine. {fix}")
             try:
                 yield draft, collection, recorder, claim
             finally:
@@ -242,11 +249,9 @@ def _require_open(draft: Draft, record: RunRecord | None) -> None:
 
 
 def _require_standing(draft: Draft, record: RunRecord | None) -> None:
-    review = record.review if record else None
-    is_closed_elsewhere = review and review.decision != "approved" and draft.changed_at < review.at
-    if draft.manifest.status == "rejected" or is_closed_elsewhere:
-        is_revised = draft.manifest.replaced_by or (review and review.decision == "revised")
-        fate = "replaced by its revision, which `editdesk review list` shows" if is_revised else "rejected"
+    if draft.manifest.status == "rejected":
+        is_revised = draft.manifest.replaced_by or (record and record.standing == "revised")
+        fate = "replaced by its revision, which `editdesk status` shows" if is_revised else "rejected"
         raise UsageError(f'{draft.name} was {fate}. To undo that, set its status in draft.json to "held".')
 
 

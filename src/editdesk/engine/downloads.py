@@ -20,11 +20,13 @@ from editdesk.history.record import RunRecord
 from editdesk.policy.handback import read_repairs
 
 
-async def fetch_draft(room: WaitingRoom, name: str) -> Draft | None:
+async def fetch_draft(room: WaitingRoom, name: str, *, only_waiting: bool = False) -> Draft | None:
     """None unless `name` fits exactly one draft."""
-    if not (run := await _run_named(room, name)):
+    matches = await _waiting(room, name) or ([] if only_waiting else await _recorded(room, name))
+    if len(matches) != 1:
         return None
-    (site, key), collection = run, SiteArticles(room.config, run[0])
+    [(site, key)] = matches
+    collection = SiteArticles(room.config, site)
     record, copy = await room.records.find(site, key), await room.board.copy_of(site, key)
     copy = None if record and is_decided(record) else copy
     if draft := collection.drafts.of_run(key) or (copy.written_to(collection.drafts, None) if copy else None):
@@ -35,26 +37,25 @@ async def fetch_draft(room: WaitingRoom, name: str) -> Draft | None:
     return (copy and copy.written_to(collection.drafts, draft)) or draft.updated(shared=text_id(draft))
 
 
-async def _run_named(room: WaitingRoom, name: str) -> tuple[str, str] | None:
-    """Site and key. A draft that waits comes before one that is decided."""
+async def _waiting(room: WaitingRoom, name: str) -> list[tuple[str, str]]:
     site, _, rest = name.partition("/")
-    wanted = (rest or name).lower()
-    matches = [
+    return [
         (copy.manifest.site, copy.manifest.key)
         for copy in await room.board.copies()
         if copy.manifest.site in room.config.sites and (not rest or copy.manifest.site == site)
-        if wanted in (copy.manifest.key.lower(), copy.name.partition("/")[2].lower())
+        if (rest or name).lower() in (copy.manifest.key.lower(), copy.name.partition("/")[2].lower())
     ]
-    if not matches:
-        found = await room.records.latest(site, 200) if rest else await room.records.with_key(name)
-        named = [
-            record
-            for record in found
-            if record.outputs and record.article
-            if wanted in (record.key.lower(), record.article.slug.lower())
-        ]
-        matches = [(r.site, r.key) for r in [r for r in named if r.awaits_review] or named]
-    return matches[0] if len(matches) == 1 else None
+
+
+async def _recorded(room: WaitingRoom, name: str) -> list[tuple[str, str]]:
+    site, _, rest = name.partition("/")
+    named = [
+        record
+        for record in await (room.records.latest(site, 200) if rest else room.records.with_key(name))
+        if record.outputs and record.article
+        if (rest or name).lower() in (record.key.lower(), record.article.slug.lower())
+    ]
+    return [(record.site, record.key) for record in [r for r in named if r.awaits_review] or named]
 
 
 async def _download_draft(service: Service, records: Records, collection: SiteArticles, key: str) -> Draft:

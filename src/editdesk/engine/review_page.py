@@ -74,8 +74,6 @@ def _links(articles: Iterable[Article], site: Site) -> Iterator[str]:
 
 def _diff_blocks(changes: str) -> Iterator[str]:
     """A code block would not wrap, and a line of prose is a whole paragraph."""
-    for line in changes.split("\n"):
-        if line.startswith("+"):
-            yield f"**{as_code(line)}**"
-        elif line.strip():
-            yield as_code(line) if line.startswith(("-", "@")) else plain(line)
+    for line in filter(str.strip, changes.split("\n")):
+        # The lines around a change are quoted, or a list item among them would look like a removal.
+        yield f"> {plain(line)}" if line.startswith(" ") else as_code(line)

@@ -1,7 +1,6 @@
 """Keeps three things in step for each draft that waits: its files, its copy on the board, and its record."""
 
 import asyncio
-import contextlib
 from collections.abc import Callable, Sequence
 
 from attrs import frozen
@@ -9,13 +8,14 @@ from attrs import frozen
 from editdesk.articles.copies import Copy, text_id
 from editdesk.articles.drafts import Draft, Drafts
 from editdesk.engine.claims import decision_claim, site_claim
-from editdesk.engine.ports import Board, Claims, Records
+from editdesk.engine.ports import Board, Claims, Records, Unreachable
 from editdesk.engine.recorder import Recorder
 from editdesk.engine.review_page import review_page
 from editdesk.errors import UsageError
 from editdesk.history.record import RunRecord
 from editdesk.history.summary import account
 from editdesk.policy.config import Config
+from editdesk.redaction import one_line
 
 
 @frozen
@@ -54,12 +54,16 @@ class WaitingRoom:
         record = record or RunRecord(site=site, key=key)
         return await asyncio.to_thread(review_page, copy, record, self.config.site(site))
 
+    async def current(self, draft: Draft) -> Draft:
+        site, key = draft.manifest.site, draft.manifest.key
+        return self.caught_up(draft, await self.records.find(site, key), await self.board.copy_of(site, key))
+
     def caught_up(self, draft: Draft, record: RunRecord | None, copy: Copy | None) -> Draft:
         """Takes over what has happened to the draft on other machines."""
         if record and is_decided(record):
-            return closed_by(record, draft)
+            return _closed_by(record, draft)
         if copy and not draft.is_open and copy.made_at > draft.changed_at:
-            draft = draft.updated(status="held")
+            draft = draft.updated(status="held", shared=text_id(draft))
         if copy and draft.is_open and copy.text_id != draft.manifest.shared == text_id(draft):
             return copy.written_to(Drafts(self.config, draft.manifest.site), draft) or draft
         return draft
@@ -77,8 +81,11 @@ class WaitingRoom:
                 is_same = copy and (not draft or (draft.is_open and text_id(draft) == copy.text_id))
                 if site in self.config.sites and not (is_asked and is_same):
                     await self._update_if_idle(site, key)
-            except (UsageError, OSError) as error:
-                warn(f"The draft {site}/{key} cannot be shown for review. {error}")
+            except Unreachable:
+                raise
+            except Exception as error:  # No draft may stop the worker, or the review of the others.
+                cause = str(error) if isinstance(error, UsageError) else one_line(repr(error), 400)
+                warn(f"The draft {site}/{key} cannot be shown for review. {cause}")
 
     async def waiting(self) -> list[Draft | Copy]:
         """This machine's drafts and those of others. It writes nothing to the server."""
@@ -92,7 +99,7 @@ class WaitingRoom:
         found = []
         for draft in drafts:
             record = await self.records.find(draft.manifest.site, draft.manifest.key)
-            found.append(closed_by(record, draft) if record and is_decided(record) else draft)
+            found.append(self.caught_up(draft, record, None))
         return [draft for draft in found if draft.is_open]
 
     async def _update_if_idle(self, site: str, key: str) -> None:
@@ -100,11 +107,12 @@ class WaitingRoom:
         if await self.claims.holder(site_claim(site)) == key:
             return
         if claim := await self.claims.take(decision_claim(site, key)):
-            async with contextlib.AsyncExitStack() as held:
-                held.push_async_callback(self.claims.release, claim)
+            try:
                 record = await self.records.find(site, key)
                 if not (record and record.outcome == "running"):
                     await self.update(site, key)
+            finally:
+                await self.claims.release(claim)
 
     def _drafts(self) -> list[Draft]:
         return [draft for site in self.config.sites for draft in Drafts(self.config, site).all()]
@@ -114,9 +122,10 @@ def is_decided(record: RunRecord) -> bool:
     return record.outcome == "published" or record.review is not None
 
 
-def closed_by(record: RunRecord, draft: Draft) -> Draft:
-    """A person undoes a decision by editing draft.json, so a record counts only if that file is older."""
-    is_undone = record.outcome != "published" and record.review and record.review.at < draft.changed_at
+def _closed_by(record: RunRecord, draft: Draft) -> Draft:
+    """A person undoes a decision by editing draft.json, once the decision has reached that file."""
+    is_newer = record.review and record.review.at < draft.changed_at
+    is_undone = is_newer and record.outcome != "published" and not draft.manifest.shared
     if is_undone or not draft.is_open:
         return draft
     return draft.updated(status="rejected" if record.standing == "revised" else record.standing)

@@ -49,7 +49,8 @@ def totals_page(tallies: Collection[Tally]) -> str:
         "were rejected too, but no fixes. A `+` marks a sum with a run whose cost is not known yet."
     ]
     for by in get_args(Grouping):
-        parts += [f"## By {by}", as_markdown(Totals(by, tallies))]
+        # The spaces let a long list of outcomes wrap.
+        parts += [f"## By {by}", as_markdown(Totals(by, tallies)).replace(",", ", ")]
     return "\n\n".join(parts)
 
 

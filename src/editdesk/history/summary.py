@@ -47,7 +47,7 @@ def account(record: RunRecord) -> str:
 
 def trouble(record: RunRecord) -> str | None:
     if record.is_live is False:
-        return f"It was pushed, but {record.url} has not answered. Look at the site's build."
+        return f"It was pushed, but {record.url} has not answered. Check the site's build."
     return None if record.review else record.reason
 
 
@@ -55,9 +55,11 @@ def next_step(record: RunRecord, options: str = "") -> str | None:
     """What a person can do about the run. `options` go at the end of the command."""
     if record.awaits_review:
         command = f"editdesk review show {shlex.quote(f'{record.site}/{record.key}')}{options}"
-        return f"Review it in Prefect's UI, or with: {command}"
+        # A revision with findings has no review if the draft that it was to replace still waits.
+        is_aside = record.outcome == "held" and "draft" in record.request
+        return f"Read it with: {command}" if is_aside else f"Review it in Prefect's UI, or with: {command}"
     if record.is_live is False:
-        return f"Look again, at no cost, with: {command_of(record)}{options}"
+        return f"To try the address again, at no cost: {command_of(record)}{options}"
     is_resumable = record.outcome in ("failed", "over_budget", "cancelled", "running")
     if is_resumable or (record.outcome == "refused" and record.session_id):
         return f"Resume with: {command_of(record)}{options}"
@@ -77,8 +79,13 @@ def _fate(record: RunRecord) -> str | None:
         return f"Merge the branch {record.branch} to put it on the blog{address}."
     if record.is_live is False:
         return None
-    where = f"The page is {'live ' * bool(record.is_live)}at {record.url}." if record.url else ""
-    return f"{where or f'The commit is on {record.branch}.'} Nothing is left to do."
+    if record.url:
+        return (
+            f"Read it at {record.url}, where it is live."
+            if record.is_live
+            else f"Read it at {record.url} once the site is built."
+        )
+    return f"The commit is on {record.branch}, and needs nothing more from you."
 
 
 def _command(record: RunRecord) -> list[str]:
@@ -86,6 +93,9 @@ def _command(record: RunRecord) -> list[str]:
         return [f"--{name}={value}"] if str(value).startswith("-") else [f"--{name}", str(value)]
 
     asked, key = record.request, option("key", record.key)
+    # A session remembers what was asked for. A run that never had one must be told again.
+    key += ["--draft-only"] * bool(asked.get("draft_only") and not record.session_id)
+    key += option("topic", asked["topic"]) if "topic" in asked and not record.session_id else []
     if record.job != "revise":
         return ["fix" if record.job == "fix" else "run", record.site, *key]
     if "draft" in asked:

@@ -17,7 +17,6 @@ RUN_COLUMNS = (
     "job",
     "key",
     "outcome",
-    "review",
     "model",
     "base",
     "cost_usd",
@@ -106,7 +105,7 @@ class Runs:
         self._add(
             record.model_dump(include=set(RUN_COLUMNS)),
             started_at=record.started_at.astimezone(self._zone).isoformat(timespec="seconds"),
-            review=record.review and record.review.decision,
+            outcome=record.standing,
             base=_base(record) if record.base.version else None,
             title=record.article and record.article.title,
         )

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 from collections import defaultdict
 from typing import Any
-from uuid import UUID
 
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.actions import ArtifactCreate
 from prefect.client.schemas.objects import FlowRun, StateType
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Completed, Pending
 from pydantic import ValidationError
@@ -17,19 +17,21 @@ from editdesk.articles.copies import Copy
 from editdesk.files import digest
 from editdesk.redaction import one_line
 from editdesk.runtime.private_api import query, query_all
-from editdesk.runtime.questions import DEPLOYMENT, PAGE, ask, is_asking, needs_asking, review_name
+from editdesk.runtime.questions import DEPLOYMENT, PAGE, ask, is_asking, needs_asking, review_name, set_state
 from editdesk.runtime.states import LONGEST_MESSAGE
 from editdesk.runtime.store import run_part
+from editdesk.waiting import SharedAnswer
 
 COPY_TYPE = "draft-copy"
 EDITED = "The draft has been edited since this page was made. Decide in its new review."
+_MOVED = "The deployments have moved to another work pool. Decide in the draft's new review."
 _ENDED = [StateType.COMPLETED, StateType.FAILED, StateType.CANCELLED]
 
 
 class ServerBoard:
     def __init__(self, client: PrefectClient, calls: asyncio.Lock | None = None) -> None:
         self._client, self._calls = client, calls or asyncio.Lock()
-        self._deployment: list[UUID] | None = None
+        self._deployment = SharedAnswer(self._read_deployment)
 
     async def copy_of(self, site: str, key: str) -> Copy | None:
         async with self._calls:
@@ -40,25 +42,31 @@ class ServerBoard:
         return _parsed(await query_all(self._client, "artifacts", artifacts=wanted, sort="KEY_ASC"))
 
     async def questions(self) -> dict[tuple[str, str], set[str]] | None:
-        if not await self._deployed():
+        if not (deployment := await self._deployment.get()):
             return None
         found = defaultdict(set)
         for review in await self._reviews(state={"type": {"not_any_": _ENDED}}):
             site, _, key = str(review.parameters.get("draft")).partition("/")
-            if not needs_asking(review):
-                found[site, key].add(str(review.parameters.get("text_id")))
+            if review.work_pool_name == deployment.work_pool_name and not needs_asking(review):
+                found[site, key].add(str(review.parameters["text_id"]))
         return found
 
     async def post(self, copy: Copy, page: str) -> None:
-        site, key = copy.manifest.site, copy.manifest.key
         async with self._calls:
             await self._keep(copy)
-            if not await self._deployed():
+            if not (deployment := await self._deployment.get()):
                 return
-            reviews = await self._reviews_of(site, key)
-            ours = next((r for r in reviews if r.parameters["text_id"] == copy.text_id), None)
-            await self._end([review for review in reviews if review is not ours], EDITED)
-            review = ours or await self._create_review(copy)
+            ours = None
+            for review in await self._reviews_of(copy.manifest.site, copy.manifest.key):
+                if review.work_pool_name != deployment.work_pool_name:
+                    # No worker may be left to carry out its answer, and a run cannot change its pool.
+                    if is_asking(review) or review.state_type == StateType.SCHEDULED:
+                        await set_state(self._client, review, Completed(message=_MOVED))
+                elif review.parameters["text_id"] == copy.text_id:
+                    ours = review
+                else:
+                    await self._end([review], EDITED)
+            review = ours or await self._create_review(deployment, copy)
             if needs_asking(review) or (is_asking(review) and review.labels.get(PAGE) != digest(page)):
                 is_stopped = review.state_type == StateType.CANCELLED
                 await ask(self._client, review, copy, page, "Cancel decides nothing." * is_stopped)
@@ -76,22 +84,21 @@ class ServerBoard:
             await self._client.create_artifact(ArtifactCreate(type=COPY_TYPE, data=data, **fields))
             await self._delete(earlier)
 
-    async def _create_review(self, copy: Copy) -> FlowRun:
+    async def _create_review(self, deployment: DeploymentResponse, copy: Copy) -> FlowRun:
         site, key = copy.manifest.site, copy.manifest.key
         return await self._client.create_flow_run_from_deployment(
-            deployment := (await self._deployed())[0],
+            deployment.id,
             parameters={"draft": f"{site}/{key}", "text_id": copy.text_id},
             state=Pending(),
             name=review_name(copy),
             tags=[f"site:{site}", f"key:{key}"],
-            idempotency_key=f"{deployment}-{run_part(site, key)}-{copy.text_id}",
+            idempotency_key=digest(repr([deployment.id, deployment.work_pool_name, site, key, copy.text_id])),
         )
 
     async def _end(self, reviews: list[FlowRun], news: str) -> None:
         """One that has been resumed finds out by itself."""
         for review in filter(is_asking, reviews):
-            state: Any = Completed(message=one_line(news, LONGEST_MESSAGE))
-            await self._client.set_flow_run_state(review.id, state, force=True)
+            await set_state(self._client, review, Completed(message=one_line(news, LONGEST_MESSAGE)))
 
     async def _delete(self, artifacts: list[Any]) -> None:
         for artifact in artifacts:
@@ -107,20 +114,17 @@ class ServerBoard:
         return await self._reviews(tags={"all_": [f"site:{site}", f"key:{key}"]})
 
     async def _reviews(self, **wanted: Any) -> list[FlowRun]:
-        if not (deployment := await self._deployed()):
+        if not (deployment := await self._deployment.get()):
             return []
-        wanted["deployment_id"] = {"any_": [str(deployment[0])]}
+        wanted["deployment_id"] = {"any_": [str(deployment.id)]}
         found = await query_all(self._client, "flow_runs", flow_runs=wanted, sort="ID_DESC")
         return [FlowRun.model_validate(review) for review in found if review["parameters"].get("text_id")]
 
-    async def _deployed(self) -> list[UUID]:
-        """The id of the review deployment, if there is one. It is looked up once."""
-        if self._deployment is None:
-            try:
-                self._deployment = [(await self._client.read_deployment_by_name(DEPLOYMENT)).id]
-            except ObjectNotFound:
-                self._deployment = []
-        return self._deployment
+    async def _read_deployment(self) -> DeploymentResponse | None:
+        try:
+            return await self._client.read_deployment_by_name(DEPLOYMENT)
+        except ObjectNotFound:
+            return None
 
 
 def _key(site: str, key: str) -> str:

@@ -55,14 +55,18 @@ async def ask(client: PrefectClient, review: FlowRun, copy: Copy, page: str, new
     await client.update_flow_run_labels(review.id, {QUESTION: key, PAGE: digest(page), PROCESS: "-"})
     if review.name != review_name(copy):
         await client.update_flow_run(review.id, name=review_name(copy))
-    # A run's page opens on its log.
-    line = {"name": "editdesk", "level": logging.INFO, "message": state.message, "timestamp": now()}
-    await client.create_logs([LogCreate.model_validate(line | {"flow_run_id": review.id})])
-    await client.set_flow_run_state(review.id, state, force=True)
+    await set_state(client, review, state)
     if QUESTION in review.labels:
         for earlier in await client.filter_flow_run_input(review.id, _inputs_of(review), 3, set()):
             await client.delete_flow_run_input(review.id, earlier.key)
     return state
+
+
+async def set_state(client: PrefectClient, review: FlowRun, state: State[None]) -> None:
+    """The message is logged too, since a run's page opens on its log."""
+    line = {"name": "editdesk", "level": logging.INFO, "message": state.message, "timestamp": now()}
+    await client.create_logs([LogCreate.model_validate(line | {"flow_run_id": review.id})])
+    await client.set_flow_run_state(review.id, state, force=True)
 
 
 async def answer_to(client: PrefectClient, review: FlowRun) -> Decision | None:

@@ -37,7 +37,8 @@ async def ask_again_or_end(name: str, text_id: str, result: State[Any] | None) -
             copy, record = await decisions.copy_if_waiting(site, key), await decisions.records.find(site, key)
             page = await decisions.room.page_of(copy, record) if copy else ""
     except EditdeskError as error:
-        return Failed(message=one_line(f"{news} {error} Put that right, then press Retry.", LONGEST_MESSAGE))
+        told = f"{news.replace(str(error), '')} {error} Once that is put right, a waiting draft comes back."
+        return Failed(message=one_line(told, LONGEST_MESSAGE))
     if copy and result and isinstance(result.data, EditdeskError):
         await notify(decisions.config, f"{copy.name}: still waits", news)
     if copy and copy.text_id == text_id:

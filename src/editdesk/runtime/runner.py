@@ -33,7 +33,7 @@ from editdesk.runtime.board import ServerBoard
 from editdesk.runtime.claims import VariableClaims
 from editdesk.runtime.flow_run import OwnFlowRun
 from editdesk.runtime.liveness import TAG
-from editdesk.runtime.states import state_of
+from editdesk.runtime.states import NOT_STARTED, state_of
 from editdesk.runtime.steps import FEW_SITES
 from editdesk.runtime.store import RecordStore
 
@@ -87,7 +87,7 @@ async def run_sites(
         get_run_logger().error("%s", error)
         if config:
             await notify(config, f"{one_line(', '.join(sites)) or 'all sites'}: failed", str(error))
-        return Failed(message=f"failed: {error}")
+        return Failed(message=f"{NOT_STARTED}{error}")
 
 
 async def _run_sites(

@@ -169,8 +169,10 @@ class RecordStore:
             await self._client.update_artifact(max(ours, key=lambda one: one["created"])["id"], change)
         else:
             await self.save_summary(record, texts)
-        if flow_run.state and flow_run.state.is_final():
-            records = await self.of_flow_run(flow_run.id) or [record]
+        records = await self.of_flow_run(flow_run.id) or [record]
+        # A worker resumes a flow run that has crashed, for the sake of its other sites.
+        is_over = flow_run.state_name != "Crashed" and all(r.outcome != "running" for r in records)
+        if flow_run.state and flow_run.state.is_final() and is_over:
             # The sites that a cancelled flow run never reached have no record.
             is_cut_short = flow_run.state.is_cancelled() and "site" not in flow_run.parameters
             state = state_of(records, was_cancelled=is_cut_short)
