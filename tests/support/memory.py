@@ -47,7 +47,7 @@ class Records:
 
 class Board:
     def __init__(self):
-        self.posted, self.pages, self.news = {}, {}, {}
+        self.posted, self.pages = {}, {}
 
     async def copy_of(self, site, key):
         return self.posted.get((site, key))
@@ -58,13 +58,17 @@ class Board:
     async def questions(self):
         return {run: {copy.text_id} for run, copy in self.posted.items()}
 
-    async def post(self, copy, page):
-        run = (copy.manifest.site, copy.manifest.key)
-        self.posted[run], self.pages[run] = copy, page
+    async def keep(self, copy, is_first=False):
+        self.posted[copy.manifest.site, copy.manifest.key] = copy
+
+    async def has_reviews(self):
+        return True
+
+    async def ask(self, copy, page):
+        self.pages[copy.manifest.site, copy.manifest.key] = page
 
     async def withdraw(self, site, key, news):
-        if self.posted.pop((site, key), None):
-            self.news[site, key] = news
+        self.posted.pop((site, key), None)
 
 
 class Claims:

@@ -206,12 +206,11 @@ class Attempt:
             await self._release()
 
     async def _post_draft(self) -> None:
-        """A run that publishes at its first attempt has never had a draft on the board."""
         batch, record = self._batch, self._recorder.record
-        if record.outputs and not (record.outcome == "published" and batch.has_new_key):
+        if record.outputs:
             room = WaitingRoom(batch.config, batch.ports.records, self._claims, batch.ports.board)
             with contextlib.suppress(Unreachable, UsageError, OSError):  # A worker's sweep tries again.
-                await room.update(self._site, batch.key)
+                await (room.admit(record) if batch.has_new_key else room.update(self._site, batch.key))
 
     async def _release(self) -> None:
         if self._claim:

@@ -33,11 +33,15 @@ class Board(Protocol):
 
     async def copy_of(self, site: str, key: str) -> Copy | None: ...
     async def copies(self) -> list[Copy]: ...
-    async def questions(self) -> dict[tuple[str, str], set[str]] | None:
-        """By site and key, the `text_id` of each text that a person is asked about. None without a UI."""
+    async def questions(self) -> dict[tuple[str, str], set[str]]:
+        """By site and key, the `text_id` of each text that a person is asked about."""
 
-    async def post(self, copy: Copy, page: str) -> None:
-        """Keeps the copy, and asks for a decision on this text and on no earlier one."""
+    async def keep(self, copy: Copy, *, is_first: bool = False) -> None: ...
+    async def has_reviews(self) -> bool:
+        """It has none until the deployments have been applied."""
+
+    async def ask(self, copy: Copy, page: str) -> None:
+        """Asks for a decision on this text, and on no earlier one."""
 
     async def withdraw(self, site: str, key: str, news: str) -> None: ...
 

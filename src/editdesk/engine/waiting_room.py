@@ -44,10 +44,13 @@ class WaitingRoom:
             recorder.note_review(None)  # A person has undone the decision in draft.json.
             await recorder.save_again(draft)
             record = recorder.record
-        await self.board.post(copy, await self.page_of(copy, record))
-        if draft and draft.manifest.shared != copy.text_id == text_id(draft):
-            draft.updated(shared=copy.text_id)
+        await self._post(copy, record, draft)
         return copy
+
+    async def admit(self, record: RunRecord) -> None:
+        """Does what `update` would for a run's first attempt, of which the server need not be asked."""
+        if (draft := Drafts(self.config, record.site).of_run(record.key)) and draft.is_open:
+            await self._post(Copy.of(draft), record, draft, is_first=True)
 
     async def page_of(self, copy: Copy, record: RunRecord | None) -> str:
         site, key = copy.manifest.site, copy.manifest.key
@@ -71,13 +74,13 @@ class WaitingRoom:
     async def sweep(self, warn: Callable[[str], None]) -> None:
         """Mends what no run or decision has told the board: edits, older drafts, and cancelled reviews."""
         copies = {(c.manifest.site, c.manifest.key): c for c in await self.board.copies()}
-        questions = await self.board.questions()
+        has_reviews, questions = await self.board.has_reviews(), await self.board.questions()
         drafts = {(d.manifest.site, d.manifest.key): d for d in await asyncio.to_thread(self._drafts)}
         open_here = (run for run, draft in drafts.items() if draft.is_open)
-        for site, key in dict.fromkeys([*open_here, *copies, *(questions or ())]):
+        for site, key in dict.fromkeys([*open_here, *copies, *questions]):
             copy, draft = copies.get((site, key)), drafts.get((site, key))
             try:
-                is_asked = copy and (questions is None or questions.get((site, key)) == {copy.text_id})
+                is_asked = copy and (not has_reviews or questions.get((site, key)) == {copy.text_id})
                 is_same = copy and (not draft or (draft.is_open and text_id(draft) == copy.text_id))
                 if site in self.config.sites and not (is_asked and is_same):
                     await self._update_if_idle(site, key)
@@ -101,6 +104,15 @@ class WaitingRoom:
             record = await self.records.find(draft.manifest.site, draft.manifest.key)
             found.append(self.caught_up(draft, record, None))
         return [draft for draft in found if draft.is_open]
+
+    async def _post(
+        self, copy: Copy, record: RunRecord | None, draft: Draft | None, *, is_first: bool = False
+    ) -> None:
+        await self.board.keep(copy, is_first=is_first)
+        if await self.board.has_reviews():
+            await self.board.ask(copy, await self.page_of(copy, record))
+        if draft and draft.manifest.shared != copy.text_id == text_id(draft):
+            draft.updated(shared=copy.text_id)
 
     async def _update_if_idle(self, site: str, key: str) -> None:
         """A run or a decision that is under way updates the board by itself."""

@@ -41,9 +41,9 @@ class ServerBoard:
         wanted = {"type": {"any_": [COPY_TYPE]}}
         return _parsed(await query_all(self._client, "artifacts", artifacts=wanted, sort="KEY_ASC"))
 
-    async def questions(self) -> dict[tuple[str, str], set[str]] | None:
+    async def questions(self) -> dict[tuple[str, str], set[str]]:
         if not (deployment := await self._deployment.get()):
-            return None
+            return {}
         found = defaultdict(set)
         for review in await self._reviews(state={"type": {"not_any_": _ENDED}}):
             site, _, key = str(review.parameters.get("draft")).partition("/")
@@ -51,9 +51,20 @@ class ServerBoard:
                 found[site, key].add(str(review.parameters["text_id"]))
         return found
 
-    async def post(self, copy: Copy, page: str) -> None:
+    async def keep(self, copy: Copy, *, is_first: bool = False) -> None:
+        site, key, data = copy.manifest.site, copy.manifest.key, copy.model_dump(mode="json")
+        fields = {"key": _key(site, key), "description": f"{site}: a draft that waits, for the workers"}
         async with self._calls:
-            await self._keep(copy)
+            earlier = [] if is_first else await self._artifacts(site, key)
+            if [artifact["data"] for artifact in earlier] != [data]:
+                await self._client.create_artifact(ArtifactCreate(type=COPY_TYPE, data=data, **fields))
+                await self._delete(earlier)
+
+    async def has_reviews(self) -> bool:
+        return await self._deployment.get() is not None
+
+    async def ask(self, copy: Copy, page: str) -> None:
+        async with self._calls:
             if not (deployment := await self._deployment.get()):
                 return
             ours = None
@@ -75,14 +86,6 @@ class ServerBoard:
         async with self._calls:
             await self._end(await self._reviews_of(site, key), news)
             await self._delete(await self._artifacts(site, key))
-
-    async def _keep(self, copy: Copy) -> None:
-        site, key, data = copy.manifest.site, copy.manifest.key, copy.model_dump(mode="json")
-        earlier = await self._artifacts(site, key)
-        if [artifact["data"] for artifact in earlier] != [data]:
-            fields = {"key": _key(site, key), "description": f"{site}: a draft that waits, for the workers"}
-            await self._client.create_artifact(ArtifactCreate(type=COPY_TYPE, data=data, **fields))
-            await self._delete(earlier)
 
     async def _create_review(self, deployment: DeploymentResponse, copy: Copy) -> FlowRun:
         site, key = copy.manifest.site, copy.manifest.key
