@@ -1,6 +1,7 @@
 """A person at Prefect's real UI."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -117,13 +118,17 @@ def test_a_fix_a_revision_and_sending_its_draft_back_all_start_from_their_forms(
 
         serve.wait_for(custom_run(page, serve, fill_in, f"editdesk-{name}/{name}"), "Completed")
 
+    def drafts():
+        with ThreadPoolExecutor() as pool:  # Playwright runs an event loop in this thread.
+            return pool.submit(waiting, project).result()
+
     start("fix", site=project.site)
-    serve.wait_for(serve.trigger("editdesk-review/approve", draft=waiting(project)[0]["draft"]), "Completed")
+    serve.wait_for(serve.trigger("editdesk-review/approve", draft=drafts()[0]["draft"]), "Completed")
     start("revise", site=project.site, slug="tea", note="Longer.")
     start("revise-draft", draft=f"{project.site}/tea", note="Shorter.")
 
     assert project.phases == ["edit", *CLEAN_RUN, "edit", "verify"]
-    assert ([draft["note"] for draft in waiting(project)], MENDED in remote.show("ja/tea.md")) == (
+    assert ([draft["note"] for draft in drafts()], MENDED in remote.show("ja/tea.md")) == (
         ["Shorter."],
         True,
     )
@@ -173,7 +178,9 @@ def test_drafts_are_revised_approved_and_rejected_and_the_totals_follow(page, se
     assert project.phases == [*CLEAN_RUN, "edit", "verify", *CLEAN_RUN]
     assert ": revised," in reviews.now(first)["state"]["message"]
     totals = {"artifacts": {"key": {"any_": ["editdesk-totals"]}}}
-    [artifact] = until(lambda: [a for a in serve.api("/artifacts/filter", totals) if "rejected" in a["data"]])
+    [artifact] = until(
+        lambda: [found for found in serve.api("/artifacts/filter", totals) if "rejected:1" in found["data"]]
+    )
     page.goto(re.search(r"totals +(\S+)", serve.log.read_text())[1])
     page.get_by_role("link", name=artifact["id"][:8]).click()
     cells = [project.site, "3", "published:1, rejected:1, revised:1", "1", "0.96", "0.96"]
