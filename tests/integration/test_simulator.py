@@ -72,6 +72,7 @@ def test_the_other_resources_are_valid(bare_project, sdk):
 
     [skill], [_], [_] = sdk.skills.list(source="custom"), sdk.agents.list(), sdk.environments.list()
 
+    assert sdk.models.retrieve("claude-haiku-4-5") in list(sdk.models.list(limit=2))
     assert sdk.skills.versions.retrieve("latest", skill_id=skill.id).name == "style"
     assert [credential.auth.mcp_server_url for credential in sdk.vaults.credentials.list(vault.id)] == [
         SERVER["url"]

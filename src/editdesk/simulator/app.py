@@ -15,12 +15,12 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from editdesk.simulator import file_routes, resource_routes, session_routes
+from editdesk.simulator import file_routes, model_routes, resource_routes, session_routes
 from editdesk.simulator.basics import Json, Refusal
 from editdesk.simulator.script import Fault, Script
 from editdesk.simulator.workspace import Workspace
 
-_ROUTERS = (session_routes.router, file_routes.router, resource_routes.router)
+_ROUTERS = (session_routes.router, file_routes.router, model_routes.router, resource_routes.router)
 _ROUTES = [route for router in _ROUTERS for route in router.routes if isinstance(route, APIRoute)]
 
 
@@ -97,7 +97,9 @@ class _Gateway:
         self.workspace.calls.append(call)
 
         async def send_and_note(message: Message) -> None:
-            call["status"] = message.get("status", call["status"])
+            if message["type"] == "http.response.start":
+                call["status"], name = message["status"], self.workspace.script.conditions.workspace_id
+                message["headers"] = [*message["headers"], (b"anthropic-workspace-id", name.encode())]
             await send(message)
 
         if refusal := self._check(operation, Headers(scope=scope)):
@@ -111,10 +113,15 @@ class _Gateway:
             return Refusal("send the key as `Authorization: Bearer`", 401)
         if operation == "unknown":
             return Refusal("no such route", 404)
-        needs_beta = not operation.startswith("skills.") and operation != "files.download"
+        conditions, named = self.workspace.script.conditions, headers.get("anthropic-workspace-id")
+        if named is None and not conditions.key_is_bound:
+            return Refusal("this key is not scoped to a workspace, so anthropic-workspace-id is required")
+        if named not in (None, conditions.workspace_id):
+            return Refusal("this key has no access to that workspace", 403)
+        needs_beta = not operation.startswith(("skills.", "models.")) and operation != "files.download"
         if needs_beta and "managed-agents-2026-04-01" not in headers.get("anthropic-beta", ""):
             return Refusal("the managed-agents-2026-04-01 beta header is required")
-        if limit := self.workspace.script.conditions.requests_per_minute:
+        if limit := conditions.requests_per_minute:
             moment = time.monotonic()
             while self.admitted and moment - self.admitted[0] >= 60:
                 self.admitted.popleft()

@@ -33,8 +33,8 @@ def enabled_tools(agent: Json) -> set[str]:
 
 
 def check_networking(agent: Json, environment: Json) -> None:
-    networking = environment["config"]["networking"]
-    if networking["type"] != "limited":
+    networking = environment["config"].get("networking", {})
+    if networking.get("type") != "limited":
         return
     hosts = [urlsplit(server["url"]).hostname for server in agent["mcp_servers"]]
     needed = [] if networking["allow_mcp_servers"] else hosts
@@ -62,7 +62,7 @@ def _model(model: Any) -> Json:
         fields["effort"] = {"type": fields["effort"]}
     if "effort" in fields and "haiku" in fields["id"]:
         raise Refusal(f"model: {fields['id']} does not support effort")
-    return {"speed": "standard"} | fields
+    return {"effort": {"type": "high"}, "speed": "standard"} | fields
 
 
 def _filled(tool: Json) -> Json:

@@ -35,7 +35,9 @@ async def list_files(request: Request, scope_id: str | None = None) -> Json:
         uploads = (entry for entry, _ in reversed(workspace.uploads.values()))
         entries = [entry for entry in uploads if age(entry["created_at"]) >= conditions.listing_lag]
     else:
-        visible = [file for file in lookup(workspace.sessions, scope_id).files if file[2] <= time.monotonic()]
+        session = lookup(workspace.sessions, scope_id)
+        is_cloud = workspace.environments[session.resource["environment_id"]]["config"]["type"] == "cloud"
+        visible = [file for file in session.files if is_cloud and file[2] <= time.monotonic()]
         workspace.listed_files |= {file["id"]: data for file, data, _ in visible if file["downloadable"]}
         entries = [entry for entry, _, _ in visible]
     return page(entries, request.query_params, 1000, conditions.page_size)

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 
+import yaml
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import UploadFile
 
@@ -95,8 +96,10 @@ async def update_environment(request: Request, environment_id: str, body: shapes
     environment = lookup(workspace_of(request).environments, environment_id)
     environment |= body.model_dump(include={"name", "description"}, exclude_none=True)
     environment["metadata"] = patched(environment["metadata"], body.metadata)
-    if body.config:
+    if isinstance(body.config, shapes.Cloud):
         environment["config"] = _cloud(body.config)
+    elif body.config:
+        environment["config"] = body.config.model_dump()
     return environment
 
 
@@ -185,21 +188,35 @@ def _skill_version(workspace: Workspace, skill_id: str, version: str) -> tuple[J
     return lookup(workspace.skill_versions, latest if version == "latest" else version)
 
 
+def _skill_fields(manifest: str) -> Json:
+    front = re.match(r"---\s*\n(.*?)\n---", manifest, re.DOTALL)
+    try:
+        fields = yaml.safe_load(front[1]) if front else {}
+        name, description = fields["name"], fields["description"]
+        if not re.fullmatch(r"[a-z0-9-]{1,64}", name) or re.search("claude|anthropic", name):
+            raise Refusal("name: at most 64 lower-case letters, digits and hyphens, and no reserved word")
+        if not 1 <= len(description) <= 1024 or re.search(r"</?\w[^>]*>", description):
+            raise Refusal("description: 1 to 1024 characters, and no XML tags")
+    except (yaml.YAMLError, KeyError, TypeError) as error:
+        raise Refusal("SKILL.md needs YAML front matter with name and description") from error
+    return {"name": name, "description": description}
+
+
 async def _upload(request: Request, skill: Json) -> Json:
     uploads = (await request.form()).getlist("files[]")
     files = {str(file.filename): await file.read() for file in uploads if isinstance(file, UploadFile)}
     folders = {name.partition("/")[0] for name in files}
     if len(folders) != 1 or (manifest := files.get(f"{min(folders)}/SKILL.md")) is None:
         raise Refusal("all files must be under one top folder that holds SKILL.md")
-    fields = dict(re.findall(r"^(name|description): *(.+?)\r?$", manifest.decode(), re.MULTILINE))
-    if len(fields) < 2 or not manifest.startswith(b"---"):
-        raise Refusal("SKILL.md needs front matter with name and description")
+    fields = _skill_fields(manifest.decode())
+    if folders != {fields["name"]}:
+        raise Refusal("the folder's name must be the name in SKILL.md")
     if skill.setdefault("slug", fields["name"]) != fields["name"]:
         raise Refusal("a skill's name cannot change")
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as bundle:
         for name, content in files.items():
-            bundle.writestr(f"{fields['name']}/{name.partition('/')[2]}", content)
+            bundle.writestr(name, content)
     version = new_resource("skver", "skill_version") | fields | {"skill_id": skill["id"]}
     workspace_of(request).skill_versions[version["id"]] = (version, archive.getvalue())
     skill["latest_version_id"] = version["id"]

@@ -8,7 +8,7 @@ _Ending = Literal["die", "refusal", "billing", "budget", "terminate"]
 _Delay = Literal["hang", "slow", "flood"]
 _Output = Literal["no_files", "bad_files", "huge_file", "flawed", "front_matter", "reject"]
 _Repair = Literal["missing_id", "unknown_id"]
-_Call = Literal["ask", "custom_tool", "rogue_tool", "denied_tool", "mcp_auth"]
+_Call = Literal["ask", "custom_tool", "unlisted_call", "rogue_tool", "denied_tool", "mcp_auth"]
 
 
 class _Strict(BaseModel):
@@ -30,6 +30,15 @@ class Conditions(_Strict):
     page_size: int = 1000
     stream: Literal["normal", "cut", "pings", "replay", "unknown", "broken"] = "normal"
     requests_per_minute: int | None = None
+    workspace_id: str = "wrkspc_simulated"
+    key_is_bound: bool = True
+    """A key that is not bound to the workspace must name it in every call."""
+    lists_queued: bool = False
+    """Whether a listing of events ends with the messages that are still unread."""
+    joins_queued: bool = True
+    """Whether messages that wait together share one idle."""
+    lifecycles: dict[str, Literal["active", "deprecated", "retired"]] = {}
+    """By model id. It can add a model to the list."""
 
 
 class Fault(_Strict):
@@ -53,6 +62,8 @@ class Mishap(_Strict):
     phase: Literal["research", "edit", "verify"]
     site: str | None = None
     times: int = 1
+    unread: bool = False
+    """For an ending: the turn ends before it reads its message, which stays queued."""
     amount: float = 1
     """Seconds for `slow`, events for `flood`."""
     text: str = "設定は**「必須」**です。"

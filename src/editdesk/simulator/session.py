@@ -53,6 +53,10 @@ class Session:
         lagging = time.monotonic() - self._idle_at < self.script.conditions.status_lag
         return "running" if self.working or lagging else "idle"
 
+    @property
+    def unread(self) -> list[Json]:
+        return [message for message, _ in self._queued]
+
     def view(self) -> Json:
         return self.resource | {"status": self.status}
 
@@ -120,6 +124,7 @@ class Session:
             "tools": sorted(enabled_tools(agent)),
             "mcp_servers": [server["name"] for server in agent["mcp_servers"]],
             "sent_at": time.time(),
+            "read_at": None,
             "ended_at": None,
         }
         self.ledger["turns"].append(entry)
@@ -132,18 +137,24 @@ class Session:
     async def _work(self) -> None:
         while self._queued and not self._terminated:
             await asyncio.sleep(self.script.conditions.queue_lag)
-            message, entry = self._queued.popleft()
+            message, entry = self._queued[0]
+            mishap = self.script.mishap_for(entry["phase"], self.resource["metadata"])
             self._run()
+            if mishap and mishap.unread:
+                stop = await self._suffer(mishap) or "end_turn"
+                return None if self._terminated else self._idle(stop)
+            self._queued.popleft()
+            entry["read_at"] = time.time()
             self.emit("user.message", id=message["id"], content=message["content"])
-            self._turn = asyncio.create_task(self._take_turn(entry["text"]))
+            self._turn = asyncio.create_task(self._take_turn(entry["text"], mishap))
             await asyncio.wait([self._turn])
             stop = "end_turn" if self._turn.cancelled() else self._turn.result()
             self._turn = None
             self._asks.clear()
             entry["ended_at"] = time.time()
-            # A message that arrived meanwhile joins this turn and shares its idle.
-            if not self._terminated and not self._queued:
+            if not self._terminated and not (self._queued and self.script.conditions.joins_queued):
                 self._idle(stop)
+        return None
 
     def _run(self) -> None:
         if not self.working:
@@ -163,9 +174,8 @@ class Session:
         self.emit("session.status_idle", stop_reason=stop_reason, stop_details=details)
         self.working, self._idle_at = False, time.monotonic()
 
-    async def _take_turn(self, message: str) -> str:
+    async def _take_turn(self, message: str, mishap: Mishap | None) -> str:
         phase, names = writer.requested(message)
-        mishap = self.script.mishap_for(phase, self.resource["metadata"])
         kind = mishap.kind if mishap else None
         start = self.emit("span.model_request_start")
         self._cents += self.script.conditions.cents_per_turn or 0
@@ -212,13 +222,14 @@ class Session:
                 self._budget_raised = asyncio.Event()
                 await self._pause(self._budget_raised, "budget_reached")
                 self._budget_raised = None
-            case "ask" | "custom_tool":
+            case "ask" | "custom_tool" | "unlisted_call":
                 if mishap.kind == "ask":
                     call = self.emit("agent.tool_use", name="write", input={}, evaluated_permission="ask")
                 else:
                     call = self.emit("agent.custom_tool_use", name="publish_now", input={})
                 self._asks[call["id"]] = asyncio.Event()
-                await self._pause(self._asks[call["id"]], "requires_action", event_ids=[call["id"]])
+                listed = [] if mishap.kind == "unlisted_call" else [call["id"]]
+                await self._pause(self._asks[call["id"]], "requires_action", event_ids=listed)
             case "rogue_tool":
                 self.emit("agent.tool_use", name="web_fetch", input={}, evaluated_permission="allow")
                 await asyncio.Event().wait()

@@ -104,8 +104,10 @@ async def send_events(request: Request, session_id: str, body: shapes.Send) -> J
 async def list_events(request: Request, session_id: str) -> Response:
     workspace, query = workspace_of(request), request.query_params
     types, bounds = query.getlist("types[]"), dict(query)
-    history = lookup(workspace.sessions, session_id).history
-    events = [e for e in history if (not types or e["type"] in types) and within(e["processed_at"], bounds)]
+    session = lookup(workspace.sessions, session_id)
+    events = [event for event in session.history if within(event["processed_at"], bounds)]
+    events += session.unread if workspace.script.conditions.lists_queued else []
+    events = [event for event in events if not types or event["type"] in types]
     ordered = events[::-1] if query.get("order") == "desc" else events
     listed = page(ordered, query, 1000, workspace.script.conditions.page_size)
     workspace.events_served += len(listed["data"])

@@ -210,10 +210,14 @@ class Cloud(Shape):
     networking: Networking = Networking(type="unrestricted")
 
 
+class SelfHosted(Shape):
+    type: Literal["self_hosted"]
+
+
 class EnvironmentUpdate(Shape):
     name: str | None = None
     description: str | None = None
-    config: Cloud | None = None
+    config: Cloud | SelfHosted | None = None
     metadata: Metadata = {}
 
 
