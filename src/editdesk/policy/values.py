@@ -3,21 +3,19 @@
 import pkgutil
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
-from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from editdesk.errors import UsageError
 from editdesk.files import read_text
+from editdesk.policy.cron import checked_cron
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = r"(\d{1,9}(?:\.\d{1,9})?)\s*(ms|s|m|h|d)\s*"
-_ALIASES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
 
 def folded(value: Any) -> Any:
@@ -39,18 +37,6 @@ def _seconds(value: Any) -> Any:
     if not re.fullmatch(f"(?:{_DURATION_PART})+", folded(value)):
         raise ValueError('write a duration such as "45s", "30m" or "1h30m"')
     return sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_DURATION_PART, folded(value)))
-
-
-def _cron(value: str) -> str:
-    fields = _ALIASES.get(folded(value), value).split()
-    advice = 'write minute, hour, day, month and weekday, as in "40 7 * * *"'
-    if len(fields) != 5:
-        raise ValueError(f"a cron expression has five fields; {advice}")
-    try:
-        next(CronSim(" ".join(fields), datetime.now(UTC)))
-    except (CronSimError, StopIteration) as error:
-        raise ValueError(f"this cron expression never fires ({error}); {advice}") from error
-    return " ".join(fields)
 
 
 def _time_zone(value: str) -> str:
@@ -162,7 +148,7 @@ Branch = Annotated[str, matching(r"\w[\w-]*(?:[./]\w[\w-]*)*", 'write a branch n
 Version = Annotated[int, Field(ge=1, strict=True)]
 Dollars = Annotated[float, Field(ge=0.01, le=1_000_000, strict=True)]
 Duration = Annotated[float, Field(ge=0, le=366 * 86400, strict=True), BeforeValidator(_seconds)]
-Cron = Annotated[str, AfterValidator(_cron)]
+Cron = Annotated[str, AfterValidator(checked_cron)]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
 ServerUrl = Annotated[str, AfterValidator(_server_url)]
 Language = Annotated[str, AfterValidator(_language)]

@@ -1,4 +1,5 @@
-"""Every use of Prefect beyond its documented API. An upgrade of Prefect starts with a look at this file.
+"""Every use of Prefect beyond its documented API. An upgrade of Prefect starts with a look at this file,
+and at `policy/cron.py`, which needs Prefect's cron parser without the rest of Prefect.
 
 Prefect is imported inside the functions, since commands load this module before they have set it up.
 """

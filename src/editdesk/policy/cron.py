@@ -1,0 +1,51 @@
+"""Checks a schedule with the copy of croniter that Prefect itself checks and fires schedules with.
+
+Other cron libraries disagree with it. Its file is loaded by itself, because importing Prefect takes a second
+and fixes Prefect's settings before a command has made them.
+"""
+
+import functools
+import importlib.util
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+_ALIASES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_ADVICE = 'write minute, hour, day, month and weekday, as in "40 7 * * *"'
+
+
+@functools.lru_cache(maxsize=4096)
+def checked_cron(value: str) -> str:
+    fields = _ALIASES.get(value.strip().lower(), value).split()
+    # Prefect would read a sixth field as seconds, and could start a paid run every second.
+    if len(fields) != 5:
+        raise ValueError(f"a cron expression has five fields; {_ADVICE}")
+    expression, croniter = " ".join(fields), _croniter()
+    if not croniter.is_valid(expression) or any(field.casefold() in ("r", "h") for field in fields):
+        last = re.fullmatch(r"([0-7])[lL]", fields[4])
+        advice = f"write L{last[1]} for the last such weekday of a month" if last else _ADVICE
+        raise ValueError(f"Prefect does not accept this cron expression; {advice}")
+    try:
+        croniter(expression, datetime.now(UTC)).get_next()
+    except ValueError as error:
+        raise ValueError(f"this cron expression never fires; {_ADVICE}") from error
+    return expression
+
+
+@functools.cache
+def _croniter() -> Any:
+    package: Any = importlib.util.find_spec("prefect")
+    path = Path(package.origin).with_name("_vendor") / "croniter" / "croniter.py"
+    spec: Any = importlib.util.spec_from_file_location("prefect_croniter", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.croniter
