@@ -161,10 +161,11 @@ class Setup:
 
     async def _skill(self, name: str, folder: Path) -> Step:
         service, locked = self._service, self._lock.skills.get(name)
-        files = read_skill(name, folder)
+        local = read_skill(name, folder)
+        files = local.contents
         hashes = {path: hashlib.sha256(content).hexdigest() for path, content in files.items()}
         digest = content_hash(hashes)
-        upload: Any = [(f"{folder.resolve().name}/{path}", content) for path, content in files.items()]
+        upload: Any = [(f"{local.name}/{path}", content) for path, content in files.items()]
         # A skill has no metadata, so its display name is the mark.
         title = f"{name} (editdesk: {self._config.base.name})"
 
@@ -180,6 +181,14 @@ class Setup:
             stored = hashes
         else:
             stored = await self._stored_hashes(found) if found else {}
+        if found and stored != hashes:
+            last = await service.api.skills.versions.retrieve(
+                found["latest_version_id"], skill_id=found["id"]
+            )
+            if last.name != local.name:
+                cause = f"{folder / 'SKILL.md'}: name = {local.name!r}, but a skill keeps its first name."
+                fix = f"Put {last.name!r} back, or rename [skills.{name}] to make a new skill."
+                raise UsageError(f"skills.{name}.path: {cause} {fix}")
 
         async def add_version() -> str:
             assert found
@@ -208,8 +217,8 @@ class Setup:
             with zipfile.ZipFile(io.BytesIO(await reply.read())) as archive:
                 paths = [path for path in archive.namelist() if not path.endswith("/")]
                 return {p.partition("/")[2]: hashlib.sha256(archive.read(p)).hexdigest() for p in paths}
-        except (anthropic.NotFoundError, zipfile.BadZipFile):
-            return {}
+        except (anthropic.NotFoundError, anthropic.PermissionDeniedError, zipfile.BadZipFile):
+            return {}  # Some credentials may not download a version. One more version costs nothing.
 
     async def _existing(
         self, locked: Entry | None, retrieve: Callable[[str], Awaitable[anthropic.BaseModel]], find: Find
