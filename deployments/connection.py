@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from editdesk.deployments.server import OwnServer, Server, prefect_home
 from editdesk.errors import UsageError
 from editdesk.files import state_folder, write_atomically
+from editdesk.proxies import prepare_proxies
 from editdesk.runtime.private_api import send_what_is_queued
 
 _DEFAULTS = {
@@ -34,6 +35,7 @@ def prepare_prefect(*, verbose: bool) -> None:
     quiet = {} if verbose else {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
     for name, value in (_DEFAULTS | quiet).items():
         os.environ.setdefault(name, value)
+    prepare_proxies()
     bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{bypassed or ''},127.0.0.1,localhost".lstrip(",")
 

@@ -38,6 +38,10 @@ class TurnFailed(EditdeskError):
     may_retry = False
 
 
+class Unread(TurnFailed):
+    """A turn died before it read its message. The service keeps the message, so it is not sent again."""
+
+
 class PhaseFailed(EditdeskError):
     """A turn went wrong in a way that another message would only repeat."""
 

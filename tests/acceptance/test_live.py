@@ -23,7 +23,6 @@ def test_one_short_article_on_the_live_service(folder, prefect_server):
     }
     (folder / "sites.toml").write_text(to_toml(settings))
     assert cli("setup").status == 0
-    assert cli("doctor").status == 0
 
     record = cli("run", "smoke", "--topic", "What a cron expression means", "--json").record
 

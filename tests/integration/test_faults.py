@@ -206,7 +206,7 @@ def test_a_turn_that_finishes_as_it_crosses_the_cap_is_not_bought_again(project)
 
 
 @pytest.mark.on_both_ports
-@pytest.mark.parametrize("kind", ["ask", "custom_tool"])
+@pytest.mark.parametrize("kind", ["ask", "custom_tool", "unlisted_call"])
 @pytest.mark.parametrize("first_answer", ["arrives", "is lost", "fails"])
 def test_a_call_that_needs_a_person_is_declined_once(project, kind, first_answer):
     project.mishap(kind, "research")
@@ -296,3 +296,20 @@ def test_a_cost_that_is_not_reported_is_null(project):
 
     assert (record["outcome"], record["cost_usd"]) == ("drafted", None)
     assert [turn["cost_usd"] for turn in record["phases"]] == [None] * 3
+
+
+@pytest.mark.on_both_ports
+@pytest.mark.parametrize(
+    ("base", "own"),
+    [("claude-sonnet-5-5", "claude-opus-4-8"), ("claude-haiku-4-5", "claude-haiku-4-5")],
+)
+def test_the_default_effort_that_the_service_reports_is_no_choice_of_the_owner(project, base, own):
+    project.configure(base={"model": base})
+    project.configure_site(model=own)
+    project.setup()
+
+    result = project.run(key=None)
+
+    project.assert_paid_once(result)
+    assert project.sessions[0]["agent"]["model"]["effort"] == {"type": "high"}
+    assert result.record["warnings"] == []

@@ -3,6 +3,7 @@
 import os
 import tomllib
 
+import anthropic
 import pytest
 
 from tests.support.project import cli
@@ -187,3 +188,89 @@ def test_doctor_warns_that_bash_has_the_open_web_and_reports_a_bad_key(project):
 
     assert "problem  API key" in out
     assert "problem  Prefect" in out
+
+
+@pytest.mark.parametrize(
+    ("front", "told"),
+    [
+        ("name: House Style\ndescription: How we write.", "name = 'House Style': use at most 64"),
+        (f"name: {'a' * 65}\ndescription: How we write.", "use at most 64"),
+        ("name: claudelab-style\ndescription: How we write.", "reserves the word `claude`"),
+        ("Name: style\ndescription: How we write.", "`name` is missing"),
+        ("name: style\ndescription:", "`description` is missing"),
+        (f"name: style\ndescription: {'あ' * 1025}", "1,025 characters"),
+        ("name: style\ndescription: Use <b>bold</b>.", "the tag <b>"),
+        ("name: style\ndescription: Note: a colon", "Quote values"),
+    ],
+    ids=range(8),
+)
+def test_a_skill_that_the_service_would_refuse_stops_setup_before_anything_is_made(bare_project, front, told):
+    skill = bare_project.add_skill()
+    skill.write_text(f"---\n{front}\n---\nBe brief.\n")
+
+    result = cli("setup")
+
+    assert result.status == 2
+    assert str(skill) in result.err
+    assert told in result.err
+    assert counts(bare_project) == (0, 0, 0)
+    with pytest.raises(anthropic.BadRequestError):
+        bare_project.sdk.skills.create(files=[("style/SKILL.md", skill.read_bytes())])
+
+
+def test_a_skill_is_uploaded_under_its_own_name_which_it_then_keeps(bare_project):
+    skill = bare_project.add_skill()
+    text = f"\ufeff\r\n---\r\nname: house\r\ndescription: 1 < 2 {'あ' * 1018}\r\n---\r\n"
+    skill.write_bytes(text.encode())
+    bare_project.setup()
+    skill.write_bytes(text.replace("house", "home").encode())
+
+    result = cli("setup")
+
+    assert (result.status, counts(bare_project)) == (2, (1, 1, 1))
+    assert "Put 'house' back" in result.err
+
+
+def test_a_key_that_may_not_download_a_skill_can_still_update_it(bare_project):
+    skill = bare_project.add_skill()
+    bare_project.setup()
+    skill.write_text(skill.read_text() + "Be kind.\n")
+    bare_project.fault("skills.versions.download", status=403, times=9)
+
+    assert [cli("setup").status for _ in range(2)] == [0, 0]
+    assert counts(bare_project) == (1, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("site", "lifecycle", "line", "told"),
+    [
+        ({"model": "claude-sonet-5-5"}, None, "problem  model claude-sonet-5-5", "claude-sonnet-5-5"),
+        ({}, "retired", "problem  model claude-sonnet-5-5", "retired. Change the base agent"),
+        ({}, "deprecated", "warning  model claude-sonnet-5-5", "retired on 2027-06-01"),
+        ({"model": "claude-haiku-4-5"}, None, "ok       model claude-haiku-4-5", "available"),
+        ({"model": "claude-haiku-4-5", "effort": "low"}, None, "problem  model", "no effort `low`"),
+        ({"model": "claude-opus-4-8"}, None, "problem  budget of", "usd_per_run = 6"),
+        ({"model": "claude-opus-5-6"}, None, "problem  budget of", "budget of $3.00"),
+        ({"model": "claude-opus-4-8", "usd_per_run": 6}, None, "ok       plan of", "allowed"),
+    ],
+)
+def test_doctor_knows_a_model_or_a_budget_that_would_stop_a_run(project, site, lifecycle, line, told):
+    project.configure_site(**site)
+    project.conditions.page_size = 2
+    project.conditions.lifecycles = {"claude-sonnet-5-5": lifecycle or "active"}
+
+    result = cli("doctor")
+
+    assert [told in found for found in result.out.splitlines() if found.startswith(line)] == [True]
+    assert result.status == line.startswith("problem")
+    assert project.sessions == []
+
+
+def test_doctor_knows_that_a_self_hosted_environment_hands_back_no_files(project):
+    environment = project.sdk.environments.create(name="mine", config={"type": "self_hosted"})
+    project.configure(base={"environment_id": environment.id})
+
+    result = cli("doctor")
+
+    assert result.status == 1
+    assert f"problem  environment: {environment.id} is self-hosted" in result.out

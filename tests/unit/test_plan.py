@@ -85,10 +85,10 @@ def test_every_violation_is_listed_and_another_sites_server_is_one():
 
 
 def test_another_model_keeps_the_region_and_says_that_it_drops_the_effort():
-    _, plan = planned({"model": "opus"}, base(model=Model("sonnet", "high", "fast", "us")))
+    _, plan = planned({"model": "opus"}, base(model=Model("sonnet", "max", "fast", "us")))
 
     assert plan.agent.model == Model("opus", inference_geo="us")
-    assert "effort `high`" in plan.warnings[0]
+    assert "effort `max`" in plan.warnings[0]
 
 
 def test_an_echo_that_is_wider_than_what_was_sent_is_noticed():
@@ -119,3 +119,11 @@ def test_the_guard_passes_exactly_the_allowlist_and_no_phase_widens_its_site(
     lists = [phase.agent.tools for phase in plan.phases.values()]
     shared = set.intersection(*map(set, lists))
     assert len({tools[: len(shared)] for tools in lists}) == 1
+
+
+@pytest.mark.parametrize(
+    ("other", "is_same"),
+    [("HTTPS://MCP.example.com:443/a/", True), ("https://mcp.example.com:8443/a", False)],
+)
+def test_a_credentials_url_is_matched_as_the_service_matches_it(other, is_same):
+    assert guard.same_url("https://mcp.example.com/a", other) == is_same

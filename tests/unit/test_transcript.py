@@ -111,3 +111,23 @@ def test_replays_and_unknown_events_change_nothing(data):
         noisy += [event, *data.draw(st.lists(noise, max_size=3))]
 
     assert vars(read(noisy)) == vars(read(TWO_TURNS[:count]))
+
+
+def test_a_wait_that_names_no_call_is_for_the_open_one_even_if_the_events_have_no_time():
+    call = {"id": "a", "type": "agent.custom_tool_use", "name": "unheard_of", "input": {}}
+
+    waiting = read([call, {"id": "b"} | idle("requires_action", event_ids=[])]).waiting
+
+    assert [(c.id, c.tool, c.needs_confirmation) for c in waiting.values()] == [("a", "unheard_of", False)]
+
+
+def test_an_error_that_stalled_the_session_is_not_held_against_the_turn_that_follows():
+    error = {
+        "type": "session.error",
+        "error": {"type": "billing_error", "retry_status": {"type": "exhausted"}},
+    }
+    events = stamped(RUNNING, error, idle(), RUNNING, message(), idle())
+
+    assert list(read(events[:3]).stall.errors) == [("billing_error", "")]
+    assert (read(events).stall, read(events).last.errors) == (None, {})
+    assert read(stamped(RUNNING, idle())).stall is None

@@ -15,7 +15,7 @@ from attrs import evolve
 from editdesk import events
 from editdesk.agents import marks, wire
 from editdesk.agents.marks import Ending, Mark
-from editdesk.agents.messages import Assignment, compose
+from editdesk.agents.messages import WAKE_UP, Assignment, compose
 from editdesk.agents.outputs import Output
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import Service, as_json
@@ -23,7 +23,7 @@ from editdesk.agents.session import Session, SessionGone
 from editdesk.agents.transcript import Event, Turn, text_of, tool_of
 from editdesk.agents.uploads import FOLDER as UPLOADS_FOLDER
 from editdesk.agents.uploads import Uploads
-from editdesk.errors import OverBudget, PhaseFailed, Refused, ServiceError
+from editdesk.errors import OverBudget, PhaseFailed, Refused, ServiceError, Unread
 from editdesk.policy import guard
 from editdesk.policy.agent import Agent
 from editdesk.policy.lock import Project
@@ -78,6 +78,10 @@ class Conversation:
     def topic(self) -> str | None:
         return marks.request_of(self.session.metadata).topic
 
+    @property
+    def has_unread_message(self) -> bool:
+        return bool(self.session.stall) and not (self.session.expired or self.ending)
+
     def session_of(self, label: str) -> Session:
         """A turn that has not been seen to begin was sent to the current session."""
         return self.turns[label][0] if label in self.turns else self.session
@@ -130,7 +134,7 @@ class Conversation:
         self._refuse([*self._beyond_allowlist(unchangeable), *guard.fixed_departures(as_started, live)])
         if live.model.id != plan.agent.model.id:
             self.warn(f"The session keeps the model that it began with, {live.model.id}.")
-        if self._beyond_allowlist(live) and (last := session.transcript.last):
+        if self._beyond_allowlist(live) and not session.stall and (last := session.transcript.last):
             await session.stop()
             self.inherited.add(last.mark.label)
             await self._equip(plan.phases[last.mark.phase])
@@ -155,7 +159,10 @@ class Conversation:
             if self.session.gone or self.session.expired:
                 await self._replace_session()
             with contextlib.suppress(SessionGone):
-                await self._make_room(phase)
+                await self._make_room()
+                if self.has_unread_message:
+                    raise Unread("The session has not begun to work on its last message.")
+                await self._equip(phase)
                 turns = (mark.turn for mark in self.marks_of(phase.name))
                 mark = Mark(
                     phase=phase.name,
@@ -169,10 +176,19 @@ class Conversation:
                 here = self.session.transcript.turns
                 carried = [output for output in assignment.needs if output.label not in here]
                 text = compose(mark, assignment, problem, carried)
-                await self.session.send(mark, text, self.fence.before_paying)
+                await self.session.send(text, self.fence.before_paying)
                 self._lines_left = _MOST_LINES_PER_TURN
                 self.tell(events.TurnBegun(mark.phase, mark.turn))
                 return mark.label
+
+    async def wake(self, phase: PhasePlan) -> None:
+        """Sets the session to work on its unread message, with the tools that the message was sent for."""
+        with contextlib.suppress(SessionGone):
+            await self._make_room()
+            if self._beyond_allowlist(self.session.agent):
+                await self._equip(phase)
+            await self.session.send(WAKE_UP, self.fence.before_paying)
+            self._lines_left = _MOST_LINES_PER_TURN
 
     def warn(self, warning: str) -> None:
         self.tell(events.Warned(warning))
@@ -276,12 +292,11 @@ class Conversation:
         await lost.watch.close()
         await self._create()
 
-    async def _make_room(self, phase: PhasePlan) -> None:
+    async def _make_room(self) -> None:
         if self.session.busy:
             await self.session.stop()
         if self.session.at_cap or (self.session.cents or 0) >= self._budget_left:
             raise self.over_budget()
-        await self._equip(phase)
 
     async def _equip(self, phase: PhasePlan) -> None:
         self._refuse(self._beyond_allowlist(phase.agent))

@@ -16,6 +16,11 @@ from editdesk.policy.plan import PhasePlan, Plan
 from editdesk.policy.tools import collapse
 from editdesk.redaction import SECRET, one_line, redact
 
+WAKE_UP = (
+    "The session was held up, and can go on now. Do what the last message with files to write asks for, "
+    "once. If you have done that already, do nothing more, and answer only: Done."
+)
+"""Follows a message that the session has not read. It names no file, so that no work is asked for twice."""
 _MOST_FINDINGS = 40
 _MOUNTED = {
     "guide.md": "the blog's keys, categories and tags, and recent articles as models of voice and form",

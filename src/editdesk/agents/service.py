@@ -6,6 +6,8 @@ something goes through `Service.once`, which looks before it tries again.
 
 import asyncio
 import contextlib
+import os
+import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any, TypeVar
@@ -18,6 +20,7 @@ from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait
 
 from editdesk.errors import ServiceError, UsageError
 from editdesk.policy.config import Config
+from editdesk.proxies import prepare_proxies
 from editdesk.redaction import one_line
 from editdesk.waiting import poll
 
@@ -35,6 +38,8 @@ _WINDOW_MS = 61_000
 _WRITE_SHARE = 0.6
 """The service allows half as many writes as reads, and our default limit is below the one for reads."""
 _SPEND_LIMITS = ("enforced_spend_limit_reached", "contract_spend_limit_reached")
+_WORKSPACE_HEADER = "anthropic-workspace-id"
+_WORKSPACE_SETTINGS = "base.workspace_id in sites.toml, or ANTHROPIC_WORKSPACE_ID,"
 NO_KEY = (
     "No API key was found. Set one with `export ANTHROPIC_API_KEY=...`, "
     "or try editdesk without a key: `editdesk demo`."
@@ -46,6 +51,8 @@ class Service:
         self.listing_lag = config.service.listing_lag
         self.output_wait = config.service.output_wait
         self.betas = list(config.service.betas)
+        self.workspace_id = _workspace_id(config)
+        """As configured, or else as the service's replies have named it."""
         limit = config.limits.requests_per_minute
         self._requests = Limiter(Rate(limit, _WINDOW_MS))
         self._writes = Limiter(Rate(max(1, int(limit * _WRITE_SHARE)), _WINDOW_MS))
@@ -105,6 +112,7 @@ class Service:
     async def _heed(self, request: anthropic.APIRequest, call_next: anthropic.AsyncCallNext) -> Any:
         reply = await call_next(request)
         response = reply.http_response
+        self.workspace_id = self.workspace_id or response.headers.get(_WORKSPACE_HEADER)
         if response.status_code == 429:
             body = (await response.aread()).decode(errors="replace")
             if any(code in body for code in _SPEND_LIMITS):
@@ -122,22 +130,28 @@ class Service:
         return reply
 
 
-def new_client() -> AsyncAnthropic:
+def new_client(config: Config) -> AsyncAnthropic:
+    prepare_proxies()
     try:
         client = AsyncAnthropic(timeout=httpx2.Timeout(60, connect=10))
     except anthropic.AnthropicError as error:
         raise UsageError(f"The API credentials cannot be used: {one_line(str(error), 400)}") from error
+    except httpx2.InvalidURL as error:
+        fix = "Check ANTHROPIC_BASE_URL and the proxy variables, such as ALL_PROXY and NO_PROXY."
+        raise UsageError(f"An address in the environment is not valid. {fix}") from error
     if not (client.api_key or client.auth_token or client.credentials):
         raise UsageError(NO_KEY)
     key = client.api_key or client.auth_token or "key"
     if not (key.isascii() and key.isprintable() and key == key.strip()):
         raise UsageError("The API key holds a space or another stray character. Set ANTHROPIC_API_KEY again.")
-    return client
+    # The SDK reads the variable itself for every kind of credential but a key or a token.
+    workspace_id = config.base.workspace_id if client.credentials else _workspace_id(config)
+    return client.with_options(default_headers={_WORKSPACE_HEADER: workspace_id}) if workspace_id else client
 
 
 @contextlib.asynccontextmanager
 async def connect(config: Config) -> AsyncIterator[Service]:
-    async with new_client() as client, anthropic.DefaultAsyncHttpxClient() as streams:
+    async with new_client(config) as client, anthropic.DefaultAsyncHttpxClient() as streams:
         with explained():
             yield Service(client, streams, config)
 
@@ -148,18 +162,13 @@ def explained() -> Iterator[None]:
     try:
         yield
     except anthropic.APIStatusError as error:
-        fix = {
-            401: "Set ANTHROPIC_API_KEY to a valid key.",
-            402: "Check the billing settings in the Claude Console.",
-            403: "Use a key whose workspace has access to Managed Agents and to this resource.",
-            404: "Check the ids and versions in sites.toml and sites.lock with `editdesk doctor`.",
-        }.get(error.status_code, "Try again later." if is_transient(error) else "Run `editdesk doctor`.")
+        fix = _fix_for(error)
         call = f"{error.request.method} {error.request.url.path}"
         message = one_line(error.api_message or "no message", 400).rstrip(".")
         raise ServiceError(f"The service answered {error.status_code} to {call}: {message}. {fix}") from error
     except anthropic.APIConnectionError as error:
         cause = f"The service at {error.request.url.host} cannot be reached: {one_line(error.message)}"
-        raise ServiceError(f"{cause} Check the network and ANTHROPIC_BASE_URL.") from error
+        raise ServiceError(f"{cause} Check the network, any proxy and ANTHROPIC_BASE_URL.") from error
     except anthropic.AnthropicError as error:
         raise ServiceError(f"The SDK failed: {one_line(str(error), 400)}") from error
 
@@ -173,6 +182,30 @@ def is_transient(error: BaseException) -> bool:
 def as_json(resource: anthropic.BaseModel) -> Json:
     """What was received. The SDK's classes misfile unknown types, so all reading is done on this."""
     return resource.to_dict(mode="json", warnings=False)
+
+
+def _workspace_id(config: Config) -> str | None:
+    named = config.base.workspace_id or os.environ.get("ANTHROPIC_WORKSPACE_ID", "").strip()
+    if not re.fullmatch(r"[A-Za-z0-9_-]{0,128}", named):
+        fix = "Copy the workspace's id as the Console shows it."
+        raise UsageError(f"ANTHROPIC_WORKSPACE_ID = {one_line(repr(named), 80)} is not an id. {fix}")
+    return named or None
+
+
+def _fix_for(error: anthropic.APIStatusError) -> str:
+    status, named = error.status_code, error.request.headers.get(_WORKSPACE_HEADER)
+    is_about_workspace = "workspace" in (error.api_message or "").lower()
+    if named and is_about_workspace and status in (400, 403, 404):
+        return f"Check that {_WORKSPACE_SETTINGS} names a workspace of this key. It is {named} now."
+    # Such a key is refused whatever the call, so a command fails at its first, which only reads.
+    if not named and status == 400 and (is_about_workspace or error.request.method == "GET"):
+        return f"If the key is not bound to one workspace, set {_WORKSPACE_SETTINGS} to the workspace's id."
+    return {
+        401: "Set ANTHROPIC_API_KEY to a valid key.",
+        402: "Check the billing settings in the Claude Console.",
+        403: "Use a key whose workspace has access to Managed Agents and to this resource.",
+        404: "Check the ids and versions in sites.toml and sites.lock with `editdesk doctor`.",
+    }.get(status, "Try again later." if is_transient(error) else "Run `editdesk doctor`.")
 
 
 def _may_have_taken_effect(error: anthropic.APIError) -> bool:

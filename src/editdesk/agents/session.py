@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -10,9 +11,9 @@ import anthropic
 from anthropic import omit
 
 from editdesk.agents import wire
-from editdesk.agents.marks import FORMAT, Ending, Mark, ending_metadata
+from editdesk.agents.marks import FORMAT, Ending, ending_metadata
 from editdesk.agents.service import Fence, Json, Service, as_json
-from editdesk.agents.transcript import Call, Transcript, Usage
+from editdesk.agents.transcript import Call, Stall, Transcript, Usage
 from editdesk.agents.watch import Watch
 from editdesk.errors import OverBudget, ServiceError, UsageError
 from editdesk.policy.agent import Agent
@@ -31,14 +32,22 @@ class SessionGone(Exception):
     """The session was terminated, archived or deleted under us."""
 
 
+@dataclass(frozen=True)
+class _Sending:
+    at: float
+    turns: int
+    stall: Stall | None
+    """How many turns there were before it, and the stall that it is to end."""
+
+
 class Session:
     def __init__(self, service: Service, resource: Json) -> None:
         self.id: str = resource["id"]
         self.watch = Watch(service, self.id)
         self._service = service
         self._status: str
-        self._unconfirmed: tuple[str, float] | None = None
-        """The label of the last message that may have been sent, and the time at which it was."""
+        self._unconfirmed: _Sending | None = None
+        """The last message that may have been sent."""
         self._note(resource)
         if self.metadata.get("editdesk", FORMAT) != FORMAT:
             raise UsageError(f"Session {self.id} was started by a newer editdesk. Upgrade this one.")
@@ -46,6 +55,16 @@ class Session:
     @property
     def transcript(self) -> Transcript:
         return self.watch.transcript
+
+    @property
+    def workspace_id(self) -> str | None:
+        return self._service.workspace_id
+
+    @property
+    def stall(self) -> Stall | None:
+        """None again once a message has been sent to end it."""
+        stall = self.transcript.stall
+        return None if self.gone or (self._unconfirmed and self._unconfirmed.stall == stall) else stall
 
     @property
     def gone(self) -> bool:
@@ -58,7 +77,7 @@ class Session:
     @property
     def busy(self) -> bool:
         transcript = self.transcript
-        return not self.gone and bool(transcript.working or transcript.open or transcript.queued)
+        return not self.gone and bool(transcript.working or transcript.open or transcript.is_about_to_start)
 
     @property
     def running(self) -> bool:
@@ -69,7 +88,7 @@ class Session:
     def cents(self) -> int | None:
         """The cost so far, or None if the service has not told."""
         last = self.transcript.last
-        if last is None and not self._unconfirmed:
+        if last is None and (self.stall or not self._unconfirmed):
             return self._reported_cents or 0
         told = filter(None, [self._reported_cents, self.transcript.usage.cents])
         return max(told, default=last.cents if last else None)
@@ -122,9 +141,11 @@ class Session:
             await self.refresh()
             await self.await_start()
 
-    async def send(self, mark: Mark, text: str, fence: Fence) -> None:
+    async def send(self, text: str, fence: Fence) -> None:
+        turns, stall = len(self.transcript.turns), self.transcript.stall
+
         async def act() -> bool:
-            self._unconfirmed = (mark.label, time.monotonic())
+            self._unconfirmed = _Sending(time.monotonic(), turns, stall)
             message: Any = {"type": "user.message", "content": [{"type": "text", "text": text}]}
             await self._service.unrepeated.sessions.events.send(self.id, events=[message], betas=self._betas)
             return True
@@ -133,7 +154,7 @@ class Session:
             await self.watch.catch_up()
             await self.refresh()
             # The listing may lack a queued message, but only our message can have made the session busy.
-            return mark.label in self.transcript.turns or self.busy
+            return self._has_arrived() or self.busy
 
         try:
             await self._service.once(act, find, fence)
@@ -180,8 +201,8 @@ class Session:
             await self.refresh()
             transcript, waited = self.transcript, time.monotonic() - begun_at
             if waited > _START_SECONDS:
-                transcript.queue_stalled()
-            may_start = transcript.queued or self._may_start() or (transcript.open and interrupted_at is None)
+                transcript.queue_stalled(datetime.now(UTC))
+            may_start = self._may_start() or (transcript.open and interrupted_at is None)
             if self.gone or not (transcript.working or self.running or may_start):
                 break
             if waited > STOP_SECONDS:
@@ -207,10 +228,14 @@ class Session:
 
     def _may_start(self) -> bool:
         """Whether a message could still be on its way into the session."""
-        if not self._unconfirmed:
-            return False
-        label, sent_at = self._unconfirmed
-        return label not in self.transcript.turns and time.monotonic() - sent_at < self._service.listing_lag
+        sent = self._unconfirmed
+        is_recent = sent is not None and time.monotonic() - sent.at < self._service.listing_lag
+        return self.transcript.is_about_to_start or (is_recent and not self._has_arrived())
+
+    def _has_arrived(self) -> bool:
+        """Whether the events show that the last message has begun a turn, ended a stall or met one."""
+        sent, transcript = self._unconfirmed, self.transcript
+        return sent is not None and (len(transcript.turns), transcript.stall) != (sent.turns, sent.stall)
 
     async def _interrupt(self) -> float:
         try:

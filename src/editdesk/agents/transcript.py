@@ -2,19 +2,24 @@
 
 A turn begins when the service has processed one of our marked messages, and ends at the first idle
 after it that is not waiting for an answer. The session's status is never consulted, since it can be
-wrong in both directions. Events may repeat, and their bodies are not kept. Other modules only read the
-state, and report what they learn by other means through the public methods.
+wrong in both directions. Work that dies before any message is processed is a stall. Events may repeat, and
+their bodies are not kept. Other modules only read the state, and report what they learn by other means
+through the public methods.
 """
 
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from editdesk.agents.marks import Mark
 
 Event = Mapping[str, Any]
+Errors = dict[tuple[str, str], Event]
+"""By their type, and the MCP server that they concern."""
+
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,15 @@ class Call:
     """Otherwise it is a custom tool that waits for its result."""
 
 
+@dataclass(frozen=True)
+class Stall:
+    """The session went idle with a message unread, which it keeps until another message wakes it."""
+
+    at: datetime
+    stop: str = field(compare=False)
+    errors: Errors = field(compare=False)
+
+
 @dataclass
 class Turn:
     mark: Mark
@@ -52,7 +66,7 @@ class Turn:
     """The stop reason, or `terminated`. None while the turn lasts."""
     stop_detail: str = ""
     interrupted: bool = False
-    errors: dict[tuple[str, str], Event] = field(default_factory=dict)
+    errors: Errors = field(default_factory=dict)
     calls: Counter[str] = field(default_factory=Counter)
     denied: Counter[str] = field(default_factory=Counter)
     trespasses: set[str] = field(default_factory=set)
@@ -76,6 +90,7 @@ class Transcript:
         """Labels of our messages that were accepted but not yet processed."""
         self.waiting: dict[str, Call] = {}
         """Calls that hold up the session until they are answered."""
+        self.stall: Stall | None = None
         self.usage = Usage(cents=0)
         self.working = False
         self.at_cap = False
@@ -85,7 +100,9 @@ class Transcript:
         self._seen: set[str] = set()
         self._answered: set[str] = set()
         self._undecided: dict[str, Event] = {}
-        self._early_errors: dict[tuple[str, str], Event] = {}
+        self._early_errors: Errors = {}
+        self._has_read = False
+        """Whether a message has been processed since the last idle."""
 
     @property
     def last(self) -> Turn | None:
@@ -95,6 +112,10 @@ class Transcript:
     def open(self) -> Turn | None:
         return self.last if self.last and self.last.stop is None else None
 
+    @property
+    def is_about_to_start(self) -> bool:
+        return bool(self.queued) and not self.stall
+
     def read(self, event: Event) -> bool:
         """Returns whether the event was news."""
         kind = str(event.get("type"))
@@ -103,17 +124,19 @@ class Transcript:
             return True
         if kind not in _REACTIONS:
             return False
-        if not event.get("processed_at"):
-            # The same id comes again with its time, so it does not count as seen.
+        stamp = event.get("processed_at")
+        if not stamp and kind.startswith("user."):
+            # It is queued. The same id comes again with its time, so it does not count as seen.
             if kind == "user.message" and (mark := Mark.of(text_of(event))) and mark.label not in self.turns:
                 self.queued.add(mark.label)
             return False
-        moment = datetime.fromisoformat(event["processed_at"])
-        identity = event.get("id") or f"{kind} {moment.timestamp()}"
+        moment = datetime.fromisoformat(stamp) if stamp else self.cursor or _LONG_AGO
+        identity = event.get("id") or f"{kind} {(moment - _LONG_AGO).total_seconds()}"
         if identity in self._seen:
             return False
         self._seen.add(identity)
-        self.cursor = max(self.cursor or moment, moment)
+        if stamp:
+            self.cursor = max(self.cursor or moment, moment)
         _REACTIONS[kind](self, event, moment)
         return True
 
@@ -130,9 +153,10 @@ class Transcript:
     def cap_changed(self) -> None:
         self.at_cap = False
 
-    def queue_stalled(self) -> None:
-        """A message that stays queued waits for the next message, and starts nothing by itself."""
-        self.queued.clear()
+    def queue_stalled(self, moment: datetime) -> None:
+        """A message has stayed queued for so long that it will start nothing by itself."""
+        if self.is_about_to_start:
+            self.stall = Stall(moment, "end_turn", {})
 
     def answered(self, call_id: str) -> None:
         self._answered.add(call_id)
@@ -143,6 +167,7 @@ class Transcript:
     def _end_turn(self, stop: str, moment: datetime | None) -> None:
         self.working = False
         self.waiting.clear()
+        self._undecided.clear()
         if turn := self.open:
             turn.stop, turn.ended_at = stop, moment
 
@@ -155,10 +180,10 @@ class Transcript:
             self.turns[mark.label] = Turn(mark, moment, before, errors=self._early_errors)
             self._early_errors = {}
             self.queued.discard(mark.label)
-        self.working = True
+        self.working, self._has_read, self.stall = True, True, None
 
     def _running(self, event: Event, moment: datetime) -> None:
-        self.working, self.at_cap = True, False
+        self.working, self.at_cap, self.stall = True, False, None
         # Raising the budget resumes the turn without a message.
         if self.last and self.last.stop == "budget_reached":
             self.last.stop = self.last.ended_at = None
@@ -170,13 +195,17 @@ class Transcript:
         reason = event.get("stop_reason") or {}
         if reason.get("type") == "requires_action":
             self.working = False
-            for call_id in reason.get("event_ids") or ():
+            # If it names no call, it can only be waiting for those that are still open.
+            for call_id in reason.get("event_ids") or list(self._undecided):
                 self._wait_for(self._undecided.pop(call_id, {"id": call_id}))
             return
+        stop = reason.get("type") or "end_turn"
         if self.open:
             self.open.stop_detail = (event.get("stop_details") or {}).get("explanation") or ""
-        self.at_cap = reason.get("type") == "budget_reached"
-        self._end_turn(reason.get("type") or "end_turn", moment)
+        elif not self._has_read and (stop == "retries_exhausted" or any_fatal(self._early_errors)):
+            self.stall, self._early_errors = Stall(moment, stop, self._early_errors), {}
+        self.at_cap, self._has_read = stop == "budget_reached", False
+        self._end_turn(stop, moment)
 
     def _terminated(self, event: Event, moment: datetime) -> None:
         self.terminate(moment)
@@ -266,6 +295,10 @@ _REACTIONS = {
     "agent.thinking": Transcript._progress,
     "agent.message": Transcript._progress,
 }
+
+
+def any_fatal(errors: Errors, statuses: tuple[str, ...] = ("exhausted", "terminal")) -> bool:
+    return any((error.get("retry_status") or {}).get("type") in statuses for error in errors.values())
 
 
 def text_of(event: Event) -> str:

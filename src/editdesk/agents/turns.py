@@ -8,8 +8,11 @@ from typing import Any
 from editdesk.agents.conversation import Conversation
 from editdesk.agents.messages import Assignment
 from editdesk.agents.outputs import Output, fetch_outputs
-from editdesk.agents.transcript import Turn
-from editdesk.errors import Interrupted, PhaseFailed, TurnFailed
+from editdesk.agents.session import Session
+from editdesk.agents.transcript import Errors, Turn, any_fatal
+from editdesk.errors import Interrupted, PhaseFailed, TurnFailed, Unread
+from editdesk.events import TurnBegun
+from editdesk.policy.plan import PhasePlan
 from editdesk.redaction import one_line
 
 
@@ -26,6 +29,28 @@ async def result_of(conversation: Conversation, label: str, work: Assignment, wa
     return await _collect(conversation, turn, work)
 
 
+async def revive(conversation: Conversation, phase: PhasePlan) -> None:
+    """Returns once the unread message has begun its turn, or the service has shown that it dropped it."""
+    session, seconds = conversation.session, phase.settings.timeout
+    turns, idles = len(session.transcript.turns), session.transcript.idles
+    await conversation.wake(phase)
+    try:
+        async with asyncio.timeout(seconds):
+            while len(session.transcript.turns) == turns and not session.gone:
+                if session.transcript.idles == idles:
+                    await _advance(conversation, session, phase.name)
+                    continue
+                await session.watch.reread()
+                _raise_if_stalled(session)
+                if not session.transcript.waiting:
+                    break
+                idles = session.transcript.idles
+    except TimeoutError:
+        raise await _timed_out(conversation, session, seconds) from None
+    for turn in list(session.transcript.turns.values())[turns:]:
+        conversation.tell(TurnBegun(turn.mark.phase, turn.mark.turn))
+
+
 async def _follow(conversation: Conversation, label: str, seconds: float, was_reported: bool) -> Turn:
     session = conversation.session_of(label)
     idles = session.transcript.idles
@@ -40,25 +65,49 @@ async def _follow(conversation: Conversation, label: str, seconds: float, was_re
                         return turn
                 elif transcript.terminated:
                     raise TurnFailed("The session was terminated.")
-                elif transcript.idles > idles:
+                elif transcript.idles > idles or session.stall:
                     # The session went idle, yet our message was never seen to start.
                     await session.watch.reread()
                     idles = session.transcript.idles
+                    _raise_if_stalled(session)
                     continue
-                if call := next(iter(transcript.waiting.values()), None):
-                    await session.decline(call)
-                    conversation.warn(f"{label}: `{one_line(call.tool)}` needed a person, and was declined.")
-                else:
-                    await session.watch.advance()
+                await _advance(conversation, session, label)
     except TimeoutError:
         # A silent stream may have hidden a turn that ended in time.
         await session.watch.catch_up()
         if (turn := session.transcript.turns.get(label)) and turn.stop:
             _raise_if_hopeless(turn, finished=False)
             return turn
-        await conversation.fence.confirm()
-        await session.stop()
-        raise TurnFailed(f"The turn passed its timeout of {seconds:g} s and was interrupted.") from None
+        _raise_if_stalled(session)
+        raise await _timed_out(conversation, session, seconds) from None
+
+
+async def _advance(conversation: Conversation, session: Session, label: str) -> None:
+    if call := next(iter(session.transcript.waiting.values()), None):
+        await session.decline(call)
+        cause = "needed a person" if call.needs_confirmation else "is a custom tool that no run provides"
+        conversation.warn(f"{label}: `{one_line(call.tool)}` {cause}, and was declined.")
+    else:
+        await session.watch.advance()
+
+
+async def _timed_out(conversation: Conversation, session: Session, seconds: float) -> TurnFailed:
+    await conversation.fence.confirm()
+    await session.stop()
+    kind = Unread if session.stall else TurnFailed
+    return kind(f"The turn passed its timeout of {seconds:g} s and was interrupted.")
+
+
+def _raise_if_stalled(session: Session) -> None:
+    if stall := session.stall:
+        _raise_if_incurable(stall.errors, finished=False)
+        if any_fatal(stall.errors, ("terminal",)):
+            session.transcript.terminate(stall.at)
+        raise Unread(f"The turn died before it read its message ({_causes(stall.stop, stall.errors)}).")
+
+
+def _causes(stop: str | None, errors: Errors) -> str:
+    return one_line(", ".join([str(stop), *(kind for kind, _ in errors)]))
 
 
 def _raise_if_hopeless(turn: Turn, *, finished: bool) -> None:
@@ -70,7 +119,11 @@ def _raise_if_hopeless(turn: Turn, *, finished: bool) -> None:
     if turn.stop == "refusal":
         detail = one_line(turn.stop_detail) or "no reason given"
         raise PhaseFailed(f"The model refused (refusal): {detail}. Change the topic or the prompt.")
-    for (kind, server), error in turn.errors.items():
+    _raise_if_incurable(turn.errors, finished=finished)
+
+
+def _raise_if_incurable(errors: Errors, *, finished: bool) -> None:
+    for (kind, server), error in errors.items():
         message = one_line(error.get("message") or "")
         if kind == "billing_error":
             fix = "Check billing in the Claude Console."
@@ -87,10 +140,9 @@ async def _collect(conversation: Conversation, turn: Turn, assignment: Assignmen
     if turn.interrupted:
         raise TurnFailed("The turn was interrupted before it was done.")
     if turn.stop not in ("end_turn", "budget_reached"):
-        causes = "".join(f", {kind}" for kind, _ in turn.errors)
-        if any((error.get("retry_status") or {}).get("type") == "terminal" for error in turn.errors.values()):
+        if any_fatal(turn.errors, ("terminal",)):
             session.transcript.terminate(turn.ended_at)
-        raise TurnFailed(f"The turn died ({one_line(f'{turn.stop}{causes}')}).")
+        raise TurnFailed(f"The turn died ({_causes(turn.stop, turn.errors)}).")
     for kind, server in turn.errors:
         if server:
             conversation.warn(f"{label}: MCP server `{one_line(server)}` failed ({one_line(kind)}).")

@@ -61,11 +61,14 @@ async def _check_service(checkup: Checkup, service: Service, project: Project) -
     sites = [site for site in config.sites if config.base_version(site) in bases]
     plans = [resolve(project, site, bases[config.base_version(site)]) for site in sites]
     await health.check_environment(checkup, service, project, plans)
+    await health.check_models(checkup, service, plans)
     await health.check_skills(checkup, service, project)
     await health.check_servers(checkup, service, project)
     for plan in plans:
         with checkup.of(f"plan of {plan.site}") as say:
             _check_plan(say, project, plan)
+        with checkup.of(f"budget of {plan.site}") as say:
+            health.check_budget(say, project, plan)
 
 
 def _check_plan(say: Say, project: Project, plan: Plan) -> None:
@@ -110,8 +113,8 @@ async def _check_articles(checkup: Checkup, collection: SiteArticles) -> None:
 
 
 def _check_prefect(checkup: Checkup, config: Config) -> None:
-    prepare()
     with checkup.of("Prefect") as say:
+        prepare()
         if url := os.environ.get("PREFECT_API_URL") or address_of_serve(config.folder):
             Server(url).wait_until_ready()
             say("ok", url)

@@ -17,7 +17,7 @@ from editdesk.history import formats
 from editdesk.history.old_log import read_log
 from editdesk.history.record import RunRecord
 from editdesk.history.report import Report
-from editdesk.history.summary import TURN_COLUMNS, console_url, facts, headline, next_step, turn_cells
+from editdesk.history.summary import TURN_COLUMNS, console_urls, facts, headline, next_step, turn_cells
 from editdesk.history.tables import Grouping, Runs, Totals
 from editdesk.policy.config_file import CONFIG_VARIABLE, config_path, load_config
 
@@ -118,7 +118,7 @@ def _show_runs(records: list[RunRecord], key: str, *, as_json: bool) -> None:
             show_json(record.model_dump(mode="json"))
             continue
         show(headline(record), "bold")
-        for name, value in [*facts(record), *(("console", console_url(s)) for s in record.session_ids)]:
+        for name, value in [*facts(record), *(("console", url) for url in console_urls(record))]:
             show_field(name, value)
         if record.phases:
             show()

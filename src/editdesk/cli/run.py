@@ -72,7 +72,7 @@ def carry_out(config: Config, chosen: Sequence[str], request: Request, *, json: 
 def require_key_and_setup(config: Config) -> None:
     from editdesk.agents.service import new_client
 
-    new_client()
+    new_client(config)
     Project.of(config).require_setup()
 
 

@@ -133,6 +133,7 @@ class Recorder:
             for label, turn in session.transcript.turns.items()
         ]
         self._set(session_ids=[session.id for session in sessions], session_id=sessions[-1].id, phases=phases)
+        self._set(workspace_id=sessions[-1].workspace_id)
         self._set(model=sessions[-1].agent.model.id, cost_usd=_dollars(total_cents(sessions)))
 
     def note_sources(self, sources: Sequence[str]) -> None:

@@ -4,8 +4,8 @@ from collections import Counter
 
 from editdesk.agents.conversation import Conversation
 from editdesk.agents.messages import Assignment
-from editdesk.agents.turns import Result, result_of
-from editdesk.errors import PhaseFailed, TurnFailed
+from editdesk.agents.turns import Result, result_of, revive
+from editdesk.errors import PhaseFailed, TurnFailed, Unread
 from editdesk.events import TurnLost
 
 
@@ -23,12 +23,29 @@ class Retries:
         """Sends a message only if the service holds no turn for the assignment that could still succeed."""
         conversation, phase = self._conversation, assignment.phase
         while True:
+            try:
+                return await self._result(assignment)
+            except Unread as failure:
+                conversation.warn(f"{phase.name}: {failure}")
+                if not conversation.session.gone:
+                    self._counts[phase.name] += 1
+                    failure.may_retry = self._counts[phase.name] <= phase.settings.retries
+                    raise
+
+    async def _result(self, assignment: Assignment) -> Result:
+        conversation, phase = self._conversation, assignment.phase
+        while True:
             label = conversation.label_for(assignment)
             if label is None or label in self._failures:
+                if conversation.has_unread_message:
+                    await revive(conversation, phase)
+                    continue
                 label = await conversation.ask(assignment, self._failures.get(label or ""))
             session = conversation.session_of(label)
             try:
                 return await result_of(conversation, label, assignment, label in self._reported)
+            except Unread:
+                raise  # The turn has not begun, so it is not lost.
             except TurnFailed as failure:
                 if session.transcript.open and session.transcript.open.mark.label == label:
                     continue  # The turn had paused at its budget, and has only now gone on.

@@ -93,6 +93,7 @@ class RunRecord(_Stored):
     topic: str | None = None
     session_id: str | None = None
     session_ids: list[str] = []
+    workspace_id: str | None = None
     base: BaseReference = Field(default_factory=BaseReference)
     overrides: list[str] = []
     model: str | None = None

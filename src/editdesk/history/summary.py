@@ -23,9 +23,13 @@ def dollars(amount: float | None) -> str:
     return "unknown" if amount is None else f"${amount:.2f}"
 
 
-def console_url(session_id: str) -> str:
-    plain_id = re.sub(r"[^A-Za-z0-9_-]", "", session_id)
-    return f"https://platform.claude.com/workspaces/default/sessions/{plain_id}"
+def console_url(session_id: str, workspace_id: str | None) -> str:
+    workspace, session = (re.sub(r"[^A-Za-z0-9_-]", "", name) for name in (workspace_id or "", session_id))
+    return f"https://platform.claude.com/workspaces/{workspace or 'default'}/sessions/{session}"
+
+
+def console_urls(record: RunRecord) -> list[str]:
+    return [console_url(session_id, record.workspace_id) for session_id in record.session_ids]
 
 
 def headline(record: RunRecord) -> str:
@@ -152,7 +156,7 @@ def turn_cells(turn: TurnRecord) -> list[str]:
 
 def summary(record: RunRecord, texts: Mapping[str, str]) -> str:
     parts = [f"# {headline(record)}"]
-    parts += [f"[Session in the Claude Console]({console_url(session)})" for session in record.session_ids]
+    parts += [f"[Session in the Claude Console]({url})" for url in console_urls(record)]
     parts.append(fenced("\n".join(f"{name:<12}{value}" for name, value in facts(record))))
     if record.phases:
         parts += ["## Phases", markdown_table(TURN_COLUMNS, [turn_cells(turn) for turn in record.phases])]

@@ -93,6 +93,7 @@ def _only_one_form(text: str | None, info: ValidationInfo) -> str | None:
 class BaseTable(Table):
     agent_id: Identifier | None = None
     environment_id: Identifier | None = None
+    workspace_id: Identifier | None = None
     version: values.Version | None = None
     name: Annotated[str, Field(min_length=1, max_length=100)] = "editdesk"
     model: ModelName = "claude-sonnet-5-5"

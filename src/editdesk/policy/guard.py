@@ -113,7 +113,8 @@ def fixed_departures(sent: Agent, echoed: Agent) -> Iterator[str]:
 def same_url(one: str, other: str) -> bool:
     def parts(url: str) -> tuple[str, ...]:
         split = urlsplit(url)
-        return split.scheme, split.netloc.lower(), split.path.rstrip("/"), split.query
+        host = split.netloc.lower().removesuffix(":443" if split.scheme == "https" else ":80")
+        return split.scheme, host, split.path.rstrip("/"), split.query
 
     return parts(one) == parts(other)
 

@@ -9,6 +9,7 @@ from editdesk.policy.agent import Agent, Model, Server, Skill
 from editdesk.policy.config import PhaseTable, Site
 from editdesk.policy.deltas import diff, select, stale_removals, unique
 from editdesk.policy.lock import Project
+from editdesk.policy.models import DEFAULT_EFFORTS, takes_effort
 from editdesk.policy.phases import WRITE, Job, Phase
 from editdesk.policy.request import Request
 from editdesk.policy.tools import BUILT_IN, collapse, expand, in_fixed_order
@@ -126,8 +127,10 @@ def _server(project: Project, base: Agent, name: str) -> Server | None:
 
 
 def _model(base: Model, chosen: str | None, effort: str | None) -> Model:
+    if not (chosen or effort):
+        return base
     if chosen in (None, base.id):
-        return replace(base, effort=effort or base.effort)
+        return replace(base, effort=effort or (base.effort if takes_effort(base.id) else None))
     # Another model may lack the base's effort or speed, but it must stay in the base's region.
     return Model(str(chosen), effort=effort, inference_geo=base.inference_geo)
 
@@ -187,7 +190,7 @@ def _warnings(project: Project, plan: Plan) -> Iterator[str]:
     for server in agent.server_names:
         if server not in project.config.mcp_servers:
             yield f"mcp_servers: `{server}` comes from the base. Pin its URL under [mcp_servers.{server}]."
-    if base.model.effort and not agent.model.effort:
+    if base.model.effort not in DEFAULT_EFFORTS and not agent.model.effort and takes_effort(agent.model.id):
         yield f"model: the base's effort `{base.model.effort}` does not carry over. Set `effort` to keep it."
     if base.cloud_role:
         yield f"Every session acts as {base.cloud_role}, which no site can override."
