@@ -11,6 +11,7 @@ from editdesk.articles.drafts import Draft, Manifest
 from editdesk.articles.originals import Original
 from editdesk.engine.manuscripts import Commission, Judgement, published, sources_of
 from editdesk.engine.run import Run
+from editdesk.engine.sources import note_sources
 from editdesk.front_matter import read_front_matter
 from editdesk.history.summary import DIFF
 from editdesk.redaction import redact
@@ -19,7 +20,7 @@ from editdesk.runtime.steps import step
 
 @step("draft")
 async def save_draft(run: Run, judgement: Judgement, original: Original | None = None) -> Draft:
-    return save_article(run, judgement, original, status="held" if judgement.findings else "drafted")
+    return await save_article(run, judgement, original, status="held" if judgement.findings else "drafted")
 
 
 @step("delivery")
@@ -61,7 +62,7 @@ def held(findings: Sequence[str], preface: str = "") -> Ending:
     return Ending(outcome="held", reason=f"{preface}{findings[0]}{more}", findings=tuple(findings))
 
 
-def save_article(run: Run, judgement: Judgement, original: Original | None, **fields: Any) -> Draft:
+async def save_article(run: Run, judgement: Judgement, original: Original | None, **fields: Any) -> Draft:
     manuscript, formed = judgement.manuscript, judgement.formed
     proposal, changes = manuscript.commission.proposal, original.changes(formed) if original else {}
     title = read_front_matter(next(iter(formed.texts.values()))).text("title") if original else ""
@@ -79,7 +80,7 @@ def save_article(run: Run, judgement: Judgement, original: Original | None, **fi
         "commit": original.commit if original else None,
     }
     run.recorder.warn(*formed.warnings)
-    run.recorder.note_sources(proposal.sources)
+    note_sources(run, judgement, await run.collection.blog())
     return save(run, changes or formed.texts, **described | fields)
 
 

@@ -10,10 +10,12 @@ from editdesk.articles.gate import rules_that_block
 from editdesk.articles.mender import faulty_passages
 from editdesk.articles.originals import published_file
 from editdesk.articles.passages import LONGEST, Passage, Passages
+from editdesk.articles.rules import rules as all_rules
 from editdesk.engine.assignments import assign_repair
 from editdesk.engine.manuscripts import Brief, OpenSession, sources_of
 from editdesk.engine.mending import MOST_RUNS, Answer, Mending, choose, failures_in
 from editdesk.engine.run import Run
+from editdesk.engine.sources import warn_of_new_links
 from editdesk.errors import OverBudget, PhaseFailed, Refused, UsageError
 from editdesk.events import Mended
 from editdesk.files import digest
@@ -27,7 +29,8 @@ from editdesk.tasks.delivery import held, save
 async def find_passages(run: Run, brief: Brief) -> Mending:
     if not run.settings.repo:
         raise Refused([f"{run.site} has no published articles to fix. Set its `repo`."])
-    library, blocking = brief.library, rules_that_block(brief.library.blog)
+    library = brief.library
+    blocking = [name for name in rules_that_block(library.blog) if not all_rules()[name].needs_research]
     rules = tuple(name for name in run.request.rules or blocking if name in blocking)
     for name in (name for name in run.request.rules if name not in blocking):
         run.recorder.warn(f"{name} gives no errors that fix could mend on this site.")
@@ -99,6 +102,7 @@ async def accept_repairs(run: Run, mending: Mending, answer: Answer) -> Mending:
 @step("draft")
 async def save_fix(run: Run, mending: Mending, earlier: Draft | None = None) -> Draft:
     changes = mending.changes
+    warn_of_new_links(run, changes, mending.library.blog)
     title = f"Mend {_counted(len(mending.mended), 'passage')} in {_counted(len(changes), 'file')}"
     return save(
         run,

@@ -11,6 +11,7 @@ from attrs import evolve
 from editdesk.agents.outputs import Output
 from editdesk.articles.gate import Finding, errors
 from editdesk.articles.layout import Place
+from editdesk.articles.library import Library
 from editdesk.articles.new_errors import judge_change
 from editdesk.articles.originals import Original
 from editdesk.articles.passages import LONGEST, Passage, quoted_in, with_findings
@@ -19,6 +20,7 @@ from editdesk.articles.topics import compare
 from editdesk.engine.assignments import assign, assign_repair
 from editdesk.engine.manuscripts import Commission, Judgement, Manuscript, OpenSession, texts_of
 from editdesk.engine.run import Run
+from editdesk.engine.sources import provenance_of, warn_if_unchecked
 from editdesk.events import SentBack
 from editdesk.front_matter import read_front_matter
 from editdesk.policy.handback import Proposal, read_repairs
@@ -87,15 +89,18 @@ async def repair(run: Run, session: OpenSession, judgement: Judgement) -> Manusc
 
 @step("gate")
 async def gate(run: Run, session: OpenSession, manuscript: Manuscript) -> Judgement:
-    library, original = session.brief.library, session.brief.original
+    blog, original = session.brief.library.blog, session.brief.original
+    provenance = provenance_of(run, session, manuscript)
+    library = Library(blog, session.brief.library.articles, provenance)
     judgement = await in_site_form(run, manuscript, original)
     texts = judgement.formed.texts
     if original and original.published:
         articles = [replace(article, text=texts[article.language]) for article in original.published]
         findings = await judge_change(run.collection, original.published, articles, library)
     else:
-        articles = library.blog.new_articles(judgement.formed)
+        articles = blog.new_articles(judgement.formed)
         findings = await run.collection.gate(articles, library)
+    warn_if_unchecked(run, provenance, articles, blog)
     if not (faults := errors(findings)):
         run.recorder.warn(*map(str, findings[:20]))
         return _objected_to(judgement, manuscript.objections)

@@ -29,7 +29,7 @@ async def recover(run: Run, plan: Plan, ending: Ending) -> Ending:
         return ending
     findings = (ending.reason,) if ending.outcome == "held" else ()
     judgement = evolve(await in_site_form(run, manuscript), findings=findings)
-    draft = save_article(run, judgement, None, status=ending.outcome)
+    draft = await save_article(run, judgement, None, status=ending.outcome)
     if ending.outcome == "published":
         draft.updated(status="published")
     return ending.model_copy(update={"findings": findings})

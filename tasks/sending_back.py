@@ -4,6 +4,7 @@ from contextlib import AbstractAsyncContextManager
 
 from attrs import evolve
 
+from editdesk.agents.evidence import Evidence
 from editdesk.agents.marks import Ending
 from editdesk.agents.outputs import Output, fetch_outputs
 from editdesk.agents.service import explained
@@ -35,11 +36,12 @@ async def read_draft(run: Run, brief: Brief, draft: Draft) -> Brief:
 
 @step("commission")
 async def recall_research(run: Run, draft: Draft) -> Commission:
-    """Reads the proposal of the run that did the research, whose session is archived."""
+    """Reads the proposal and the evidence of the run that did the research, whose session is archived."""
     try:
         with explained():
-            file = await _proposal_of(run, draft.manifest.key)
-        return commission_at(draft.manifest.place, RESEARCH.check({file.name: file.text}, ()), file)
+            file, evidence = await _research_of(run, draft.manifest.key)
+        commission = commission_at(draft.manifest.place, RESEARCH.check({file.name: file.text}, ()), file)
+        return evolve(commission, evidence=evidence)
     except (ServiceError, TurnFailed) as error:
         run.recorder.warn(f"The agent has the draft, but not the research behind it. {error}")
     title = draft.manifest.title
@@ -66,12 +68,16 @@ async def replace_draft(run: Run, returned: ReturnedDraft, new: Draft) -> Ending
     return held(findings) if findings else Ending(outcome="drafted")
 
 
-async def _proposal_of(run: Run, key: str) -> Output:
+async def _research_of(run: Run, key: str) -> tuple[Output, tuple[Evidence, ...]]:
     """A draft may have been sent back before, so the records are followed to the first."""
     while record := await run.batch.ports.records.find(run.site, key):
         if turn := next((turn for turn in reversed(record.phases) if turn.name == RESEARCH.name), None):
             names = [f"{turn.name}-{turn.turn}-{name}" for name in RESEARCH.outputs]
-            return (await fetch_outputs(run.conversation.service, turn.session_id, names, 0))[0]
+            [file] = await fetch_outputs(run.conversation.service, turn.session_id, names, 0)
+            sessions = await run.batch.roster.named(record.session_ids)
+            for session in sessions:
+                await session.load()
+            return file, tuple(turn.evidence for s in sessions for turn in s.transcript.turns.values())
         if not (key := str(record.request.get("draft", ""))):
             break
     raise TurnFailed("The record of the run that wrote it is lost.")

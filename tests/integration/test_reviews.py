@@ -76,7 +76,7 @@ def test_an_approval_needs_no_files_and_the_sites_run_then_gives_the_address(
     assert review["name"] == f"{project.site} · review · Cron"
     assert (list(schema["properties"]), schema["required"]) == (["decision", "note"], ["decision"])
     assert reviews.resume(review) == "REJECT"
-    for shown in ("Article (ja)", "Article (en)", "0.36", "https://example.org/cron"):
+    for shown in ("Article (ja)", "Article (en)", "0.36", "https://example.org/cron", "seen in research"):
         assert shown in reviews.page(review)
     shutil.rmtree(project.folder / "drafts")
     project.workspace.calls.clear()

@@ -126,8 +126,9 @@ def test_plan_shows_what_run_sends(project):
 
     assert plan["diffs"]["tools"] == ["-web_search", "+bash"]
     assert plan["phases"] == {turn["name"]: turn["tools"] for turn in record["phases"]}
-    for field in ("model", "model_inherited", "tools", "mcp_servers", "skills", "diffs", "warnings"):
+    for field in ("model", "model_inherited", "tools", "mcp_servers", "skills", "diffs"):
         assert plan[field] == record[field]
+    assert plan["warnings"] == record["warnings"][:1]
     assert "the base has no `computer`" in text
     assert "withheld, as the site lacks it: web_search" in text
 

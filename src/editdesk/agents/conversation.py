@@ -14,6 +14,7 @@ from attrs import evolve
 
 from editdesk import events
 from editdesk.agents import marks, wire
+from editdesk.agents.evidence import Evidence
 from editdesk.agents.marks import Ending, Mark
 from editdesk.agents.messages import WAKE_UP, Assignment, compose
 from editdesk.agents.outputs import Output
@@ -85,6 +86,12 @@ class Conversation:
     def session_of(self, label: str) -> Session:
         """A turn that has not been seen to begin was sent to the current session."""
         return self.turns[label][0] if label in self.turns else self.session
+
+    def evidence_for(self, outputs: Sequence[Output]) -> Evidence:
+        """Up to the last turn that wrote one of them, so that a resumed run judges them as the first did."""
+        labels, turns = {output.label for output in outputs}, reversed(self.turns.items())
+        earlier = itertools.dropwhile(lambda pair: pair[0] not in labels, turns)
+        return Evidence.joined(turn.evidence for _, (_, turn) in earlier)
 
     def round_of(self, phase: str) -> int:
         """The round of the phase's most recent turn, or 0 if it has had none."""

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from editdesk.agents.evidence import Evidence, Lookup
 from editdesk.agents.marks import Mark
 
 Event = Mapping[str, Any]
@@ -71,6 +72,7 @@ class Turn:
     denied: Counter[str] = field(default_factory=Counter)
     trespasses: set[str] = field(default_factory=set)
     """Tools that ran although the phase did not have them."""
+    evidence: Evidence = field(default_factory=Evidence)
 
     @property
     def cents(self) -> int | None:
@@ -100,6 +102,7 @@ class Transcript:
         self._seen: set[str] = set()
         self._answered: set[str] = set()
         self._undecided: dict[str, Event] = {}
+        self._lookups: dict[str, Lookup] = {}
         self._early_errors: Errors = {}
         self._has_read = False
         """Whether a message has been processed since the last idle."""
@@ -239,6 +242,8 @@ class Transcript:
     def _tool_use(self, event: Event, moment: datetime) -> None:
         call = {key: value for key, value in event.items() if key != "input"}
         permission = event.get("evaluated_permission")
+        if permission != "deny" and (lookup := Lookup.of(event)):
+            self._lookups[event["id"]] = lookup
         if permission is None:
             self._undecided[event["id"]] = call
         elif permission == "deny" and self.last:
@@ -249,7 +254,10 @@ class Transcript:
             self._ran(call)
 
     def _tool_result(self, event: Event, moment: datetime) -> None:
-        call = self._undecided.pop(event.get("tool_use_id") or event.get("mcp_tool_use_id") or "", None)
+        call_id = event.get("tool_use_id") or event.get("mcp_tool_use_id") or ""
+        if (lookup := self._lookups.pop(call_id, None)) and self.last:
+            self.last.evidence.note(lookup, event)
+        call = self._undecided.pop(call_id, None)
         if call and not event.get("is_error"):
             self._ran(call)
 

@@ -28,6 +28,7 @@ from editdesk.articles.markup.escapes import escaped
 from editdesk.articles.markup.lists import Lists
 from editdesk.articles.markup.reading import Reading
 from editdesk.front_matter import Entry, FrontMatter
+from editdesk.links import comparable
 from editdesk.policy.config import Site
 
 _PROBE_TIME = datetime(2031, 11, 23, 12)
@@ -111,6 +112,13 @@ class Blog:
 
     def is_own(self, address: str) -> bool:
         return origin_of(address) in self._origins
+
+    @cached_property
+    def roots(self) -> tuple[str, ...]:
+        """How the blog's own addresses begin, after their scheme. Zenn's writers share one host."""
+        known = [*self._address_patterns.values(), *map(self.address, self.habits.articles[:1])]
+        parts = [whole.split("/")[2:] for address in known if (whole := comparable(address or ""))]
+        return tuple({"/".join([*part[: 2 if part[0] == "zenn.dev" else 1], ""]) for part in parts})
 
     def may_serve(self, path: str) -> bool:
         """Whether a section, a list of tags or a file that is no article could be at this address."""

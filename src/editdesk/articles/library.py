@@ -8,6 +8,7 @@ from functools import cached_property
 
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog
+from editdesk.articles.citations import Provenance
 from editdesk.articles.habits import USUAL
 from editdesk.articles.layout import Place
 from editdesk.articles.sentences import fingerprint
@@ -38,9 +39,11 @@ class Neighbour:
 
 
 class Library:
-    def __init__(self, blog: Blog, articles: Iterable[Article] | None = None) -> None:
-        """By default the articles are the blog's own."""
-        self.blog = blog
+    def __init__(
+        self, blog: Blog, articles: Iterable[Article] | None = None, provenance: Provenance | None = None
+    ) -> None:
+        """By default the articles are the blog's own. Only a run's gate gives a provenance."""
+        self.blog, self.provenance = blog, provenance
         self.articles = list(blog.articles if articles is None else articles)
 
     def including(self, articles: Sequence[Article]) -> "Library":
@@ -48,7 +51,7 @@ class Library:
         places = {article.place for article in articles if article.place}
         files = {article.file for article in articles}
         kept = (a for a in self.articles if a.place not in places and a.file not in files)
-        return Library(self.blog, [*articles, *kept])
+        return Library(self.blog, [*articles, *kept], self.provenance)
 
     def languages_of(self, slug: str) -> list[Article]:
         return self._by_slug.get(slug.lower(), [])

@@ -32,6 +32,8 @@ class Original:
     """As the blog had them when the revision began. There are none for the draft of a new article."""
     commit: str | None = None
     stamps: Stamps | None = None
+    findings: tuple[str, ...] = ()
+    """Those for which a draft is held."""
 
     @property
     def languages(self) -> tuple[str, ...]:
@@ -101,7 +103,8 @@ async def drafted_original(collection: SiteArticles, draft: Draft) -> Original:
         pairs = [(published_file(collection, c.path, c.before), c.after) for c in changes.values()]
         articles = tuple(replace(before, text=after) for before, after in pairs)
         _require_readable([replace(a, file=f"drafts/{draft.name}/{a.language}.md") for a in articles])
-        return Original(blog, articles, manifest.place, tuple(before for before, _ in pairs), manifest.commit)
+        published = tuple(before for before, _ in pairs)
+        return Original(blog, articles, manifest.place, published, manifest.commit, None, manifest.findings)
     articles, stamps = tuple(draft.articles()), manifest.stamps
     if problems := [f"{article.file}: {article.unreadable}" for article in articles if article.unreadable]:
         raise Refused(problems)
@@ -110,7 +113,7 @@ async def drafted_original(collection: SiteArticles, draft: Draft) -> Original:
     if stamps is None:
         formed = blog.form.upgrade({a.language: a.text for a in articles}, manifest.place, datetime.now(UTC))
         articles, stamps = tuple(replace(a, text=formed.texts[a.language]) for a in articles), formed.stamps
-    return Original(blog, articles, manifest.place, stamps=stamps)
+    return Original(blog, articles, manifest.place, stamps=stamps, findings=manifest.findings)
 
 
 def published_file(collection: SiteArticles, path: str, text: str) -> Article:

@@ -67,6 +67,8 @@ class Rule:
     """Whether a run judges this on the proposal instead, since a finished article is paid for."""
     is_local: bool = True
     """Whether it judges passages, and not the front matter or the article as a whole."""
+    needs_research: bool = False
+    """Whether it can judge only within a run that did research. Elsewhere the text is a person's."""
 
     def severity_on(self, gate: Gate) -> Severity | None:
         chosen = gate.severity.get(self.name, self.severity)

@@ -48,6 +48,8 @@ async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bo
     for name in names if rule else ():
         if not rules()[name].severity_on(collection.site.gate):
             warn(f"{name} finds nothing, because sites.{site}.gate.severity turns it off.")
+        elif rules()[name].needs_research:
+            warn(f"{name} finds nothing here, because only a run has the research to judge links by.")
     findings = await collection.gate(articles, library, names, may_fork=True)
     if json:
         for finding in findings:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from attrs import evolve, frozen
 
+from editdesk.agents.evidence import Evidence
 from editdesk.agents.marks import Ending
 from editdesk.agents.outputs import Output
 from editdesk.articles.clone import Publication
@@ -55,6 +56,8 @@ class Commission:
     """None for a draft that is sent back, if its research is no longer on the service."""
     round: int = 1
     clashes: tuple[str, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+    """For a draft that is sent back, what the run that did the research saw."""
 
     @property
     def place(self) -> Place:

@@ -18,6 +18,7 @@ from editdesk.policy.handback import Proposal
 from editdesk.policy.plan import Plan
 from editdesk.policy.request import Request
 from editdesk.policy.tools import collapse
+from editdesk.redaction import redact
 
 Listener = Callable[[RunRecord, events.Event], None]
 
@@ -136,8 +137,8 @@ class Recorder:
         self._set(workspace_id=sessions[-1].workspace_id)
         self._set(model=sessions[-1].agent.model.id, cost_usd=_dollars(total_cents(sessions)))
 
-    def note_sources(self, sources: Sequence[str]) -> None:
-        self._set(sources=list(sources))
+    def note_sources(self, sources: Sequence[str], seen: Sequence[str]) -> None:
+        self._set(sources=list(map(redact, sources)), sources_seen=list(map(redact, seen)))
 
     def note_review(self, review: Review | None) -> None:
         self._set(review=review)

@@ -1,16 +1,16 @@
 """The page on which a person reads a draft. All of the draft's text stays text."""
 
-import contextlib
 from collections.abc import Iterable, Iterator
 
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog
 from editdesk.articles.changes import diff
+from editdesk.articles.citations import cited_by
 from editdesk.articles.copies import Copy
-from editdesk.articles.markup.sightings import PastLimit
 from editdesk.history.markdown import as_code, paragraphs, plain, readable
 from editdesk.history.record import RunRecord
 from editdesk.history.summary import dollars
+from editdesk.links import comparable
 from editdesk.policy.config import Site
 from editdesk.redaction import one_line, redact
 
@@ -35,7 +35,7 @@ def review_page(copy: Copy, record: RunRecord, site: Site) -> str:
         *_listed("Your note", [manifest.note or str(record.request.get("note", ""))]),
         *_listed("Left alone" if record.outcome == "drafted" else "Findings", findings),
         *_listed("Warnings", record.warnings),
-        *_listed("Sources", [*_links(articles, site), *record.sources]),
+        *_listed("Sources", _sources(copy, articles, record, site)),
     ]
     room = MOST_SHOWN
     for article in articles:
@@ -64,12 +64,13 @@ def _listed(heading: str, entries: Iterable[str]) -> list[str]:
     return [f"## {heading}", "\n".join(lines)] if lines else []
 
 
-def _links(articles: Iterable[Article], site: Site) -> Iterator[str]:
-    blog = Blog(site)
-    for article in articles:
-        with contextlib.suppress(PastLimit):
-            links = blog.readings(article)[0].document.links
-            yield from (k.target for k in links if k.alternative is None and not blog.is_own(k.target))
+def _sources(copy: Copy, articles: Iterable[Article], record: RunRecord, site: Site) -> Iterator[str]:
+    """From the text as it is now, to which a person may have added links."""
+    revised = (Article(c.path, c.after, "", None) for c in copy.changes if copy.manifest.job == "revise")
+    seen = set(filter(None, map(comparable, record.sources_seen or ())))
+    for citation in cited_by([*articles, *revised], Blog(site)):
+        remark = " (seen in research)" if citation.is_among(seen) else " (not seen in research)"
+        yield citation.written + ("" if record.sources_seen is None else remark)
 
 
 def _diff_blocks(changes: str) -> Iterator[str]:

@@ -110,6 +110,8 @@ class RunRecord(_Stored):
     article: ArticleRecord | None = None
     passages: list[PassageRecord] = []
     sources: list[str] = []
+    sources_seen: list[str] | None = None
+    """Those that research found or opened. None if the run kept no account of that."""
     findings: list[str] = []
     outputs: list[str] = []
     commit: str | None = None

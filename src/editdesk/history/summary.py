@@ -133,6 +133,7 @@ def facts(record: RunRecord) -> list[tuple[str, str]]:
         ("address", record.url),
         ("review", record.review and f"{record.review.decision} {record.review.note or ''}"),
         *(("output", path) for path in record.outputs),
+        *(("source", source) for source in record.sources),
         *(("finding", finding) for finding in record.findings),
         *(("warning", warning) for warning in record.warnings),
     ]

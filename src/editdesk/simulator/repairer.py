@@ -32,9 +32,9 @@ def _mended(text: str, findings: list[str]) -> str:
         elif rule == "broken-ending":
             text = re.sub("まし(?=ま[すしせ])|(?<=ます)(?:ました|ません|です|でした|った)", "", text)
             text = text.replace("でしました", "でした").replace("ですった", "だった")
-        elif rule == "dead-link":
+        elif rule in ("dead-link", "unseen-source"):
             address = re.escape(finding.rpartition("«")[2].rstrip("…»"))
-            text = re.sub(rf"\[([^\]]*)\]\({address}[^)]*\)", r"\1", text)
+            text = re.sub(rf"!?\[([^\]]*)\]\({address}[^)]*\)|<?{address}>?", r"\1", text)
         elif rule == "secret":
             text = re.sub(r"\[withheld-\d+\]", "YOUR_API_KEY", text)
         elif rule == "forbidden" and (phrase := re.search("phrase ['\"](.+)['\"]\\. Reword", finding)):

@@ -37,6 +37,9 @@ class Conditions(_Strict):
     """Whether a listing of events ends with the messages that are still unread."""
     joins_queued: bool = True
     """Whether messages that wait together share one idle."""
+    search_results: Literal["blocks", "text", "empty"] = "blocks"
+    fetches: dict[str, bool] = {}
+    """The addresses that research fetches if it may, each with whether that succeeds."""
     lifecycles: dict[str, Literal["active", "deprecated", "retired"]] = {}
     """By model id. It can add a model to the list."""
 

@@ -5,12 +5,12 @@ import time
 from collections import deque
 from typing import Any
 
-from editdesk.simulator import repairer, shapes, writer
+from editdesk.simulator import repairer, shapes, web, writer
 from editdesk.simulator.basics import Json, Refusal, new_file, new_id, now
 from editdesk.simulator.configuration import enabled_tools
 from editdesk.simulator.script import Mishap, Script
 
-_USUAL_TOOL = {"research": "web_search", "edit": "read", "verify": "bash"}
+_USUAL_TOOL = {"edit": "read", "verify": "bash"}
 
 
 def _written(name: str, message: str, mishap: Mishap | None) -> str:
@@ -180,7 +180,11 @@ class Session:
         start = self.emit("span.model_request_start")
         self._cents += self.script.conditions.cents_per_turn or 0
         self._tokens += 5000
-        self._use_if_enabled(_USUAL_TOOL.get(phase, "read"))
+        if phase == "research":
+            for call in web.research(writer.sources(message), self.script.conditions):
+                self._use_if_enabled(*call)
+        else:
+            self._use_if_enabled(_USUAL_TOOL.get(phase, "read"), {}, {})
         if mishap and (stop := await self._suffer(mishap)):
             return stop
         await asyncio.sleep(self.script.conditions.turn_seconds)
@@ -246,10 +250,10 @@ class Session:
         await until.wait()
         self._run()
 
-    def _use_if_enabled(self, tool: str) -> None:
+    def _use_if_enabled(self, tool: str, given: Json, result: Json) -> None:
         if tool in enabled_tools(self.resource["agent"]):
-            call = self.emit("agent.tool_use", name=tool, input={}, evaluated_permission="allow")
-            self.emit("agent.tool_result", tool_use_id=call["id"], is_error=False)
+            call = self.emit("agent.tool_use", name=tool, input=given, evaluated_permission="allow")
+            self.emit("agent.tool_result", tool_use_id=call["id"], **{"is_error": False} | result)
 
     def _say(self, text: str) -> None:
         self.emit("agent.message", content=[{"type": "text", "text": text}])

@@ -44,6 +44,11 @@ def requested(message: str) -> tuple[str, list[str]]:
     return (found[-1][1] if found else ""), [name for name, _ in found]
 
 
+def sources(message: str) -> list[str]:
+    """The pages that research finds for this message."""
+    return _pages(str(_proposal(message)["slug"]))
+
+
 def write(name: str, message: str, objection: str | None = None) -> str:
     if name.endswith("proposal.json"):
         return json.dumps(_proposal(message), ensure_ascii=False)
@@ -73,8 +78,12 @@ def _proposal(message: str) -> dict[str, object]:
         "description": f"{title}（模擬）",
         "slug": slug,
         "category": listed[1] if listed else "guides",
-        "sources": [f"https://example.com/{slug}", f"https://example.org/{slug}"],
+        "sources": _pages(slug),
     }
+
+
+def _pages(slug: str) -> list[str]:
+    return [f"https://example.com/{slug}", f"https://example.org/{slug}"]
 
 
 def _article(language: str, message: str) -> str:
@@ -100,7 +109,9 @@ def _article(language: str, message: str) -> str:
     for step_ja, step_en in _STEPS:
         lines += [f"## {step_ja if japanese else step_en}", ""]
         lines += [_japanese(subject, step_ja) if japanese else _english(subject, step_en.lower()), ""]
-    lines += [*(f"- [{host}](https://{host}/{slug})" for host in ("example.com", "example.org")), ""]
+    # The blog may have changed the slug that the sources were named after.
+    cited = re.search(r'"https://example\.com/([\w-]+)"', message)
+    lines += [*(f"- [{page.split('/')[2]}]({page})" for page in _pages(cited[1] if cited else slug)), ""]
     return "\n".join(lines)
 
 

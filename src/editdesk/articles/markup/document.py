@@ -12,6 +12,7 @@ import pyromark
 from editdesk.articles.markup.dialect import Dialect
 from editdesk.articles.markup.jsx import TAG_MASK, as_commonmark
 from editdesk.articles.markup.sightings import OMITTED, PastLimit
+from editdesk.links import IN_TEXT
 
 _MAX_DEPTH = 60
 _MAX_EVENTS = 500_000
@@ -24,7 +25,8 @@ _URL = re.compile(r"https?://[\w!#$%&*+,./:;=?@~-]*[\w/]", re.ASCII)
 _TAG = re.compile(r"<[^<>]*+>")
 _PIECE = re.compile("(?s).{1,300}[\u0300-\u036f\u3099\u309a]{0,3}")
 _SPAN = re.compile(rb"`[^`\n]*+`")
-_HREF = re.compile(r"<a\s[^<>]{0,500}?href=[\"']([^\"'<>]*+)")
+_HREF = re.compile(r"""(?i)<a\s[^<>]{0,500}?href\s*=\s*(?:"([^"<>]*+)|'([^'<>]*+)|([^\s"'<>{]++))""")
+_CODE_TAG = re.compile(r"(?i)<(/?)(?:code|kbd|samp|pre)[\s>]")
 
 
 @dataclass(slots=True)
@@ -63,6 +65,8 @@ class Link:
     """An image's."""
     breaks: int = 0
     """How many lines below `start` it is."""
+    in_text: str = ""
+    """For an address in running text, all up to the next space, since it may be longer than `target`."""
 
 
 @dataclass
@@ -129,6 +133,9 @@ class _Builder:
         self._markup: list[str] = []
         self._start = self._end = 0
         self._is_opaque = False
+        self._unlinked: set[int] = set()
+        """The pieces of text in which an address is no link: a link's own words, and HTML's code."""
+        self._code_from: int | None = None
 
     def add(self, kind: str, value: Any, start: int, end: int) -> None:
         if kind == "Start":
@@ -158,6 +165,10 @@ class _Builder:
         elif kind == "InlineHtml":
             self.document.inline_html.add(start)
             self.document.links += _links(_HREF, value, start)
+            if tag := _CODE_TAG.match(value):
+                if self._code_from is not None:
+                    self._unlinked.update(range(self._code_from, len(self._text)))
+                self._code_from = None if tag[1] else len(self._text)
         self._put(breaks, breaks or OMITTED, start, end)
 
     def _put(self, text: str, markup: str, start: int, end: int) -> None:
@@ -216,6 +227,8 @@ class _Builder:
         if is_image or is_bare:
             rest = OMITTED * is_bare + "\n" * label.count("\n")
             self._text[node.first_piece :], self._markup[node.first_piece :] = [rest], [OMITTED + rest]
+        else:
+            self._unlinked.update(range(node.first_piece, len(self._text)))
 
     def _add_html(self, start: int, end: int) -> None:
         self.document.html_blocks.append((start, end))
@@ -234,11 +247,12 @@ class _Builder:
         if "\x01" in text:
             text, markup = TAG_MASK.sub("", text), TAG_MASK.sub(OMITTED, markup)
         if "://" in text:
-            self.document.links += _links(_URL, text, self._start)
+            linked = (_URL.sub(OMITTED, p) if n in self._unlinked else p for n, p in enumerate(self._text))
+            self.document.links += _links(_URL, TAG_MASK.sub("", "".join(linked)), self._start)
             text, markup = _URL.sub(OMITTED, text), _URL.sub(OMITTED, markup)
         is_paragraph = len(self._open) == 1 and self._open[0].name == "Paragraph"
         self.document.blocks.append(Block(self._start, self._end, _composed(text), markup, is_paragraph))
-        self._text, self._markup = [], []
+        self._text, self._markup, self._unlinked, self._code_from = [], [], set(), None
 
 
 def _composed(text: str) -> str:
@@ -250,4 +264,5 @@ def _links(pattern: re.Pattern[str], text: str, start: int) -> Iterator[Link]:
     breaks = position = 0
     for found in pattern.finditer(text):
         breaks, position = breaks + text.count("\n", position, found.start()), found.start()
-        yield Link(start, found[found.lastindex or 0], breaks=breaks)
+        whole = IN_TEXT.match(text, position)
+        yield Link(start, found[found.lastindex or 0], breaks=breaks, in_text=whole[0] if whole else "")

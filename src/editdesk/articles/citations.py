@@ -1,0 +1,76 @@
+"""The pages on other sites that an article links to, and whether the run can account for each."""
+
+import contextlib
+import ipaddress
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import urlsplit
+
+from editdesk.articles.article import Article
+from editdesk.articles.blog import Blog
+from editdesk.articles.markup.reading import Reading
+from editdesk.articles.markup.sightings import OMITTED, PastLimit
+from editdesk.links import addresses_in, comparable, spellings
+
+
+@dataclass(frozen=True)
+class Citation:
+    line: int
+    written: str
+    addresses: tuple[str, ...]
+    """As `comparable` gives them. There are several if running text leaves the end in doubt."""
+    is_image: bool
+
+    def is_among(self, addresses: Set[str]) -> bool:
+        return any(address in addresses for address in self.addresses)
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where a run's links may come from."""
+
+    known: Set[str]
+    """Seen in research, or given by the owner."""
+    failed: Set[str]
+    is_complete: bool
+    """Whether research left evidence that can be read. If not, only a failed fetch speaks against a link."""
+    published: Sequence[Article]
+
+    def is_unseen(self, citation: Citation) -> bool:
+        if citation.is_among(self.known) or not (self.is_complete or citation.is_among(self.failed)):
+            return False
+        return not citation.is_among(self._on_the_blog)
+
+    @cached_property
+    def _on_the_blog(self) -> set[str]:
+        return set().union(*(addresses_in(article.text) for article in self.published))
+
+
+def citations_in(reading: Reading, blog: Blog) -> Iterator[Citation]:
+    for link in reading.document.links:
+        written = spellings(link.in_text) if link.in_text else [link.target.replace("&amp;", "&")]
+        addresses = tuple(filter(None, map(comparable, written)))
+        if addresses and OMITTED not in link.target and _is_outside(addresses[0], blog):
+            yield Citation(reading.line_of(link), written[0], addresses, link.alternative is not None)
+
+
+def cited_by(articles: Iterable[Article], blog: Blog) -> list[Citation]:
+    """Each page once, and no image."""
+    found: dict[str, Citation] = {}
+    for article in articles:
+        with contextlib.suppress(PastLimit):
+            for citation in citations_in(blog.readings(article)[0], blog):
+                if not citation.is_image:
+                    found.setdefault(citation.addresses[0], citation)
+    return list(found.values())
+
+
+def _is_outside(address: str, blog: Blog) -> bool:
+    """An address on the reader's own machine or network is an instruction, and no source."""
+    host = urlsplit(address).hostname or ""
+    with contextlib.suppress(ValueError):
+        if not ipaddress.ip_address(host).is_global:
+            return False
+    is_local = host.rpartition(".")[2] in ("localhost", "local")
+    return not (is_local or address.partition("://")[2].startswith(blog.roots))

@@ -1,0 +1,147 @@
+"""`unseen-source` in whole runs."""
+
+from pathlib import Path
+
+import pytest
+
+from editdesk.articles.rules.unseen_source import CANNOT_JUDGE
+from tests.support.jobs import BOLD, approve, blog, fix, post, revise, send_back
+from tests.support.project import CLEAN_RUN
+
+pytestmark = pytest.mark.on_both_ports
+FOUND = ["https://example.com/tea", "https://example.org/tea"]
+OTHER = "https://other.example/study"
+REPAIRED = ["research", "edit", "edit", "verify"]
+
+
+def cite(project, address=OTHER, times=1):
+    project.mishap("flawed", "edit", text=f"See [a study]({address}).", times=times)
+
+
+def run(project, topic="Tea"):
+    return project.run("--topic", topic)
+
+
+def allow_fetching(project, fetches):
+    project.configure(allow={"tools": ["web_search", "web_fetch", "text_editor"]})
+    project.configure(phases={"research": {"tools": ["web_search", "web_fetch", "text_editor"]}})
+    project.configure_site(tools={"add": ["web_fetch"]})
+    project.conditions.fetches = fetches
+
+
+@pytest.mark.parametrize("form", ["blocks", "text"])
+def test_an_invented_link_goes_back_and_the_record_lists_the_sources(project, form):
+    project.conditions.search_results = form
+    cite(project)
+
+    result = run(project)
+
+    project.assert_paid_once(result, REPAIRED)
+    assert f"[unseen-source] No search or fetch of this run showed {OTHER}" in project.turns[2]["text"]
+    assert not any(OTHER in Path(path).read_text() for path in result.record["outputs"])
+    assert (result.record["sources"], result.record["sources_seen"]) == (FOUND, FOUND)
+    assert result.record["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    ("search", "succeeds", "phases"),
+    [("blocks", True, CLEAN_RUN), ("blocks", False, REPAIRED), ("empty", False, REPAIRED)],
+)
+def test_only_a_fetch_that_succeeded_counts(project, search, succeeds, phases):
+    project.conditions.search_results = search
+    allow_fetching(project, {OTHER: succeeds})
+    cite(project, f"{OTHER}#results")
+
+    project.assert_paid_once(run(project), phases)
+
+
+@pytest.mark.parametrize("cause", ["empty results", "no search"])
+def test_without_evidence_there_is_one_warning_and_nothing_is_blocked(project, cause):
+    if cause == "no search":
+        project.configure_site(tools={"remove": ["web_search"]})
+    project.conditions.search_results = "empty"
+    cite(project)
+
+    result = run(project)
+
+    project.assert_paid_once(result)
+    assert result.record["warnings"] == [CANNOT_JUDGE]
+    assert (result.record["sources"], result.record["sources_seen"]) == ([*FOUND, OTHER], [])
+
+
+@pytest.mark.parametrize("place", ["topic", "notes", "system", "blog", "severity"])
+def test_the_owners_links_pass(project, place):
+    (project.folder / "notes.md").write_text(f"{OTHER}を参照。")
+    settings = {"notes": {"notes": ["notes.md"]}, "system": {"system_append": f"Link to {OTHER}."}}
+    settings["severity"] = {"gate": {"severity": {"unseen-source": "off"}}}
+    project.configure_site(**settings.get(place, {}))
+    if place == "blog":
+        blog(project, {"en/old.md": post("Kettles", f"[A study]({OTHER})")}, publish="draft")
+    cite(project)
+
+    result = run(project, f"Tea, after {OTHER}" if place == "topic" else "Tea")
+
+    project.assert_paid_once(result)
+    assert OTHER in set(result.record["sources"]) - set(result.record["sources_seen"])
+
+
+@pytest.mark.parametrize("kind", ["refusal", "terminate"])
+def test_the_evidence_holds_on_another_machine_and_in_a_fresh_session(project, kind):
+    project.mishap(kind, "edit")
+    project.mishap("refusal", "edit")
+    cite(project)
+    while (record := run(project).record)["outcome"] == "failed":
+        project.wipe()
+
+    assert project.phases == ["research", *["edit"] * 4, "verify"]
+    assert OTHER in project.turns[-2]["text"]
+    assert (record["outcome"], record["sources_seen"]) == ("drafted", FOUND)
+
+
+def test_a_link_that_a_person_adds_is_theirs_when_the_draft_is_sent_back_and_approved(project):
+    remote = blog(project, {}, publish="draft")
+    path = Path(run(project).record["outputs"][1])
+    path.write_text(path.read_text() + "\nSee [mine](https://mine.example/a).\n")
+    cite(project)
+
+    revised = send_back(project, "tea")
+
+    assert project.phases[3:] == REPAIRED[1:]
+    assert (revised["sources"], revised["sources_seen"]) == ([*FOUND, "https://mine.example/a"], FOUND)
+    path.write_text(path.read_text() + "\nSee [more](https://mine.example/b).\n")
+    assert approve(project, "tea")["outcome"] == "published"
+    assert b"https://mine.example/b" in remote.files()["en/tea.md"]
+
+
+def test_a_link_that_held_a_draft_does_not_pass_by_being_sent_back(project):
+    project.configure_site(revisions=0)
+    cite(project)
+
+    held = run(project).record
+    again = send_back(project, "tea")
+
+    assert (held["outcome"], held["sources"]) == ("held", FOUND)
+    assert again["outcome"] == "held"
+    assert OTHER in again["reason"]
+    assert send_back(project, "tea", f"I have checked {OTHER}, so keep it.")["outcome"] == "drafted"
+
+
+def test_a_revision_keeps_its_old_links_and_brings_no_unseen_one(project):
+    remote = blog(project, {"en/tea.md": post("Tea", "[Old](https://old.example/a)")}, languages=["en"])
+    cite(project)
+
+    record = revise(project, "tea")
+
+    assert (record["outcome"], project.phases) == ("published", REPAIRED)
+    assert b"old.example" in remote.files()["en/tea.md"]
+    assert OTHER.encode() not in remote.files()["en/tea.md"]
+
+
+@pytest.mark.parametrize("brings_link", [False, True])
+def test_a_fix_has_no_research_and_warns_of_a_link_that_it_brings(project, brings_link):
+    blog(project, {"ja/tea.md": post("茶", f"{BOLD}[旧](https://old.example/a)")}, languages=["ja"])
+    cite(project, "https://old.example/b", times=int(brings_link))
+
+    record = fix(project)
+
+    assert (record["outcome"], record["warnings"]) == ("published", [CANNOT_JUDGE] * brings_link)

@@ -1,0 +1,139 @@
+"""Which links count as seen: addresses, the evidence in events, and the rule."""
+
+from urllib.parse import quote
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from editdesk.agents.evidence import Evidence, Lookup
+from editdesk.articles.article import Article
+from editdesk.articles.blog import Blog
+from editdesk.articles.citations import Provenance
+from editdesk.articles.gate import Judge
+from editdesk.articles.layout import Place
+from editdesk.articles.library import Library
+from editdesk.articles.rules.unseen_source import disputed
+from editdesk.links import addresses_in, comparable
+from tests.support.policy import config
+
+PAGE = "https://tea.org/a"
+SEEN = (PAGE, "https://tea.org/Tea_(meal)", "https://tea.org/緑茶", "https://tea.org/?a=1&copy=2")
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        (PAGE, "HTTPS://Tea.ORG:443/x/../a#top", True),
+        (PAGE, " https:\\\\tea.org\\%61", True),
+        (PAGE, "//tea.org/a", True),
+        ("https://tea.org", "https://tea.org/", True),
+        ("https://お茶.jp/緑(茶)", "https://xn--t8jy01w.jp/%e7%b7%91%28%E8%8C%B6%29", True),
+        (PAGE, "https://tea.org/A", False),
+        (PAGE, "https://tea.org/a/", False),
+        (PAGE, "http://tea.org/a", False),
+        (PAGE, "https://www.tea.org/a", False),
+        (PAGE, "https://tea.org/a?b", False),
+        (PAGE, "https://tea.org@other.org/a", False),
+        ("https://tea.org/a/b", "https://tea.org/a%2Fb", False),
+    ],
+)
+def test_addresses_are_compared_as_a_browser_would(one, other, is_same):
+    assert comparable(one)
+    assert (comparable(one) == comparable(other)) == is_same
+
+
+@given(
+    st.text(st.characters(codec="utf-8"), max_size=30), st.sampled_from(["{}", "({}).", "[a]({})", '"{}"'])
+)
+def test_an_address_is_found_in_any_surroundings_and_has_one_form(path, around):
+    address = f"https://tea.org/x{quote(path, safe='')}x"
+
+    assert comparable(address) in addresses_in(f"See {around.format(address)} now")
+    assert comparable(comparable(address)) == comparable(address)
+
+
+@given(st.text(max_size=40))
+def test_no_text_breaks_the_search(text):
+    assert all(found.startswith("http") for found in addresses_in(f"https://{text} http://a.b/{text}"))
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+@pytest.mark.parametrize(
+    ("tool", "given", "result", "is_seen", "is_readable"),
+    [
+        ("web_fetch", {"url": PAGE}, {}, True, True),
+        ("web_fetch", {"url": "tea.org/a"}, {"content": []}, True, True),
+        ("web_fetch", {"url": PAGE}, {"is_error": True, "content": [text(PAGE)]}, False, False),
+        ("web_fetch", {"url": "https://b.org"}, {"content": [text(f"[more]({PAGE})")]}, True, True),
+        ("web_search", {}, {"content": [{"type": "search_result", "source": PAGE}]}, True, True),
+        ("web_search", {}, {"content": [text('[{"url":"https:\\/\\/tea.org\\/a"}]')]}, True, True),
+        ("web_search", {}, {"content": [text(f"{PAGE}を参照。")]}, True, True),
+        ("web_search", {}, {"content": [{"source": {"type": "url", "url": PAGE}}]}, True, True),
+        ("web_search", {}, {"content": [{"source": {"type": "text", "data": PAGE}}]}, True, True),
+        ("web_search", {"query": PAGE}, {"content": [text(f"Nothing for {PAGE}.")]}, False, False),
+        ("web_search", {}, {"content": None}, False, False),
+        ("mcp", {}, {"content": [text(PAGE)]}, True, False),
+        ("read", {}, {"content": [text(PAGE)]}, False, False),
+    ],
+)
+def test_what_a_result_shows(tool, given, result, is_seen, is_readable):
+    evidence, kind = Evidence(), "agent.mcp_tool_use" if tool == "mcp" else "agent.tool_use"
+
+    if lookup := Lookup.of({"type": kind, "name": tool, "input": given}):
+        evidence.note(lookup, result)
+
+    assert (PAGE in evidence.seen, evidence.is_readable) == (is_seen, is_readable)
+
+
+def findings(body, url="https://blog.org/{slug}", generator="hugo"):
+    site = config({"languages": ["en"], "generator": generator, "gate": {"url": url}}).site("blog")
+    old = Article("old.md", "See https://old.org/a.", "en", Place("old"), published=True)
+    provenance = Provenance(set(map(comparable, SEEN)), set(), True, [old])
+    article = Article("en.md", f"---\ntitle: a\n---\n{body}\n", "en", Place("new"))
+    return Judge([article], Library(Blog(site), (), provenance), ["unseen-source"]).findings()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        *(f"[a](<{page}#part>)" for page in SEEN),
+        *(f"See {page}." for page in SEEN),
+        f"（{PAGE}）と{PAGE}を見ます。",
+        '<a href="https://tea.org/?a=1&amp;copy=2">a</a>',
+        f"[https://tea.org]({PAGE})",
+        "[a](https://old.org/a)",
+        "`https://made.up/a` and <code>https://made.up/a</code>",
+        "```\n[a](https://made.up/a)\n```\n\n    https://made.up/a",
+        "{{< highlight sh >}}\ncurl https://made.up/a\n{{< /highlight >}}",
+        "Open http://localhost:3000 or <http://192.168.0.1/>.",
+        "[a](/about) [b](https://blog.org/tags/) [c](mailto:a@made.up) [d](#top)",
+    ],
+)
+def test_what_is_accounted_for_or_is_no_source_passes(body):
+    assert findings(body) == []
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        *("[a]({})", "<{}>", "{}", "![a]({})", "[a]\n\n[a]: {}", f"[{PAGE}]({{}})"),
+        *('<a href="{}">a</a>', "<A HREF={}>a</A>", "<code>a</code> {}"),
+    ],
+)
+def test_an_unseen_link_is_found_in_every_form(link):
+    [finding] = findings("First.\n\n" + link.format("https://tea.org/made-up"))
+
+    assert (finding.severity, finding.line) == ("error", 6)
+    assert "https://tea.org/made-up" in disputed([str(finding)])
+
+
+def test_on_zenn_only_the_writers_own_pages_are_the_blogs():
+    body = "[a](https://zenn.dev/me/books/a) [b](https://zenn.dev/other/articles/b)"
+
+    [finding] = findings(body, "https://zenn.dev/me/articles/{slug}", "zenn")
+
+    assert "other" in finding.excerpt
