@@ -1,4 +1,4 @@
-"""The checks of `editdesk doctor` that ask the service. None of them creates a session."""
+"""The free checks of `editdesk doctor` that ask the service. None of them creates a session."""
 
 import contextlib
 import math
@@ -50,8 +50,7 @@ async def check_key(checkup: Checkup, service: Service) -> bool:
 
 async def check_environment(
     checkup: Checkup, service: Service, project: Project, plans: Sequence[Plan]
-) -> bool:
-    """Returns whether a session could hand back files in it."""
+) -> None:
     with checkup.of("environment") as say:
         environment = as_json(await service.api.environments.retrieve(project.environment_id))
         if environment.get("archived_at"):
@@ -64,8 +63,6 @@ async def check_environment(
         for plan in plans:
             with checkup.of(f"network of {plan.site}") as say_of_site:
                 _check_networking(say_of_site, plan, environment["config"].get("networking") or {})
-        return True
-    return False
 
 
 async def check_models(checkup: Checkup, service: Service, plans: Sequence[Plan]) -> None:

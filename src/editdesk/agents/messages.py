@@ -118,9 +118,12 @@ def compose(mark: Mark, assignment: Assignment, problem: str | None, carried: Se
     for output in carried:
         quoted = json.dumps(output.text, ensure_ascii=False)
         parts.append(f"{output.name} is not in this sandbox. Its content, as a JSON string:\n{quoted}")
-    paths = "\n".join(f"{FOLDER}/{mark.label}-{name}" for name in assignment.files)
-    parts.append(f"Write each of these files once and whole, under exactly this path:\n{paths}")
-    return redact("\n\n".join(parts))
+    return redact("\n\n".join([*parts, paths_to_write(mark, assignment.files)]))
+
+
+def paths_to_write(mark: Mark, names: Iterable[str]) -> str:
+    paths = "\n".join(f"{FOLDER}/{mark.label}-{name}" for name in names)
+    return f"Write each of these files once and whole, under exactly this path:\n{paths}"
 
 
 def template_problems(plan: Plan) -> Iterator[str]:

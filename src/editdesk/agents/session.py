@@ -215,8 +215,10 @@ class Session:
         transcript.stopped(datetime.now(UTC))
 
     async def mark_finished(self, ending: Ending) -> None:
-        marked = await self._service.api.sessions.update(self.id, metadata=ending_metadata(ending))
-        self._note(as_json(marked))
+        await self.update_metadata(ending_metadata(ending))
+
+    async def update_metadata(self, patch: dict[str, str | None]) -> None:
+        self._note(as_json(await self._service.api.sessions.update(self.id, metadata=patch)))
 
     async def archive(self) -> None:
         if not self.gone:
@@ -269,6 +271,7 @@ class Session:
     def _note(self, resource: Json) -> None:
         self.agent = wire.read_agent(resource["agent"])
         self.metadata: dict[str, str] = resource.get("metadata") or {}
+        self.mount_paths = [one.get("mount_path") for one in resource.get("resources") or ()]
         self.created_at = datetime.fromisoformat(resource["created_at"])
         self.archived = bool(resource.get("archived_at"))
         self.cap = int(resource["budget"]["max_list_cost"]["amount"]) if resource.get("budget") else None

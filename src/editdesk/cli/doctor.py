@@ -13,6 +13,7 @@ from editdesk.articles.site_articles import SiteArticles
 from editdesk.articles.topics import first_unused, read_topics
 from editdesk.cli.connection import prepare
 from editdesk.cli.output import show
+from editdesk.cli.probe import probe_service
 from editdesk.deployments.connection import address_of_serve
 from editdesk.deployments.server import Server
 from editdesk.engine.live import obstacle_to_waiting
@@ -26,15 +27,19 @@ from editdesk.policy.plan import Plan, resolve
 _STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
-async def doctor() -> int:
-    """Check everything that a run needs, without paying for a session."""
-    project, levels = Project.of(load_config()), []
+async def doctor(*, live: bool = False) -> int:
+    """Check everything that a run needs. Only --live pays for a session.
+
+    Args:
+        live: Also test editdesk's assumptions on the service, in one session with a budget of $0.50.
+    """
+    project, problems, plans = Project.of(load_config()), list[str](), list[Plan]()
 
     def report(subject: str, level: Level, detail: str) -> None:
         # A message that begins with its site or field would say that twice.
         detail = detail.removeprefix(f"{subject.rpartition(' of ')[2]}: ").removeprefix("notes: ")
         show(f"{level:<8} {subject}: {detail}", _STYLES[level])
-        levels.append(level)
+        problems.extend([subject] * (level == "problem"))
 
     config, checkup = project.config, Checkup(report)
     report("config", "ok", str(config.path))
@@ -42,15 +47,29 @@ async def doctor() -> int:
     with checkup.of("API key"):
         async with connect(config) as service:
             if await health.check_key(checkup, service):
-                await _check_service(checkup, service, project)
+                plans = await _check_service(checkup, service, project)
     for site in config.sites:
         await _check_articles(checkup, SiteArticles(config, site))
     _check_prefect(checkup, config)
-    show(f"\nProblems: {levels.count('problem')}." if "problem" in levels else "\nNo problems.")
-    return int("problem" in levels)
+    usable = [plan for plan in plans if _needs_of(plan).isdisjoint(problems)]
+    if live and usable:
+        with checkup.of("live test"):
+            if await probe_service(checkup, project, usable):
+                return 130
+    elif live:
+        report(
+            "live test", "problem", "No site could open a session, so nothing was paid for. Mend the above."
+        )
+    show(f"\nProblems: {len(problems)}." if problems else "\nNo problems.")
+    return int(bool(problems))
 
 
-async def _check_service(checkup: Checkup, service: Service, project: Project) -> None:
+def _needs_of(plan: Plan) -> set[str]:
+    """The subjects that must have no problem, or the site can have no session."""
+    return {"environment", f"model {plan.agent.model.id}", f"plan of {plan.site}"}
+
+
+async def _check_service(checkup: Checkup, service: Service, project: Project) -> list[Plan]:
     config, bases = project.config, {}
     for version in dict.fromkeys(map(config.base_version, config.sites)):
         with checkup.of("agent") as say:
@@ -69,6 +88,7 @@ async def _check_service(checkup: Checkup, service: Service, project: Project) -
             _check_plan(say, project, plan)
         with checkup.of(f"budget of {plan.site}") as say:
             health.check_budget(say, project, plan)
+    return plans
 
 
 def _check_plan(say: Say, project: Project, plan: Plan) -> None:

@@ -25,7 +25,7 @@ for position, (name, summary) in enumerate(
         "add": "Study a blog's repository and add it as a site. Needs no key.",
         "init": "Write a starter project with no repository.",
         "setup": "Create or update the base agent, the environment and the skills.",
-        "doctor": "Check everything that a run needs, without paying for a session.",
+        "doctor": "Check everything that a run needs. Only --live pays for a session.",
         "plan": "Show each site's final configuration and the guard's verdict.",
         "run": "Write an article now, or resume a run.",
         "revise": "Update a published article.",

@@ -10,6 +10,21 @@ _Output = Literal["no_files", "bad_files", "huge_file", "flawed", "front_matter"
 _Repair = Literal["missing_id", "unknown_id"]
 _Call = Literal["ask", "custom_tool", "unlisted_call", "rogue_tool", "denied_tool", "mcp_auth"]
 
+Departure = Literal[
+    "tools_not_overridden",
+    "system_unheeded",
+    "effort_ignored",
+    "budget_ignored",
+    "swap_ignored",
+    "swap_unheeded",
+    "mounts_empty",
+    "outputs_renamed",
+    "message_after_idle",
+    "usage_missing",
+    "usage_per_turn",
+]
+"""A way to break what editdesk assumes. What is ignored shows in the echo; what is unheeded does not."""
+
 
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", validate_assignment=True)
@@ -42,6 +57,7 @@ class Conditions(_Strict):
     """The addresses that research fetches if it may, each with whether that succeeds."""
     lifecycles: dict[str, Literal["active", "deprecated", "retired"]] = {}
     """By model id. It can add a model to the list."""
+    departure: Departure | None = None
 
 
 class Fault(_Strict):

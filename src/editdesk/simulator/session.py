@@ -5,7 +5,7 @@ import time
 from collections import deque
 from typing import Any
 
-from editdesk.simulator import repairer, shapes, web, writer
+from editdesk.simulator import errands, repairer, shapes, web, writer
 from editdesk.simulator.basics import Json, Refusal, new_file, new_id, now
 from editdesk.simulator.configuration import enabled_tools
 from editdesk.simulator.script import Mishap, Script
@@ -45,6 +45,7 @@ class Session:
         self._asks: dict[str, asyncio.Event] = {}
         self._budget_raised: asyncio.Event | None = None
         self._terminated = False
+        self._first_agent = resource["agent"]
 
     @property
     def status(self) -> str:
@@ -145,7 +146,9 @@ class Session:
                 return None if self._terminated else self._idle(stop)
             self._queued.popleft()
             entry["read_at"] = time.time()
-            self.emit("user.message", id=message["id"], content=message["content"])
+            is_late = self.script.conditions.departure == "message_after_idle"
+            if not is_late:
+                self.emit("user.message", id=message["id"], content=message["content"])
             self._turn = asyncio.create_task(self._take_turn(entry["text"], mishap))
             await asyncio.wait([self._turn])
             stop = "end_turn" if self._turn.cancelled() else self._turn.result()
@@ -154,6 +157,8 @@ class Session:
             entry["ended_at"] = time.time()
             if not self._terminated and not (self._queued and self.script.conditions.joins_queued):
                 self._idle(stop)
+            if is_late:
+                self.emit("user.message", id=message["id"], content=message["content"])
         return None
 
     def _run(self) -> None:
@@ -170,7 +175,8 @@ class Session:
         details = {"type": "refusal", "explanation": "(simulated)"} if reason == "refusal" else None
         thread = {"agent_name": "main", "session_thread_id": "sthr_1"}
         self.emit("session.thread_status_idle", stop_reason=stop_reason, **thread)
-        self.emit("session.usage", usage=usage)
+        if self.script.conditions.departure != "usage_missing":
+            self.emit("session.usage", usage=usage)
         self.emit("session.status_idle", stop_reason=stop_reason, stop_details=details)
         self.working, self._idle_at = False, time.monotonic()
 
@@ -178,23 +184,27 @@ class Session:
         phase, names = writer.requested(message)
         kind = mishap.kind if mishap else None
         start = self.emit("span.model_request_start")
-        self._cents += self.script.conditions.cents_per_turn or 0
+        conditions = self.script.conditions
+        if conditions.departure == "usage_per_turn":
+            self._cents = self._tokens = 0
+        self._cents += conditions.cents_per_turn or 0
         self._tokens += 5000
-        if phase == "research":
-            for call in web.research(writer.sources(message), self.script.conditions):
+        answer = self._run_errands(message)
+        if phase == "research" and not answer:
+            for call in web.research(writer.sources(message), conditions):
                 self._use_if_enabled(*call)
-        else:
+        elif not answer:
             self._use_if_enabled(_USUAL_TOOL.get(phase, "read"), {}, {})
         if mishap and (stop := await self._suffer(mishap)):
             return stop
         await asyncio.sleep(self.script.conditions.turn_seconds)
         for name in names if kind != "no_files" else ():
-            text = _written(name, message, mishap)
+            text = answer or _written(name, message, mishap)
             self._save(name, {"bad_files": "{", "huge_file": " " * 5_000_001}.get(str(kind), text).encode())
         tokens = {"input_tokens": 5000, "output_tokens": 1000}
         cache = {"cache_creation_input_tokens": 0, "cache_read_input_tokens": 0}
         self.emit("span.model_request_end", model_request_start_id=start["id"], model_usage=tokens | cache)
-        self._say(f"(simulated) The {phase or 'requested'} work is done.")
+        self._say(answer or f"(simulated) The {phase or 'requested'} work is done.")
         return "budget_reached" if self._at_cap else "end_turn"
 
     async def _suffer(self, mishap: Mishap) -> str | None:
@@ -250,8 +260,19 @@ class Session:
         await until.wait()
         self._run()
 
+    def _run_errands(self, message: str) -> str | None:
+        """Returns the answer, if the message lists calls to make."""
+        departure = self.script.conditions.departure
+        mounted = {} if departure == "mounts_empty" else self.ledger["mounted"]
+        calls = list(errands.calls(message, mounted, self.script.conditions))
+        for call in calls:
+            self._use_if_enabled(*call)
+        system = "" if departure == "system_unheeded" else self.resource["agent"]["system"] or ""
+        return errands.answer(system, mounted) if calls else None
+
     def _use_if_enabled(self, tool: str, given: Json, result: Json) -> None:
-        if tool in enabled_tools(self.resource["agent"]):
+        is_stale = self.script.conditions.departure == "swap_unheeded"
+        if tool in enabled_tools(self._first_agent if is_stale else self.resource["agent"]):
             call = self.emit("agent.tool_use", name=tool, input=given, evaluated_permission="allow")
             self.emit("agent.tool_result", tool_use_id=call["id"], **{"is_error": False} | result)
 
@@ -263,6 +284,7 @@ class Session:
         self.emit("session.error", error=error)
 
     def _save(self, name: str, content: bytes) -> None:
+        name = f"outputs_{name}" if self.script.conditions.departure == "outputs_renamed" else name
         entry = new_file(name, "text/plain", content) | {"downloadable": True}
         entry["scope"] = {"type": "session", "id": self.resource["id"]}
         self.ledger["written"][name] = len(content)

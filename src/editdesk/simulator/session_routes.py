@@ -12,6 +12,7 @@ from editdesk.simulator.basics import Json, Refusal, new_id, now, page, within
 from editdesk.simulator.configuration import changed, check_networking, patched
 from editdesk.simulator.file_routes import mount
 from editdesk.simulator.resource_routes import check_skills, new_resource, workspace_of
+from editdesk.simulator.script import Departure
 from editdesk.simulator.session import Session
 from editdesk.simulator.workspace import Workspace, lookup
 
@@ -28,7 +29,7 @@ async def create_session(request: Request, body: shapes.SessionCreate) -> Json:
     if agent["archived_at"] or environment["archived_at"]:
         raise Refusal("the agent or the environment is archived")
     if isinstance(reference, shapes.AgentWithOverrides):
-        agent = changed(agent, reference)
+        agent = _as_applied(agent, changed(agent, reference), workspace.script.conditions.departure)
     check_skills(workspace, agent)
     check_networking(agent, environment)
     for vault_id in body.vault_ids:
@@ -37,6 +38,8 @@ async def create_session(request: Request, body: shapes.SessionCreate) -> Json:
     resource |= {"async_tools": {"type": "disabled"}, "resources": [], "outcome_evaluations": [], "stats": {}}
     only_on_agents = ("metadata", "created_at", "updated_at", "archived_at")
     resource |= {"usage": {}, "agent": {key: agent[key] for key in agent if key not in only_on_agents}}
+    if workspace.script.conditions.departure == "budget_ignored":
+        resource["budget"] = None
     session = Session(resource, body.model_dump(exclude_unset=True), workspace.script)
     mount(workspace, session, body.resources)
     workspace.sessions[resource["id"]] = session
@@ -74,7 +77,8 @@ async def update_session(request: Request, session_id: str, body: shapes.Session
             raise Refusal("the agent cannot be updated while session is running")
         agent = changed(resource["agent"], body.agent)
         check_networking(agent, workspace.environments[resource["environment_id"]])
-        resource["agent"] = agent
+        if workspace.script.conditions.departure != "swap_ignored":
+            resource["agent"] = agent
         session.ledger["swaps"] += 1
     if "budget" in body.model_fields_set:
         session.set_budget(body.budget)
@@ -121,6 +125,14 @@ async def stream_events(request: Request, session_id: str) -> Response:
     # Start listening before the headers go out, or an event could fall between the two.
     await anext(frames)
     return StreamingResponse(frames, media_type="text/event-stream")
+
+
+def _as_applied(base: Json, overridden: Json, departure: Departure | None) -> Json:
+    if departure == "tools_not_overridden":
+        return overridden | {"tools": base["tools"], "mcp_servers": base["mcp_servers"]}
+    if departure == "effort_ignored":
+        return overridden | {"model": overridden["model"] | {"effort": base["model"]["effort"]}}
+    return overridden
 
 
 async def _frames(workspace: Workspace, session: Session) -> AsyncIterator[str]:
