@@ -33,7 +33,7 @@ class Exchange:
     @property
     def has_ended(self) -> bool:
         """Whether an idle event follows any sign of work, wherever our message stands."""
-        signs = ("agent.", "span.", "session.error")
+        signs = ("agent.", "span.", "session.error", "user.message")
         begun = itertools.dropwhile(lambda event: not event["type"].startswith(signs), self.events)
         return any(map(ends_a_turn, begun))
 

@@ -85,7 +85,7 @@ def check_budget(say: Say, project: Project, plan: Plan) -> None:
     if cost and budget < cost:
         cause = f"An article on {plan.agent.model.id} is estimated at ${cost:.2f}"
         fix = f"Set sites.{plan.site}.usd_per_run = {math.ceil(cost * 1.5)}, or choose a cheaper model."
-        say("problem", f"{cause}, so a budget of ${budget:.2f} would stop the run before its end. {fix}")
+        say("problem", f"{cause}, so a budget of ${budget:.2f} is likely to stop the run midway. {fix}")
 
 
 async def check_skills(checkup: Checkup, service: Service, project: Project) -> None:
