@@ -90,7 +90,7 @@ async def repair(run: Run, session: OpenSession, judgement: Judgement) -> Manusc
 @step("gate")
 async def gate(run: Run, session: OpenSession, manuscript: Manuscript) -> Judgement:
     blog, original = session.brief.library.blog, session.brief.original
-    provenance = provenance_of(run, session, manuscript)
+    provenance = provenance_of(run, session.plan, session.brief, manuscript)
     library = Library(blog, session.brief.library.articles, provenance)
     judgement = await in_site_form(run, manuscript, original)
     texts = judgement.formed.texts

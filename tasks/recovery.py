@@ -6,6 +6,7 @@ from editdesk.agents.marks import Ending, Mark
 from editdesk.agents.outputs import Output, fetch_outputs
 from editdesk.engine.manuscripts import Manuscript, texts_of
 from editdesk.engine.run import Run
+from editdesk.engine.sources import unseen_in
 from editdesk.errors import TurnFailed
 from editdesk.policy.handback import read_repairs
 from editdesk.policy.phases import EDIT, REPAIR, RESEARCH, Phase
@@ -27,8 +28,9 @@ async def recover(run: Run, plan: Plan, ending: Ending) -> Ending:
     except TurnFailed as error:
         run.recorder.warn(f"The draft cannot be fetched again. {error}")
         return ending
-    findings = (ending.reason,) if ending.outcome == "held" else ()
-    judgement = evolve(await in_site_form(run, manuscript), findings=findings)
+    judgement = await in_site_form(run, manuscript)
+    findings = (ending.reason, *await unseen_in(run, plan, judgement)) if ending.outcome == "held" else ()
+    judgement = evolve(judgement, findings=findings)
     draft = await save_article(run, judgement, None, status=ending.outcome)
     if ending.outcome == "published":
         draft.updated(status="published")

@@ -145,3 +145,26 @@ def test_a_fix_has_no_research_and_warns_of_a_link_that_it_brings(project, bring
     record = fix(project)
 
     assert (record["outcome"], record["warnings"]) == ("published", [CANNOT_JUDGE] * brings_link)
+
+
+def test_a_held_draft_that_is_made_again_is_still_held_for_each_link(project):
+    project.configure_site(revisions=0, languages=["en"])
+    cite(project, f"{OTHER}/1) and [another]({OTHER}/2")
+    run(project)
+    project.wipe()
+
+    record = run(project).record
+
+    assert (record["outcome"], record["sources"]) == ("held", FOUND)
+    assert f"{OTHER}/2" in record["findings"][-1]
+
+
+def test_a_machine_without_the_notes_does_not_send_their_link_back(project):
+    (project.folder / "notes.md").write_text(OTHER)
+    project.configure_site(notes=["notes.md"])
+    cite(project)
+    project.mishap("refusal", "verify")
+    run(project)
+    (project.folder / "notes.md").unlink()
+
+    project.assert_paid_once(run(project), [*CLEAN_RUN, "verify"])

@@ -76,7 +76,8 @@ def text(words):
         ("web_search", {}, {"content": [{"source": {"type": "text", "data": PAGE}}]}, True, True),
         ("web_search", {"query": PAGE}, {"content": [text(f"Nothing for {PAGE}.")]}, False, False),
         ("web_search", {}, {"content": None}, False, False),
-        ("mcp", {}, {"content": [text(PAGE)]}, True, False),
+        ("web_search", {"query": f"site:{PAGE}"}, {"content": [text(f"1. {PAGE}")]}, True, True),
+        ("mcp", {"url": PAGE}, {"content": [text(PAGE)]}, True, False),
         ("read", {}, {"content": [text(PAGE)]}, False, False),
     ],
 )
@@ -109,6 +110,8 @@ def findings(body, url="https://blog.org/{slug}", generator="hugo"):
         "`https://made.up/a` and <code>https://made.up/a</code>",
         "```\n[a](https://made.up/a)\n```\n\n    https://made.up/a",
         "{{< highlight sh >}}\ncurl https://made.up/a\n{{< /highlight >}}",
+        "http://localhostを開き、http://127.0.0.1にも、https://blog.orgにも行きます。",
+        "http://nas:5000 and http://host.docker.internal",
         "Open http://localhost:3000 or <http://192.168.0.1/>.",
         "[a](/about) [b](https://blog.org/tags/) [c](mailto:a@made.up) [d](#top)",
     ],
@@ -121,7 +124,7 @@ def test_what_is_accounted_for_or_is_no_source_passes(body):
     "link",
     [
         *("[a]({})", "<{}>", "{}", "![a]({})", "[a]\n\n[a]: {}", f"[{PAGE}]({{}})"),
-        *('<a href="{}">a</a>', "<A HREF={}>a</A>", "<code>a</code> {}"),
+        *('<a href="{}">a</a>', "<A HREF={}>a</A>", '<img src="{}">', "<code>a</code> {}"),
     ],
 )
 def test_an_unseen_link_is_found_in_every_form(link):
@@ -129,6 +132,26 @@ def test_an_unseen_link_is_found_in_every_form(link):
 
     assert (finding.severity, finding.line) == ("error", 6)
     assert "https://tea.org/made-up" in disputed([str(finding)])
+
+
+@pytest.mark.parametrize("link", ["https://tea.org/ない記事", "[a](https://[token]@tea.org/a)"])
+def test_an_odd_address_is_judged_too(link):
+    assert len(findings(link)) == 1
+    assert "https://tea.org/" not in addresses_in("https://tea.org/緑茶")
+
+
+@pytest.mark.parametrize(
+    ("written", "address"),
+    [
+        (r"[a](https://tea.org/a_\(b\))", "https://tea.org/a_(b)"),
+        ("[a](https://tea.org/君の名は。)", "https://tea.org/君の名は。"),
+        ("[a](<https://tea.org/a b>)", "https://tea.org/a%20b"),
+        ("[a](//tea.org/a)", PAGE),
+        (f"|{PAGE}|text|", PAGE),
+    ],
+)
+def test_a_link_in_markdown_is_found_as_a_parser_reads_it(written, address):
+    assert comparable(address) in addresses_in(written)
 
 
 def test_on_zenn_only_the_writers_own_pages_are_the_blogs():

@@ -28,14 +28,13 @@ class Evidence:
         return whole
 
     def note(self, lookup: "Lookup", result: Mapping[str, Any]) -> None:
-        fetched = lookup.asked if lookup.tool == "web_fetch" else frozenset()
         if result.get("is_error"):
-            self.failed |= fetched
+            self.failed |= lookup.fetched
             return
         blocks = result.get("content") or ()
-        pages = fetched | set(filter(None, map(comparable, _pages(blocks))))
-        # A search for an invented address may say that it found nothing for it.
-        mentioned = addresses_in("\n".join(_texts(blocks)), besides=lookup.asked)
+        pages = lookup.fetched | set(filter(None, map(comparable, _pages(blocks))))
+        # A search for an invented address may repeat its query, to say that it found nothing.
+        mentioned = addresses_in("\n".join(_texts(blocks)).replace(lookup.query, " ", 1))
         self.seen |= pages | mentioned if len(self.seen) < _MOST_MENTIONED else pages
         self.is_readable |= lookup.tool != "mcp" and bool(pages or mentioned)
 
@@ -45,7 +44,9 @@ class Lookup:
     """A call whose result comes from outside the session."""
 
     tool: str
-    asked: frozenset[str]
+    fetched: frozenset[str] = frozenset()
+    query: str = ""
+    """That of a search, if it holds an address."""
 
     @classmethod
     def of(cls, call: Mapping[str, Any]) -> "Lookup | None":
@@ -56,7 +57,10 @@ class Lookup:
         given = call.get("input") or {}
         if tool == "web_fetch" and isinstance(url := given.get("url"), str):
             return cls(tool, frozenset(filter(None, [comparable(url) or comparable(f"https://{url}")])))
-        return cls(tool, frozenset(addresses_in(" ".join(map(str, given.values())))))
+        texts = [value for value in given.values() if isinstance(value, str) and "://" in value]
+        if tool == "web_fetch":
+            return cls(tool, frozenset(addresses_in(" ".join(texts))))
+        return cls(tool, query=texts[0] if texts and tool == "web_search" else "")
 
 
 def _pages(blocks: Iterable[Mapping[str, Any]]) -> Iterator[str]:

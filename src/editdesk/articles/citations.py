@@ -5,7 +5,8 @@ import ipaddress
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
-from urllib.parse import urlsplit
+
+from ada_url import URL
 
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog
@@ -51,7 +52,7 @@ def citations_in(reading: Reading, blog: Blog) -> Iterator[Citation]:
     for link in reading.document.links:
         written = spellings(link.in_text) if link.in_text else [link.target.replace("&amp;", "&")]
         addresses = tuple(filter(None, map(comparable, written)))
-        if addresses and OMITTED not in link.target and _is_outside(addresses[0], blog):
+        if addresses and OMITTED not in link.target and all(_is_outside(a, blog) for a in addresses):
             yield Citation(reading.line_of(link), written[0], addresses, link.alternative is not None)
 
 
@@ -68,9 +69,8 @@ def cited_by(articles: Iterable[Article], blog: Blog) -> list[Citation]:
 
 def _is_outside(address: str, blog: Blog) -> bool:
     """An address on the reader's own machine or network is an instruction, and no source."""
-    host = urlsplit(address).hostname or ""
+    host = URL(address).hostname.strip("[]")
     with contextlib.suppress(ValueError):
-        if not ipaddress.ip_address(host).is_global:
-            return False
-    is_local = host.rpartition(".")[2] in ("localhost", "local")
+        return ipaddress.ip_address(host).is_global
+    is_local = "." not in host or host.endswith((".localhost", ".local", ".internal", ".lan", ".home.arpa"))
     return not (is_local or address.partition("://")[2].startswith(blog.roots))

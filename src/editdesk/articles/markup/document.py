@@ -4,7 +4,7 @@ import bisect
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, cast
 
 import pyromark
@@ -26,6 +26,7 @@ _TAG = re.compile(r"<[^<>]*+>")
 _PIECE = re.compile("(?s).{1,300}[\u0300-\u036f\u3099\u309a]{0,3}")
 _SPAN = re.compile(rb"`[^`\n]*+`")
 _HREF = re.compile(r"""(?i)<a\s[^<>]{0,500}?href\s*=\s*(?:"([^"<>]*+)|'([^'<>]*+)|([^\s"'<>{]++))""")
+_SRC = re.compile(r"""(?i)<img\s[^<>]{0,500}?(?<![\w-])src\s*=\s*["']?((?:https?:)?//[^\s"'<>]++)""")
 _CODE_TAG = re.compile(r"(?i)<(/?)(?:code|kbd|samp|pre)[\s>]")
 
 
@@ -164,7 +165,7 @@ class _Builder:
             breaks = OMITTED + breaks
         elif kind == "InlineHtml":
             self.document.inline_html.add(start)
-            self.document.links += _links(_HREF, value, start)
+            self.document.links += _links_in_html(value, start)
             if tag := _CODE_TAG.match(value):
                 if self._code_from is not None:
                     self._unlinked.update(range(self._code_from, len(self._text)))
@@ -233,7 +234,7 @@ class _Builder:
     def _add_html(self, start: int, end: int) -> None:
         self.document.html_blocks.append((start, end))
         source = self.document.source[start:end].decode()
-        self.document.links += _links(_HREF, source, start)
+        self.document.links += _links_in_html(source, start)
         if not re.match(r"(?i)\s*<(?:pre|style|script|!--)", source):
             text = _URL.sub(OMITTED, _TAG.sub(lambda tag: "\n" * tag[0].count("\n"), source))
             # HTML shows the marks of Markdown as they are, but a component may do anything with them.
@@ -260,9 +261,15 @@ def _composed(text: str) -> str:
     return text if text.isascii() else "".join(unicodedata.normalize("NFC", p) for p in _PIECE.findall(text))
 
 
+def _links_in_html(html: str, start: int) -> Iterator[Link]:
+    yield from _links(_HREF, html, start)
+    yield from (replace(link, alternative="") for link in _links(_SRC, html, start))
+
+
 def _links(pattern: re.Pattern[str], text: str, start: int) -> Iterator[Link]:
     breaks = position = 0
-    for found in pattern.finditer(text):
+    matches = list(pattern.finditer(text))
+    for found, limit in zip(matches, [*(one.start() for one in matches[1:]), len(text)], strict=False):
         breaks, position = breaks + text.count("\n", position, found.start()), found.start()
-        whole = IN_TEXT.match(text, position)
+        whole = IN_TEXT.match(text, position, limit)
         yield Link(start, found[found.lastindex or 0], breaks=breaks, in_text=whole[0] if whole else "")
