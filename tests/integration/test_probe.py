@@ -156,6 +156,24 @@ def test_it_keeps_to_the_allowlist_and_takes_the_cheapest_model(project):
     assert not any("web_search" in turn["tools"] for turn in project.turns)
 
 
+def test_the_turn_is_interrupted_even_if_its_events_cannot_be_read(project):
+    project.mishap("hang", "research")
+    project.fault("events.list", status=403, skip=1, times=99)
+
+    assert ("problem", "turns") in failing(cli("doctor", "--live"))
+    until(lambda: not project.sessions[0]["working"], 5)
+
+
+def test_a_model_that_refuses_an_effort_is_tested_without_one(project):
+    project.configure_site(model="claude-haiku-5-5")
+    project.conditions.lifecycles = {"claude-haiku-5-5": "active"}
+
+    result = cli("doctor", "--live")
+
+    assert (result.status, failing(result)) == (0, [])
+    assert "takes no effort" in verdicts(result)["effort"][1]
+
+
 def test_nothing_is_paid_for_if_no_site_could_run(project):
     project.conditions.lifecycles = {"claude-sonnet-5-5": "retired"}
 
@@ -169,7 +187,7 @@ def test_nothing_is_paid_for_if_no_site_could_run(project):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("moment", ["creating", "queued", "working"])
 def test_no_signal_leaves_the_session_working(project, number, moment):
-    project.configure(service={"listing_lag": 3})
+    project.configure(service={"listing_lag": 3 if moment == "creating" else 0.8})
     project.conditions.interrupt_lag, project.conditions.queue_lag = 0.5, 1.5 * (moment == "queued")
     project.mishap("hang", "research")
     project.fault("sessions.create", "hang", after=True, times=int(moment == "creating"))

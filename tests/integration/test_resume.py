@@ -1,6 +1,7 @@
 """Processes that die, meet each other, or are told to stop."""
 
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -95,6 +96,8 @@ def test_a_live_session_is_judged_by_todays_allowlist(project):
 
 @pytest.mark.slow
 def test_a_turn_with_a_tool_that_is_no_longer_allowed_starts_again_without_it(project):
+    # The second turn picks another topic, and cites pages that the first turn did not find.
+    project.conditions.search_results = "empty"
     project.working_run("research").kill()
     project.configure(allow={"tools": ["text_editor"]}, sites={project.site: {"tools": ["text_editor"]}})
 
@@ -248,3 +251,20 @@ def test_the_daily_limit_holds_when_runs_start_together(project):
     ]
     assert len(project.sessions) == 2
     assert all("limits.usd_per_day" in record["reason"] for record in records if record["reason"])
+
+
+@pytest.mark.slow
+def test_ctrl_c_just_after_a_wake_up_stops_the_turn_that_it_starts(project):
+    project.mishap("billing", "research", unread=True)
+    project.mishap("hang", "research")
+    project.run()
+    project.conditions.queue_lag = 2
+    process = project.start()
+    until(lambda: len(project.turns) == 2)
+    time.sleep(0.5)
+
+    process.send(signal.SIGINT)
+
+    assert process.result().record["outcome"] == "cancelled"
+    assert project.turns[0]["ended_at"]
+    until(lambda: not project.sessions[0]["working"], 5)

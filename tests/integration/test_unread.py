@@ -101,3 +101,16 @@ def test_a_session_that_is_terminated_with_the_message_unread_is_replaced(projec
 
     assert project.run(key=None).record["outcome"] == "drafted"
     assert [turn["phase"] for turn in project.turns if turn["read_at"]] == CLEAN_RUN
+
+
+@pytest.mark.parametrize("queue_lag", [0, 0.3], ids=["before the next message", "with the next one queued"])
+def test_the_death_of_the_wake_ups_own_turn_costs_no_phase(project, queue_lag):
+    project.conditions.joins_queued, project.conditions.queue_lag = False, queue_lag
+    project.mishap("die", "research", unread=True)
+    project.mishap("billing", "")
+
+    if (result := project.run()).status:
+        assert "billing error" in result.record["reason"]
+        result = project.run()
+
+    assert_each_phase_was_asked_for_once(project, result)

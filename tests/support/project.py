@@ -253,7 +253,9 @@ class Project:
             return {
                 key: record.model_dump(mode="json") for (_, key), record in self.ports.records.saved.items()
             }
-        return {artifact["data"]["key"]: artifact["data"] for artifact in self.artifacts("run-record", url)}
+        # A record that moves to another flow run has two copies for a while, and the newer one counts.
+        copies = sorted(self.artifacts("run-record", url), key=lambda one: (one["key"], one["created"]))
+        return {artifact["data"]["key"]: artifact["data"] for artifact in copies}
 
     def lose_claims(self):
         for variable in prefect_api("/variables/filter", {}):

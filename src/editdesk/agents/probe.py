@@ -6,6 +6,7 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -69,9 +70,7 @@ class Probe:
             skills=(),
         )
         self._changed = evolve(self.agent, tools=tuple(t for t in ("read", "write", "glob") if t in allowed))
-        self._plan = evolve(
-            plan, agent=self.agent, overrides=("model", "system", "tools", "mcp_servers", "skills")
-        )
+        self._plan = evolve(plan, overrides=("model", "system", "tools", "mcp_servers", "skills"))
         found = [*guard.beyond_allowlist(project, plan.site, self.agent)]
         found += ["The test needs `text_editor` in allow.tools."] * (not {"read", "write"} <= set(allowed))
         if found:
@@ -115,15 +114,7 @@ class Probe:
             texts = {"notes.md": f"The file's code word is {self._mounted_word}.\n"}
             self._file_ids += (await self._uploads.ensure("doctor", texts, _unfenced)).values()
         with self._testing("overrides", halts=True):
-            try:
-                session = self.session = await self._create(self._file_ids)
-            except anthropic.BadRequestError as error:
-                if not self._file_ids:
-                    raise
-                # A refusal makes no session. If one without the file is accepted, the file was the cause.
-                session = self.session = await self._create([])
-                cause = one_line(error.api_message or "no message", 400)
-                self._note("mounted files", ("problem", f"A session with a file is refused: {cause}"))
+            session = self.session = await self._create_what_is_accepted(self._file_ids)
         self._note("overrides", assumptions.of_echo(self.agent, session.agent))
         self._note("effort", assumptions.of_effort(self.agent, session.agent))
         if session.cap == BUDGET_CENTS:
@@ -138,6 +129,21 @@ class Probe:
             raise _Halt
         return session
 
+    async def _create_what_is_accepted(self, file_ids: Sequence[str]) -> Session:
+        """A refusal makes no session, so it can try again with less, and learn what the cause was."""
+        try:
+            return await self._create(file_ids)
+        except anthropic.BadRequestError as error:
+            cause = one_line(error.api_message or "no message", 400)
+            if self.agent.model.effort and "effort" in cause:
+                self.agent = evolve(self.agent, model=replace(self.agent.model, effort=None))
+                return await self._create_what_is_accepted(file_ids)
+            if not file_ids:
+                raise
+        session = await self._create([])
+        self._note("mounted files", ("problem", f"A session with a file is refused: {cause}"))
+        return session
+
     async def _create(self, file_ids: Sequence[str]) -> Session:
         service = self._service
         mounts: Any = [{"type": "file", "file_id": file_id, "mount_path": _MOUNT} for file_id in file_ids]
@@ -146,7 +152,7 @@ class Probe:
             self._may_exist = True
             try:
                 created = await service.unrepeated.sessions.create(
-                    agent=wire.overrides(self._plan),
+                    agent=wire.overrides(evolve(self._plan, agent=self.agent)),
                     environment_id=self._project.environment_id,
                     title="editdesk doctor --live",
                     metadata={"editdesk_probe": self._name},

@@ -198,7 +198,8 @@ def _fix_for(error: anthropic.APIStatusError) -> str:
     if named and is_about_workspace and status in (400, 403, 404):
         return f"Check that {_WORKSPACE_SETTINGS} names a workspace of this key. It is {named} now."
     # Such a key is refused whatever the call, so a command fails at its first, which only reads.
-    if not named and status == 400 and (is_about_workspace or error.request.method == "GET"):
+    may_be_first = error.request.method == "GET" and not re.search("/events|/files", error.request.url.path)
+    if not named and status == 400 and (is_about_workspace or may_be_first):
         return f"If the key is not bound to one workspace, set {_WORKSPACE_SETTINGS} to the workspace's id."
     return {
         401: "Set ANTHROPIC_API_KEY to a valid key.",

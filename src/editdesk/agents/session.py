@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -38,6 +38,7 @@ class _Sending:
     turns: int
     stall: Stall | None
     """How many turns there were before it, and the stall that it is to end."""
+    is_accepted: bool = False
 
 
 class Session:
@@ -145,9 +146,10 @@ class Session:
         turns, stall = len(self.transcript.turns), self.transcript.stall
 
         async def act() -> bool:
-            self._unconfirmed = _Sending(time.monotonic(), turns, stall)
+            self._unconfirmed = sending = _Sending(time.monotonic(), turns, stall)
             message: Any = {"type": "user.message", "content": [{"type": "text", "text": text}]}
             await self._service.unrepeated.sessions.events.send(self.id, events=[message], betas=self._betas)
+            self._unconfirmed = replace(sending, is_accepted=True)
             return True
 
         async def find() -> bool:
@@ -194,7 +196,7 @@ class Session:
     async def stop(self) -> None:
         """Returns once the session has stopped working. It needs no stream, so it works during shutdown."""
         begun_at, interrupted_at = time.monotonic(), None
-        if self.busy or self.running:
+        if self.busy or self.running or self._may_start():
             interrupted_at = await self._interrupt()
         while True:
             await self.watch.catch_up()
@@ -231,7 +233,8 @@ class Session:
     def _may_start(self) -> bool:
         """Whether a message could still be on its way into the session."""
         sent = self._unconfirmed
-        is_recent = sent is not None and time.monotonic() - sent.at < self._service.listing_lag
+        patience = _START_SECONDS if sent and sent.is_accepted else self._service.listing_lag
+        is_recent = sent is not None and time.monotonic() - sent.at < patience
         return self.transcript.is_about_to_start or (is_recent and not self._has_arrived())
 
     def _has_arrived(self) -> bool:

@@ -2,7 +2,7 @@
 
 A turn begins when the service has processed one of our marked messages, and ends at the first idle
 after it that is not waiting for an answer. The session's status is never consulted, since it can be
-wrong in both directions. Work that dies before any message is processed is a stall. Events may repeat, and
+wrong in both directions. Work that dies outside any turn is a stall. Events may repeat, and
 their bodies are not kept. Other modules only read the state, and report what they learn by other means
 through the public methods.
 """
@@ -48,7 +48,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Stall:
-    """The session went idle with a message unread, which it keeps until another message wakes it."""
+    """Work died outside any turn. An unread message stays so until another wakes the session."""
 
     at: datetime
     stop: str = field(compare=False)
@@ -104,8 +104,6 @@ class Transcript:
         self._undecided: dict[str, Event] = {}
         self._lookups: dict[str, Lookup] = {}
         self._early_errors: Errors = {}
-        self._has_read = False
-        """Whether a message has been processed since the last idle."""
 
     @property
     def last(self) -> Turn | None:
@@ -183,7 +181,7 @@ class Transcript:
             self.turns[mark.label] = Turn(mark, moment, before, errors=self._early_errors)
             self._early_errors = {}
             self.queued.discard(mark.label)
-        self.working, self._has_read, self.stall = True, True, None
+        self.working, self.stall = True, None
 
     def _running(self, event: Event, moment: datetime) -> None:
         self.working, self.at_cap, self.stall = True, False, None
@@ -205,9 +203,9 @@ class Transcript:
         stop = reason.get("type") or "end_turn"
         if self.open:
             self.open.stop_detail = (event.get("stop_details") or {}).get("explanation") or ""
-        elif not self._has_read and (stop == "retries_exhausted" or any_fatal(self._early_errors)):
-            self.stall, self._early_errors = Stall(moment, stop, self._early_errors), {}
-        self.at_cap, self._has_read = stop == "budget_reached", False
+        elif (self.working and stop != "end_turn") or any_fatal(self._early_errors):
+            self.stall = Stall(moment, stop, self._early_errors)
+        self.at_cap, self._early_errors = stop == "budget_reached", {}
         self._end_turn(stop, moment)
 
     def _terminated(self, event: Event, moment: datetime) -> None:

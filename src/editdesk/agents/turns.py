@@ -11,7 +11,7 @@ from editdesk.agents.outputs import Output, fetch_outputs
 from editdesk.agents.session import Session
 from editdesk.agents.transcript import Errors, Turn, any_fatal
 from editdesk.errors import Interrupted, PhaseFailed, TurnFailed, Unread
-from editdesk.events import TurnBegun
+from editdesk.events import SessionChanged, TurnBegun
 from editdesk.policy.plan import PhasePlan
 from editdesk.redaction import one_line
 
@@ -41,7 +41,7 @@ async def revive(conversation: Conversation, phase: PhasePlan) -> None:
                     await _advance(conversation, session, phase.name)
                     continue
                 await session.watch.reread()
-                _raise_if_stalled(session)
+                _raise_if_stalled(conversation, session)
                 if not session.transcript.waiting:
                     break
                 idles = session.transcript.idles
@@ -49,6 +49,7 @@ async def revive(conversation: Conversation, phase: PhasePlan) -> None:
         raise await _timed_out(conversation, session, seconds) from None
     for turn in list(session.transcript.turns.values())[turns:]:
         conversation.tell(TurnBegun(turn.mark.phase, turn.mark.turn))
+        conversation.tell(SessionChanged())
 
 
 async def _follow(conversation: Conversation, label: str, seconds: float, was_reported: bool) -> Turn:
@@ -69,7 +70,7 @@ async def _follow(conversation: Conversation, label: str, seconds: float, was_re
                     # The session went idle, yet our message was never seen to start.
                     await session.watch.reread()
                     idles = session.transcript.idles
-                    _raise_if_stalled(session)
+                    _raise_if_stalled(conversation, session)
                     continue
                 await _advance(conversation, session, label)
     except TimeoutError:
@@ -78,7 +79,7 @@ async def _follow(conversation: Conversation, label: str, seconds: float, was_re
         if (turn := session.transcript.turns.get(label)) and turn.stop:
             _raise_if_hopeless(turn, finished=False)
             return turn
-        _raise_if_stalled(session)
+        _raise_if_stalled(conversation, session)
         raise await _timed_out(conversation, session, seconds) from None
 
 
@@ -98,9 +99,11 @@ async def _timed_out(conversation: Conversation, session: Session, seconds: floa
     return kind(f"The turn passed its timeout of {seconds:g} s and was interrupted.")
 
 
-def _raise_if_stalled(session: Session) -> None:
+def _raise_if_stalled(conversation: Conversation, session: Session) -> None:
     if stall := session.stall:
         _raise_if_incurable(stall.errors, finished=False)
+        if session.at_cap:
+            raise conversation.over_budget()
         if any_fatal(stall.errors, ("terminal",)):
             session.transcript.terminate(stall.at)
         raise Unread(f"The turn died before it read its message ({_causes(stall.stop, stall.errors)}).")

@@ -78,7 +78,8 @@ class Mishap(_Strict):
     """What happens in the next `times` turns of `phase`, in sessions whose metadata holds `site`."""
 
     kind: _Ending | _Delay | _Output | _Repair | _Call
-    phase: Literal["research", "edit", "verify"]
+    phase: Literal["research", "edit", "verify", ""]
+    """Empty for a message that asks for no file."""
     site: str | None = None
     times: int = 1
     unread: bool = False

@@ -155,10 +155,14 @@ class Session:
             self._turn = None
             self._asks.clear()
             entry["ended_at"] = time.time()
-            if not self._terminated and not (self._queued and self.script.conditions.joins_queued):
+            has_died = stop == "retries_exhausted"
+            is_joined = self._queued and self.script.conditions.joins_queued and not has_died
+            if not self._terminated and not is_joined:
                 self._idle(stop)
             if is_late:
                 self.emit("user.message", id=message["id"], content=message["content"])
+            if has_died:
+                break  # What is still queued waits for another message.
         return None
 
     def _run(self) -> None:
