@@ -9,7 +9,7 @@ IN_TEXT = re.compile(
     r"""https?://(?:(?!\]\(|(?<![/=])https?:)[^\s<>"`\\\x00-\x1f\ufffc、。，「」『』（）【】«»“”…]){1,2000}""",
     re.IGNORECASE,
 )
-_IN_MARKDOWN = re.compile(r"\]\(\s*+(?:<([^<>\n]{1,2000})>|((?:\\.|[^\s()]|\([^\s()]*+\)){1,2000}+))")
+_IN_MARKDOWN = re.compile(r"\]\(\s*+(?:<([^<>\n]{1,2000})>|((?>(?:\\.|[^\s()]|\([^\s()]*+\)){1,2000})))")
 _NEXT_WORD = re.compile(r"を|(?<=[!-~])[はにでとのがかへもや]|\|")
 """A particle, since Japanese has no space after an address, or the edge of a table's cell."""
 _ESCAPES = {"\\/": "/", "\\u0026": "&", "&amp;": "&"}
