@@ -17,6 +17,7 @@ CALLS = {
     "revise": _ANY_JOB | {"sessions.update": 2, "events.send": 3, "files.list": 4, "files.download": 3},
     "send back": _ANY_JOB | {"sessions.update": 2, "events.send": 2, "files.list": 4, "files.download": 3},
 }
+CALLS["send back"] |= {"sessions.retrieve": 1, "events.list": 2}  # These read the first run's evidence.
 PHASES = {
     "repair": ["research", "edit", "edit", "verify"],
     "fix": ["edit", "edit"],

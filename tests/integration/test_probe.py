@@ -103,6 +103,7 @@ def test_a_broken_assumption_fails_its_own_line_and_no_other(project, departure)
         ({}, {"operation": "sessions.archive"}, ("problem", "archiving")),
     ],
 )
+@pytest.mark.slow
 def test_a_refusal_or_a_lag_fails_its_own_line_too(project, conditions, fault, line):
     for name, value in conditions.items():
         setattr(project.conditions, name, value)
@@ -134,6 +135,7 @@ def test_a_turn_that_goes_wrong_ends_the_test_with_its_cause(project, monkeypatc
     assert_nothing_is_left(project)
 
 
+@pytest.mark.slow
 def test_lost_replies_and_lags_make_one_session_and_fail_no_line(project):
     project.configure(service={"listing_lag": 1.5, "output_wait": 5})
     project.conditions.queue_lag = project.conditions.status_lag = project.conditions.file_lag = 0.3
