@@ -161,13 +161,14 @@ def of_usage(exchanges: Sequence[Exchange]) -> Verdict:
         snapshots.append(Usage.of(told[-1].get("usage") or {}))
     if any(snapshot.cents is None for snapshot in snapshots):
         return "problem", "The usage has no list_cost, so each run would count with its whole budget."
-    for before, after in itertools.pairwise(snapshots):
-        spans = (Usage.of(event.get("model_usage") or {}).tokens["output"] for event in exchanges[-1].events)
-        is_only_the_last = before.tokens["output"] > 0 and after.tokens["output"] == sum(spans)
-        if is_only_the_last or (after.cents or 0) < (before.cents or 0):
-            return "problem", "The usage counts one turn and not the session, so costs would be too low."
-        return "ok", "Each turn reports the session's cost so far."
-    return "warning", "The first turn reports its cost. Whether later ones add to it was not tested."
+    if len(snapshots) < 2:
+        return "warning", "The first turn reports its cost. Whether later ones add to it was not tested."
+    before, after = snapshots
+    spans = (Usage.of(event.get("model_usage") or {}).tokens["output"] for event in exchanges[-1].events)
+    is_only_the_last = before.tokens["output"] > 0 and after.tokens["output"] == sum(spans)
+    if is_only_the_last or (after.cents or 0) < (before.cents or 0):
+        return "problem", "The usage counts one turn and not the session, so costs would be too low."
+    return "ok", "Each turn reports the session's cost so far."
 
 
 def _listed(tools: set[str]) -> str:

@@ -6,21 +6,20 @@ import itertools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import anthropic
-from anthropic import omit
 from attrs import evolve
 
 from editdesk import events
-from editdesk.agents import marks, wire
+from editdesk.agents import marks
 from editdesk.agents.evidence import Evidence
 from editdesk.agents.marks import Ending, Mark
 from editdesk.agents.messages import WAKE_UP, Assignment, compose
 from editdesk.agents.outputs import Output
 from editdesk.agents.roster import Roster
-from editdesk.agents.service import Service, as_json
-from editdesk.agents.session import Session, SessionGone
+from editdesk.agents.service import Service
+from editdesk.agents.session import Session, SessionGone, create_session
 from editdesk.agents.transcript import Event, Turn, text_of, tool_of
 from editdesk.agents.uploads import FOLDER as UPLOADS_FOLDER
 from editdesk.agents.uploads import Uploads
@@ -257,23 +256,19 @@ class Conversation:
         texts = await asyncio.to_thread(self._material)
         ids = await connection.uploads.ensure(plan.site, texts, self.fence.before_paying)
         paths = {file_id: f"{UPLOADS_FOLDER}/{name}" for name, file_id in ids.items()}
-        mounts: Any = [{"type": "file", "file_id": file, "mount_path": path} for file, path in paths.items()]
-
         metadata = marks.run_metadata(plan.site, connection.key, self._request, self._basis)
         metadata |= marks.uploads_metadata(ids)
 
         async def act() -> Session:
-            created = await service.unrepeated.sessions.create(
-                agent=wire.overrides(plan),
+            return await create_session(
+                service,
+                plan,
                 environment_id=connection.project.environment_id,
                 title=f"{plan.site} {connection.key}",
                 metadata=metadata,
-                resources=mounts or omit,
-                vault_ids=list(plan.vault_ids) or omit,
-                budget=wire.budget(cents),
-                betas=service.betas or omit,
+                mount_paths=paths,
+                cents=cents,
             )
-            return Session(service, as_json(created))
 
         async def find() -> Session | None:
             known = [session.id for session in self.sessions]

@@ -15,7 +15,7 @@ from editdesk.agents.skill_files import read_skill
 from editdesk.errors import EditdeskError
 from editdesk.policy.guard import same_url
 from editdesk.policy.lock import Project
-from editdesk.policy.models import article_cost, takes_effort
+from editdesk.policy.models import article_cost, is_named, takes_effort
 from editdesk.policy.plan import Plan
 from editdesk.redaction import one_line
 
@@ -126,7 +126,7 @@ async def check_servers(checkup: Checkup, service: Service, project: Project) ->
 
 
 def _check_model(say: Say, name: str, listed: dict[str, Json], plans: Sequence[Plan]) -> None:
-    model = listed.get(name) or next((m for m in listed.values() if m["id"].startswith(f"{name}-20")), None)
+    model = listed.get(name) or next((m for m in listed.values() if is_named(m["id"], name)), None)
     active = dict.fromkeys(m["id"] for m in listed.values() if m.get("lifecycle", "active") == "active")
     places = ("the base agent" if plan.model_inherited else f"sites.{plan.site}.model" for plan in plans)
     fix = f"Change {one_line(', '.join(dict.fromkeys(places)))} to one of: {', '.join(list(active)[:8])}."

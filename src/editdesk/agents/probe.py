@@ -7,21 +7,20 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
-from typing import Any
+from datetime import UTC, datetime
 
 import anthropic
-from anthropic import omit
 from attrs import evolve
 
-from editdesk.agents import assumptions, wire
+from editdesk.agents import assumptions
 from editdesk.agents.assumptions import Exchange, Verdict, ends_a_turn
 from editdesk.agents.marks import Mark
 from editdesk.agents.messages import paths_to_write
 from editdesk.agents.outputs import FOLDER as OUTPUTS_FOLDER
 from editdesk.agents.outputs import fetch_outputs
+from editdesk.agents.roster import CLOCK_SKEW
 from editdesk.agents.service import Json, Service, as_json, explained
-from editdesk.agents.session import Session, SessionGone
+from editdesk.agents.session import Session, SessionGone, create_session
 from editdesk.agents.uploads import FOLDER as UPLOADS_FOLDER
 from editdesk.agents.uploads import Uploads
 from editdesk.errors import EditdeskError, Refused, ServiceError
@@ -70,7 +69,8 @@ class Probe:
             skills=(),
         )
         self._changed = evolve(self.agent, tools=tuple(t for t in ("read", "write", "glob") if t in allowed))
-        self._plan = evolve(plan, overrides=("model", "system", "tools", "mcp_servers", "skills"))
+        overrides = ("model", "system", "tools", "mcp_servers", "skills")
+        self._plan = evolve(plan, overrides=overrides, vault_ids=())
         found = [*guard.beyond_allowlist(project, plan.site, self.agent)]
         found += ["The test needs `text_editor` in allow.tools."] * (not {"read", "write"} <= set(allowed))
         if found:
@@ -145,30 +145,26 @@ class Probe:
         return session
 
     async def _create(self, file_ids: Sequence[str]) -> Session:
-        service = self._service
-        mounts: Any = [{"type": "file", "file_id": file_id, "mount_path": _MOUNT} for file_id in file_ids]
-
         async def act() -> Session:
             self._may_exist = True
             try:
-                created = await service.unrepeated.sessions.create(
-                    agent=wire.overrides(evolve(self._plan, agent=self.agent)),
+                return await create_session(
+                    self._service,
+                    evolve(self._plan, agent=self.agent),
                     environment_id=self._project.environment_id,
                     title="editdesk doctor --live",
                     metadata={"editdesk_probe": self._name},
-                    resources=mounts or omit,
-                    budget=wire.budget(BUDGET_CENTS),
-                    betas=service.betas or omit,
+                    mount_paths=dict.fromkeys(file_ids, _MOUNT),
+                    cents=BUDGET_CENTS,
                 )
             except anthropic.APIStatusError as error:
                 self._may_exist = error.status_code >= 500
                 raise
-            return Session(service, as_json(created))
 
-        return await service.once(act, self._find)
+        return await self._service.once(act, self._find)
 
     async def _find(self) -> Session | None:
-        since = datetime.now(UTC) - timedelta(minutes=15)
+        since = datetime.now(UTC) - CLOCK_SKEW
         async for one in self._service.api.sessions.list(
             agent_id=self.agent.id, created_at_gte=since, limit=100
         ):

@@ -14,7 +14,7 @@ from editdesk.agents.service import Json, Service, as_json
 from editdesk.agents.session import Session
 from editdesk.waiting import SharedAnswer
 
-_CLOCK_SKEW = timedelta(minutes=15)
+CLOCK_SKEW = timedelta(minutes=15)
 _WORKING = ("running", "rescheduling")
 
 
@@ -25,7 +25,7 @@ class Roster:
         self._service = service
         self._working = self._listing(None, agent_id=agent_id, statuses=list(_WORKING))
         self._ever = self._listing(key, agent_id=agent_id, include_archived=True)
-        self._recent = self._listing(key, agent_id=agent_id, created_at_gte=datetime.now(UTC) - _CLOCK_SKEW)
+        self._recent = self._listing(key, agent_id=agent_id, created_at_gte=datetime.now(UTC) - CLOCK_SKEW)
 
     async def working(self, site: str, not_before: float = 0) -> list[Session]:
         return self._sessions((await self._working.get(not_before))[site])

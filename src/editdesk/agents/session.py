@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -17,6 +17,7 @@ from editdesk.agents.transcript import Call, Stall, Transcript, Usage
 from editdesk.agents.watch import Watch
 from editdesk.errors import OverBudget, ServiceError, UsageError
 from editdesk.policy.agent import Agent
+from editdesk.policy.plan import Plan
 from editdesk.waiting import poll
 
 SANDBOX_LIFE = timedelta(days=30)
@@ -280,6 +281,33 @@ class Session:
         self.cap = int(resource["budget"]["max_list_cost"]["amount"]) if resource.get("budget") else None
         self._status = resource["status"]
         self._reported_cents = Usage.of(resource.get("usage") or {}).cents
+
+
+async def create_session(
+    service: Service,
+    plan: Plan,
+    *,
+    environment_id: str,
+    title: str,
+    metadata: dict[str, str],
+    mount_paths: Mapping[str, str],
+    cents: int,
+) -> Session:
+    """For the `act` of `Service.once`. `mount_paths` are by file id."""
+    mounts: Any = [
+        {"type": "file", "file_id": file, "mount_path": path} for file, path in mount_paths.items()
+    ]
+    created = await service.unrepeated.sessions.create(
+        agent=wire.overrides(plan),
+        environment_id=environment_id,
+        title=title,
+        metadata=metadata,
+        resources=mounts or omit,
+        vault_ids=list(plan.vault_ids) or omit,
+        budget=wire.budget(cents),
+        betas=service.betas or omit,
+    )
+    return Session(service, as_json(created))
 
 
 def total_cents(sessions: Sequence[Session]) -> int | None:

@@ -7,6 +7,7 @@ from editdesk.agents.messages import Assignment
 from editdesk.agents.turns import Result, result_of, revive
 from editdesk.errors import PhaseFailed, TurnFailed, Unread
 from editdesk.events import TurnLost
+from editdesk.policy.plan import PhasePlan
 
 
 class Retries:
@@ -28,8 +29,7 @@ class Retries:
             except Unread as failure:
                 conversation.warn(f"{phase.name}: {failure}")
                 if not conversation.session.gone:
-                    self._counts[phase.name] += 1
-                    failure.may_retry = self._counts[phase.name] <= phase.settings.retries
+                    failure.may_retry = self._count_failure(phase)
                     raise
 
     async def _result(self, assignment: Assignment) -> Result:
@@ -52,15 +52,20 @@ class Retries:
                 self._lose(label, failure)
                 if session.gone:
                     continue  # The next message goes to a fresh session, of which there is at most one.
-                self._counts[phase.name] += 1
+                may_retry = self._count_failure(phase)
                 if label not in conversation.inherited:
                     # The task is retried after its delay. An earlier attempt's failure needs no such wait.
-                    failure.may_retry = self._counts[phase.name] <= phase.settings.retries
+                    failure.may_retry = may_retry
                     raise
             except PhaseFailed as failure:
                 self._lose(label, failure)
                 if label not in self._reported:
                     raise
+
+    def _count_failure(self, phase: PhasePlan) -> bool:
+        """Returns whether the phase has a retry left."""
+        self._counts[phase.name] += 1
+        return self._counts[phase.name] <= phase.settings.retries
 
     def _lose(self, label: str, failure: Exception) -> None:
         self._failures[label] = str(failure)

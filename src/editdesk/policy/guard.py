@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from editdesk.policy.agent import Agent
 from editdesk.policy.lock import Project
+from editdesk.policy.models import is_named
 from editdesk.policy.plan import Plan
 from editdesk.policy.tools import BUILT_IN, collapse, expand
 from editdesk.redaction import SECRET, one_line
@@ -101,8 +102,7 @@ def fixed_departures(sent: Agent, echoed: Agent) -> Iterator[str]:
     """The same for what cannot be changed once a session exists."""
     if (sent.id, sent.version) != (echoed.id, echoed.version):
         yield f"its base is {echoed.id} version {echoed.version}, not {sent.id} version {sent.version}"
-    # The service may answer an alias with the dated name of the same model.
-    if echoed.model.id != sent.model.id and not echoed.model.id.startswith(f"{sent.model.id}-20"):
+    if not is_named(echoed.model.id, sent.model.id):
         yield f"its model is {echoed.model.id}, not {sent.model.id}"
     if sent.model.inference_geo not in (None, echoed.model.inference_geo):
         yield f"it is not pinned to the region `{sent.model.inference_geo}`"

@@ -22,6 +22,11 @@ _SEARCHES_AND_RUNTIME = 0.13
 """Ten searches and twenty minutes, in dollars."""
 
 
+def is_named(model_id: str, name: str) -> bool:
+    """The service may answer an alias with the dated name of the same model."""
+    return model_id == name or model_id.startswith(f"{name}-20")
+
+
 def takes_effort(model_id: str) -> bool:
     """The service reports an effort even for a model that refuses to be given one."""
     return not model_id.startswith("claude-haiku-4")
