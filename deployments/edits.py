@@ -11,11 +11,8 @@ from prefect.client.schemas.objects import DeploymentSchedule
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.schedules import CronSchedule
 
-from editdesk.files import digest
 from editdesk.redaction import one_line
-
-SCHEDULE_SLUG = "sites-toml"
-_STAMP = "-at-"
+from editdesk.runtime.names import SCHEDULE_SLUG, STAMP, cron_in_words, schedule_stamp
 
 
 @dataclass
@@ -25,15 +22,14 @@ class Remarks:
 
 
 def stamp_of(schedule: object) -> str:
-    """The end of a deployment's version. It tells the next apply which schedule sites.toml had."""
     is_plain = isinstance(schedule, CronSchedule) and schedule.day_or
-    return f"{_STAMP}{digest(described(schedule) if is_plain or schedule is None else repr(schedule))[:8]}"
+    return schedule_stamp(described(schedule) if is_plain or schedule is None else repr(schedule))
 
 
 def described(schedule: object) -> str:
     if isinstance(schedule, CronSchedule):
-        return f"`{schedule.cron}` ({schedule.timezone or 'UTC'})"
-    return "no schedule" if schedule is None else f"`{one_line(str(schedule))}`"
+        return cron_in_words(schedule.cron, schedule.timezone)
+    return cron_in_words(None, None) if schedule is None else f"`{one_line(str(schedule))}`"
 
 
 def own_schedule(deployment: DeploymentResponse | None) -> DeploymentSchedule | None:
@@ -97,7 +93,7 @@ def other_settings(old: DeploymentResponse, pool: str, version: str) -> dict[str
         "concurrency_options": old.concurrency_options,
     }
     kept |= {"work_queue_name": old.work_queue_name} if old.work_pool_name == pool else {}
-    is_same_flow = (old.version or "").partition(_STAMP)[0] == version.partition(_STAMP)[0]
+    is_same_flow = (old.version or "").partition(STAMP)[0] == version.partition(STAMP)[0]
     return kept | ({"description": old.description} if is_same_flow else {})
 
 

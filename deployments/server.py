@@ -8,11 +8,21 @@ from pathlib import Path
 
 import httpx
 
+from editdesk.deployments.location import database_file, prefect_home
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.files import state_folder
 from editdesk.redaction import one_line
 
 _START_SECONDS = 180
+_SLOW_LOOPS = (
+    "CANCELLATION_CLEANUP",
+    "CLEANUP_RECONCILER",
+    "FOREMAN",
+    "LATE_RUNS",
+    "PAUSE_EXPIRATIONS",
+    "REPOSSESSOR",
+)
+"""No run waits for these services. At their usual pace they keep an idle server busy."""
 
 
 class Server:
@@ -21,15 +31,21 @@ class Server:
     def __init__(self, api_url: str) -> None:
         self.api_url = api_url.rstrip("/")
 
+    def request(self, method: str, path: str, body: object = None) -> httpx.Response:
+        """For the few questions that are asked before Prefect's own client has been loaded."""
+        user, colon, password = os.environ.get("PREFECT_API_AUTH_STRING", "").partition(":")
+        token = os.environ.get("PREFECT_API_KEY")
+        auth, headers = (
+            (user, password) if colon else None,
+            {"Authorization": f"Bearer {token}"} if token else None,
+        )
+        reply = httpx.request(method, self.api_url + path, json=body, auth=auth, headers=headers, timeout=30)
+        return reply.raise_for_status()
+
     def wait_until_ready(self) -> None:
         shown = one_line(self.api_url)
-        password = os.environ.get("PREFECT_API_AUTH_STRING", "").partition(":")
-        token = os.environ.get("PREFECT_API_KEY")
         try:
-            auth = (password[0], password[2]) if password[1] else None
-            headers = {"Authorization": f"Bearer {token}"} if token else None
-            url = f"{self.api_url}/variables/count"
-            httpx.post(url, json={}, auth=auth, headers=headers, timeout=30).raise_for_status()
+            self.request("POST", "/variables/count", {})
         except httpx.HTTPStatusError as error:
             status = error.response.status_code
             if status == 403:
@@ -48,7 +64,9 @@ class OwnServer(Server):
         self, project: Path, *, host: str = "127.0.0.1", port: int = 0, lasting: bool = False
     ) -> None:
         """A `lasting` one has the UI and the scheduler."""
-        self._home = prefect_home(project)
+        state_folder(project)
+        self._home, self._database = prefect_home(project), database_file(project)
+        self._home.mkdir(exist_ok=True)
         self._host, self._port, self._lasting = host, port, lasting
         self._start()
 
@@ -96,14 +114,17 @@ class OwnServer(Server):
             "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "300",
             "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
             "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "300",
+            "PREFECT_SERVER_EVENTS_PROACTIVE_GRANULARITY": "PT15S",
+            **{f"PREFECT_SERVER_SERVICES_{name}_LOOP_SECONDS": "60" for name in _SLOW_LOOPS},
         }
-        withheld = ("ANTHROPIC_", "PREFECT_API_URL", "PREFECT_LOGGING_HANDLERS")
+        # A profile could move the database to where neither `backup` nor `report` would look.
+        withheld = ("ANTHROPIC_", "PREFECT_API_URL", "PREFECT_LOGGING_HANDLERS", "PREFECT_PROFILE")
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(withheld)}
         mode = "lasting" if self._lasting else "temporary"
         with listener, (self._home / "server.log").open("w" if self._lasting else "a") as log:
             command = [sys.executable, "-P", "-m", "editdesk.deployments.server_process"]
             self._process = subprocess.Popen(
-                [*command, str(listener.fileno()), mode],
+                [*command, str(listener.fileno()), str(self._database), mode],
                 env=defaults | inherited | own,
                 pass_fds=[listener.fileno()],
                 stdin=subprocess.PIPE,
@@ -112,9 +133,3 @@ class OwnServer(Server):
                 # Ctrl-C must not reach the server, since runs that are being cancelled still need it.
                 start_new_session=True,
             )
-
-
-def prefect_home(project: Path) -> Path:
-    home = state_folder(project) / "prefect"
-    home.mkdir(exist_ok=True)
-    return home

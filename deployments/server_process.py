@@ -11,13 +11,19 @@ from pathlib import Path
 
 import uvicorn
 from filelock import FileLock
+from sqlalchemy import URL
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
+from editdesk.deployments.location import uses_own_file
 from editdesk.deployments.write_lock import WriteLockFirst
 from editdesk.runtime.private_api import server_app
 
 
-async def serve(listener: socket.socket, *, lasting: bool) -> None:
+async def serve(listener: socket.socket, database: str, *, lasting: bool) -> None:
+    if uses_own_file():
+        # Prefect's own URL does not escape the path, so `%20` in a folder's name would be read as a space.
+        url = URL.create("sqlite+aiosqlite", database=database)
+        os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = url.render_as_string()
     gc.disable()  # Loading makes many objects and little garbage.
     app = server_app(lasting=lasting)
     gc.freeze()
@@ -46,4 +52,4 @@ async def serve(listener: socket.socket, *, lasting: bool) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(serve(socket.socket(fileno=int(sys.argv[1])), lasting=sys.argv[2] == "lasting"))
+    asyncio.run(serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2], lasting=sys.argv[3] == "lasting"))

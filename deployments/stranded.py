@@ -11,7 +11,7 @@ from prefect.client.schemas.objects import FlowRun, StateType
 
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import connect
-from editdesk.engine.claims import site_claim
+from editdesk.engine.claim_names import site_claim
 from editdesk.engine.notifications import notify_of
 from editdesk.engine.takeover import close_run
 from editdesk.errors import EditdeskError
@@ -19,7 +19,8 @@ from editdesk.history.record import Outcome, now
 from editdesk.policy.config import Config
 from editdesk.policy.lock import Project
 from editdesk.runtime.claims import VariableClaims
-from editdesk.runtime.liveness import is_given_up, read_flow_run
+from editdesk.runtime.flow_run import read_flow_run
+from editdesk.runtime.liveness import is_given_up
 from editdesk.runtime.store import RecordStore
 
 _SCAN_SECONDS = 60
@@ -55,7 +56,7 @@ class Stranded:
         if time.monotonic() >= self._next_scan_at:
             # The first scan reads every record. Later ones go back only as far as the oldest running one.
             oldest = now().date() - timedelta(days=1)
-            async for record in self._records.read(self._scan_from):
+            async for record in self._records.outlines(self._scan_from):
                 if record.outcome == "running" and record.site in config.sites:
                     found[UUID(record.flow_run_id or UUID(int=0).hex)].add((record.site, record.key))
                     oldest = min(oldest, record.started_at.astimezone(UTC).date())

@@ -9,6 +9,7 @@ from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.exceptions import ObjectNotFound
 
 from editdesk.history.formats import totals_page
+from editdesk.history.outline import Outline
 from editdesk.history.tables import Tally
 from editdesk.runtime.private_api import query
 from editdesk.runtime.store import RecordStore
@@ -29,10 +30,10 @@ class TotalsArtifact:
     async def refresh(self) -> None:
         if time.monotonic() - self._counted_at > _RECOUNT_SECONDS:
             self._seen = await self._records.last_change()
-            self._tallies = {(r.site, r.key): Tally.of(r) async for r in self._records.read()}
+            self._tallies = {(r.site, r.key): Tally.of(r) async for r in self._records.outlines()}
             self._counted_at, self._is_shown = time.monotonic(), False
         changed, self._seen = await self._records.changed_since(self._seen)
-        self._tallies |= {(record.site, record.key): Tally.of(record) for record in changed}
+        self._tallies |= {(record.site, record.key): Tally.of(Outline.of(record)) for record in changed}
         if changed or not self._is_shown:
             self._is_shown = False
             await self._show(totals_page(self._tallies.values()))

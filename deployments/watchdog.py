@@ -18,8 +18,10 @@ from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 from prefect.states import Cancelled, Crashed, Scheduled
 
 from editdesk.deployments.definitions import RESUMED_FLOWS
+from editdesk.deployments.lull import Lull
 from editdesk.deployments.stranded import Stranded
 from editdesk.engine.notifications import notify
+from editdesk.errors import EditdeskError
 from editdesk.history.record import now
 from editdesk.policy.config import Config
 from editdesk.runtime.liveness import GRACE_SECONDS, life_of
@@ -37,19 +39,18 @@ class Watchdog:
         self._client, self._pool = client, pool
         self.stranded = Stranded(client)
 
-    async def keep_watch(self) -> None:
+    async def keep_watch(self, lull: Lull) -> None:
         # Stopping a session can take two minutes, which must not delay another run's resumption.
-        await asyncio.gather(self._keep_tending(), self._keep_sweeping())
+        await asyncio.gather(self._keep_tending(lull), self._keep_sweeping(lull))
 
-    async def _keep_sweeping(self) -> None:
-        while True:
-            with contextlib.suppress(httpx.HTTPError, ObjectNotFound):
+    async def _keep_sweeping(self, lull: Lull) -> None:
+        async for _ in lull.rounds(_ROUND_SECONDS):
+            with contextlib.suppress(httpx.HTTPError, ObjectNotFound, EditdeskError):
                 await self.stranded.sweep(self.config)
-            await asyncio.sleep(_ROUND_SECONDS)
 
-    async def _keep_tending(self) -> None:
+    async def _keep_tending(self, lull: Lull) -> None:
         in_touch_since = time.monotonic()
-        while True:
+        async for _ in lull.rounds(_ROUND_SECONDS):
             try:
                 async with asyncio.timeout(10):
                     runs = await self.unsettled_runs()
@@ -57,7 +58,6 @@ class Watchdog:
                     await self.tend(flow_run, trust_silence=time.monotonic() - in_touch_since > GRACE_SECONDS)
             except (httpx.HTTPError, TimeoutError, ObjectNotFound):
                 in_touch_since = time.monotonic()
-            await asyncio.sleep(_ROUND_SECONDS)
 
     async def unsettled_runs(self) -> list[FlowRun]:
         kinds = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]

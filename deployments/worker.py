@@ -14,12 +14,14 @@ import psutil
 from prefect import get_client
 
 from editdesk.deployments.definitions import ensure_pool
+from editdesk.deployments.lull import Lull
 from editdesk.deployments.upkeep import keep_reviews, keep_totals
 from editdesk.deployments.watchdog import Watchdog
 from editdesk.engine.notifications import notify
 from editdesk.errors import EditdeskError
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
+from editdesk.runtime.database import Database
 from editdesk.runtime.private_api import patient_worker
 
 _HANDBACK_SECONDS = 15
@@ -38,9 +40,10 @@ async def work(
         asyncio.get_running_loop().add_signal_handler(number, closing.set)
     async with get_client() as client:
         await ensure_pool(client, pool)
-        # The limit leaves room for an approval or a report beside the sessions.
         name = f"editdesk {socket.gethostname()} {os.getpid()}"
-        worker = patient_worker(pool, name, config.limits.sessions + 2, closing.is_set)
+        # The limit leaves room for an approval or a report beside the sessions.
+        lull, limit = Lull(Database.of_own_server()), config.limits.sessions + 2
+        worker = patient_worker(pool, name, limit, lambda: not closing.is_set() and lull.should_poll())
         watchdog = Watchdog(client, config, pool)
 
         async def follow_config() -> None:
@@ -57,8 +60,13 @@ async def work(
                 if each_second:
                     await each_second(watchdog.config)
 
-        jobs = [worker.start(printer=lambda _: None), watchdog.keep_watch(), follow_config(), closing.wait()]
-        jobs += [keep_reviews(client, lambda: watchdog.config), keep_totals(client)]
+        jobs = [
+            worker.start(printer=lambda _: None),
+            watchdog.keep_watch(lull),
+            follow_config(),
+            closing.wait(),
+        ]
+        jobs += [keep_reviews(client, lull, lambda: watchdog.config), keep_totals(client, lull)]
         tasks = [asyncio.create_task(job) for job in jobs]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

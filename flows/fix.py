@@ -12,6 +12,7 @@ from editdesk.flows.loops import mend
 from editdesk.flows.site import DraftOnly, Key, SiteName
 from editdesk.policy.phases import FIX
 from editdesk.policy.request import USUAL_LIMIT
+from editdesk.runtime.names import FIX_FLOW
 from editdesk.runtime.runner import run_sites
 from editdesk.tasks.delivery import deliver
 from editdesk.tasks.fix import find_passages, nothing_mended, save_fix, with_leftovers
@@ -38,7 +39,7 @@ async def fix_articles(run: Run) -> Ending:
     return with_leftovers(await deliver(run, draft), mending)
 
 
-@flow(name="editdesk-fix", persist_result=False)
+@flow(name=FIX_FLOW, persist_result=False)
 async def fix_flow(
     site: SiteName,
     rules: Annotated[tuple[str, ...], Field(description="Only these rules of the gate. Empty: all.")] = (),

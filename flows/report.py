@@ -14,7 +14,8 @@ from editdesk.history.formats import cells, notes
 from editdesk.history.markdown import fenced
 from editdesk.history.report import COLUMNS, Report
 from editdesk.policy.config_file import load_config
-from editdesk.runtime.store import RecordStore
+from editdesk.runtime.history import History
+from editdesk.runtime.server_reader import reader_for
 
 
 @flow(name="editdesk-report", flow_run_name="report", persist_result=False)
@@ -32,7 +33,7 @@ async def report_flow(
     since = datetime.now(config.zone).date() - timedelta(days=(days or config.report.days) - 1)
     report = Report(config.zone, since=since, site=site or None)
     async with get_client() as client:
-        await RecordStore(client).add_to(report)
+        await History(reader_for(client)).add_to(report)
     table = [dict(zip(COLUMNS, row, strict=True)) for row in cells(report, for_people=True)]
     remarks = notes(report, config.allow.mcp_servers)
     await acreate_table_artifact(table, key="editdesk-report", description=f"Runs since {since}")

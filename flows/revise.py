@@ -11,6 +11,7 @@ from editdesk.engine.run import Run
 from editdesk.flows.loops import edit_and_verify
 from editdesk.flows.site import DraftOnly, Key, SiteName
 from editdesk.policy.phases import WRITE
+from editdesk.runtime.names import REVISE_FLOW
 from editdesk.runtime.runner import run_sites
 from editdesk.tasks.delivery import deliver, save_draft, unchanged
 from editdesk.tasks.phases import research
@@ -39,7 +40,7 @@ async def revise_article(run: Run) -> Ending:
 Note = Annotated[str, Field(description="What should change.")]
 
 
-@flow(name="editdesk-revise", persist_result=False)
+@flow(name=REVISE_FLOW, persist_result=False)
 async def revise_flow(
     site: SiteName,
     slug: Annotated[str, Field(description="The article's slug, or its path in the repository.")],

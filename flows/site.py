@@ -11,6 +11,7 @@ from editdesk.articles.topics import PROPOSALS
 from editdesk.engine.run import Run
 from editdesk.flows.loops import edit_and_verify
 from editdesk.policy.phases import WRITE
+from editdesk.runtime.names import ALL_SITES_FLOW, SITE_FLOW
 from editdesk.runtime.runner import run_sites
 from editdesk.tasks.delivery import deliver, save_draft, skip
 from editdesk.tasks.phases import research
@@ -59,7 +60,7 @@ AllowSimilar = Annotated[
 Key = Annotated[str, Field(description="The key of an earlier run, to resume it. Empty: a new run.")]
 
 
-@flow(name="editdesk-site", persist_result=False)
+@flow(name=SITE_FLOW, persist_result=False)
 async def site_flow(
     site: SiteName,
     topic: Topic = "",
@@ -74,7 +75,7 @@ async def site_flow(
     return await run_sites(write_article, [site], locals())
 
 
-@flow(name="editdesk-all", persist_result=False)
+@flow(name=ALL_SITES_FLOW, persist_result=False)
 async def all_sites_flow(
     sites: Annotated[tuple[str, ...], Field(description="The sites to run. Empty: all of them.")] = (),
     topic: Topic = "",

@@ -36,7 +36,9 @@ async def find_passages(run: Run, brief: Brief) -> Mending:
         run.recorder.warn(f"{name} gives no errors that fix could mend on this site.")
     passages, others = await asyncio.to_thread(faulty_passages, library, rules)
     records = [
-        record async for record in run.batch.ports.records.read(site=run.site) if record.key != run.batch.key
+        record
+        async for record in run.batch.ports.records.outlines(site=run.site)
+        if record.key != run.batch.key
     ]
     asked = {name for mark in run.conversation.marks_of(EDIT.name) for name in mark.passages or ()}
     free, failures = await _not_waiting(run, passages, asked), failures_in(records)
@@ -135,13 +137,10 @@ def with_leftovers(ending: Ending, mending: Mending) -> Ending:
 async def _not_waiting(run: Run, passages: list[Passage], asked: set[str]) -> list[Passage]:
     """Leaves out what a waiting draft or branch has changed, since that is paid for."""
     changes = await run.collection.clone.waiting_changes() if run.collection.clone else []
-    drafts = run.collection.drafts.all()
-    keys_here = {draft.manifest.key for draft in drafts}
-    for draft in drafts:
+    keys_here = {label.key for label in run.collection.drafts.labels()}
+    for draft in run.collection.drafts.open():
         try:
-            changes += (
-                draft.changes().values() if draft.is_open and draft.manifest.key != run.batch.key else ()
-            )
+            changes += draft.changes().values() if draft.manifest.key != run.batch.key else ()
         except UsageError as error:
             run.recorder.warn(f"The draft {draft.name} is damaged, and does not count as waiting. {error}")
     for copy in await run.batch.ports.board.copies():

@@ -14,7 +14,7 @@ from editdesk.articles.topics import first_unused, read_topics
 from editdesk.engine.manuscripts import Brief, OpenSession
 from editdesk.engine.run import Run
 from editdesk.errors import GitError, Refused
-from editdesk.history.record import topics_used
+from editdesk.history.outline import topics_used
 from editdesk.policy.agent import Agent
 from editdesk.policy.guard import obstacles, violations
 from editdesk.policy.phases import Job
@@ -71,7 +71,7 @@ async def make_brief(run: Run) -> Brief:
 
 @step("session")
 async def open_session(run: Run, plan: Plan, brief: Brief) -> OpenSession:
-    has_material = run.collection.clone or run.settings.notes or run.collection.drafts.all()
+    has_material = run.collection.clone or run.settings.notes or run.collection.drafts.labels()
     request = run.request.model_copy(update={"topic": brief.topic})
     files = functools.partial(material, brief.library) if has_material else dict
     await run.conversation.open(plan, request, files, brief.original.commit if brief.original else None)
@@ -82,7 +82,7 @@ async def _next_topic(run: Run) -> str | None:
     if not run.settings.topics:
         return None
     topics = read_topics(run.settings.topics)
-    records = [r async for r in run.batch.ports.records.read(site=run.site) if r.key != run.batch.key]
+    records = [r async for r in run.batch.ports.records.outlines(site=run.site) if r.key != run.batch.key]
     if not (topic := first_unused(topics, [*await run.collection.used_topics(), *topics_used(records)])):
         run.recorder.warn(f"{run.settings.topics} has no unused topic, so the agent proposes one.")
     return topic

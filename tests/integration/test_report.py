@@ -14,6 +14,8 @@ import pytest
 from editdesk.deployments.totals import TotalsArtifact
 from editdesk.flows.report import report_flow
 from editdesk.history.record import RunRecord
+from editdesk.runtime.history import History
+from editdesk.runtime.server_reader import ServerReader
 from editdesk.runtime.store import RecordStore
 from tests.support.project import cli, prefect_api, with_prefect
 
@@ -96,7 +98,9 @@ def test_a_date_range_reads_only_that_range(project):
     )
 
     async def read(client):
-        records = RecordStore(client).read(date(2025, 2, 1), date(2025, 3, 2), site=project.site)
+        records = History(ServerReader(client)).outlines(
+            date(2025, 2, 1), date(2025, 3, 2), site=project.site
+        )
         return [record.key async for record in records]
 
     assert with_prefect(read) == ["02-01", "02-28", "03-02"]

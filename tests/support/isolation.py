@@ -10,6 +10,7 @@ def isolate(prefect_home):
     for name in list(os.environ):
         if name.startswith(("ANTHROPIC_", "PREFECT_", "GIT_")) or name in (
             "EDITDESK_CONFIG",
+            "EDITDESK_DATABASE",
             "EDITDESK_VERBOSE",
         ):
             del os.environ[name]
@@ -23,9 +24,9 @@ def isolate(prefect_home):
         GIT_CONFIG_GLOBAL=os.devnull,
         GIT_CONFIG_NOSYSTEM="1",
     )
-    from editdesk.deployments.connection import prepare_prefect
+    from editdesk.deployments.settings import prepare_prefect
 
-    prepare_prefect(verbose=False)
+    prepare_prefect()
 
 
 def free_port():

@@ -11,6 +11,7 @@ from editdesk.engine.batch import Batch
 from editdesk.engine.launch import Launch
 from editdesk.engine.ports import Claim, Ports
 from editdesk.errors import TurnFailed
+from editdesk.history.outline import Outline
 
 
 class Records:
@@ -29,11 +30,11 @@ class Records:
     async def latest_of_many(self, sites):
         return {site: await self.latest(site, 3) for site in sites}
 
-    async def read(self, since=None, *, site=None):
+    async def outlines(self, since=None, *, site=None):
         for record in list(self.saved.values()):
             await asyncio.sleep(0)
             if site in (None, record.site):
-                yield record
+                yield Outline.of(record)
 
     async def save(self, record):
         await asyncio.sleep(0)

@@ -1,11 +1,16 @@
 """A schedule is accepted exactly if Prefect can run it."""
 
+import asyncio
+from datetime import UTC, datetime, timedelta
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from prefect.client.schemas.schedules import CronSchedule
 
+from editdesk.deployments.next_runs import next_time
 from editdesk.policy.cron import checked_cron
+from editdesk.runtime import private_api
 
 PIECES = ["*", "*", "1", "5", "*/7", "1-5", "2-2", "5-1", "1,3", "L", "5L", "L5", "LW", "1#1", "1#1,3", "?"]
 PIECES += ["SAT-SUN", "mon", "DEC-JAN", "R", "h", "61", "0/5", "x", "-", "１"]
@@ -44,3 +49,24 @@ def test_the_check_agrees_with_prefects_own(pieces):
     is_refused = "does not accept" in objection(checked_cron, expression)
 
     assert is_refused == bool(objection(lambda cron: CronSchedule(cron=cron), expression))
+
+
+@given(
+    st.sampled_from(
+        ["40 7 * * *", "30 2 * * *", "*/20 1-3 * * *", "0 0 1 1 *", "0 7 1-7 * */7", "0 7 * * L5"]
+    ),
+    st.sampled_from([None, "Asia/Tokyo", "America/New_York", "Australia/Lord_Howe"]),
+    st.sampled_from([(3, 6), (4, 3), (7, 1), (10, 2), (10, 30), (12, 30)]),
+    st.timedeltas(timedelta(), timedelta(days=4)),
+    st.booleans(),
+)
+def test_the_next_run_is_the_one_that_prefect_would_start(cron, zone, day, later, day_or):
+    schedule, after = (
+        {"cron": cron, "timezone": zone, "day_or": day_or},
+        datetime(2026, *day, tzinfo=UTC) + later,
+    )
+    after += timedelta(microseconds=not after.microsecond)
+
+    ours, prefects = (asyncio.run(ask(schedule, after)) for ask in (next_time, private_api.next_time))
+
+    assert ours.astimezone(UTC) == prefects.astimezone(UTC)

@@ -8,7 +8,7 @@ import pytest
 from editdesk import events
 from editdesk.agents.marks import Ending
 from editdesk.agents.roster import Roster
-from editdesk.engine.claims import decision_claim, site_claim
+from editdesk.engine.claim_names import decision_claim, site_claim
 from editdesk.errors import Refused, TurnFailed
 from editdesk.history.record import RunRecord
 from editdesk.policy.request import Request
@@ -232,7 +232,7 @@ async def test_only_a_scheduled_run_is_late(engine, hours_late, has_successor, l
     assert (record.outcome, len(engine.paid)) == (outcome, outcome == "drafted")
 
 
-async def test_runs_that_start_together_cannot_overdraw_the_daily_limit(engine):
+async def test_runs_that_start_together_cannot_overdraw_the_daily_limit(engine, workspace):
     engine.configure(limits={"usd_per_run": 3, "usd_per_day": 7})
     engine.may_finish.clear()
     tasks = [engine.start(site) for site in engine.config.sites]

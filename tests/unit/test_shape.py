@@ -54,9 +54,8 @@ def test_only_the_transcript_changes_itself():
 
 
 def test_prefects_private_api_is_used_in_one_module():
-    private = (
-        r"client\.request\(|prefect\.(?:_|server\b|context\b|workers\b|events\.worker|logging\.handlers)"
-    )
+    modules = r"_|settings\b|server\b|context\b|workers\b|events\.worker|logging\.handlers"
+    private = rf"client\.request\(|prefect\.(?:{modules})"
 
     assert files_with(private) == {"private_api.py"}
 

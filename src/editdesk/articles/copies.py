@@ -49,6 +49,16 @@ class Copy(BaseModel):
         found = ((f"{name}.md", path) for name, path in targets if f"{name}.md" in texts)
         return [Change(path, texts.get(f"before/{file}", ""), texts[file]) for file, path in found]
 
+    @property
+    def is_masked(self) -> bool:
+        return _id_of(self.manifest, self.texts) != self.text_id
+
+    def set_beside(self, draft: Draft) -> None:
+        """For a text that cannot be made whole again. A person's edits are then still at hand."""
+        for path in draft.paths.values():
+            if path.name in self.texts:
+                write_atomically(path.with_suffix(".edited.bak"), self.texts[path.name])
+
     def written_to(self, drafts: Drafts, here: Draft | None) -> Draft | None:
         """The draft with this text. None if the text is masked and `here` lacks what was taken out."""
         own = here.texts() if here else {}

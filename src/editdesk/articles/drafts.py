@@ -3,10 +3,11 @@
 The draft of a revision or a fix also keeps, in `before/`, the published texts that it changes.
 """
 
+import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from editdesk.articles.article import Article
 from editdesk.articles.changes import Change
+from editdesk.articles.draft_labels import OPEN, Label, Status, read_labels
 from editdesk.articles.layout import Place
 from editdesk.errors import UsageError
 from editdesk.files import MAX_BYTES, digest, read_text, write_atomically
@@ -33,7 +35,7 @@ class Manifest(BaseModel):
     format: Literal[1] = 1
     site: str
     key: str
-    status: Literal["drafted", "held", "approved", "published", "rejected"]
+    status: Status
     slug: Slug
     category: Category | Literal[""]
     title: str
@@ -84,12 +86,16 @@ class Draft:
 
     @property
     def is_open(self) -> bool:
-        return self.manifest.status in ("drafted", "held")
+        return self.manifest.status in OPEN
 
     @property
     def changed_at(self) -> datetime:
         """When editdesk or a person last wrote draft.json."""
         return datetime.fromtimestamp((self.folder / "draft.json").stat().st_mtime, UTC)
+
+    def was_edited_after(self, moment: datetime) -> bool:
+        times = (path.stat().st_mtime for path in self.paths.values() if path.is_file())
+        return max(times, default=0) > moment.timestamp() and bool(self.edited_files())
 
     @property
     def paths(self) -> dict[str, Path]:
@@ -148,15 +154,29 @@ class Drafts:
         self._folder = config.folder / "drafts" / site
         self.problems: list[str] = []
 
-    def all(self) -> list[Draft]:
-        """A damaged one goes to `problems`, so that it cannot stop the site's next article."""
-        drafts, self.problems = [], []
-        for path in sorted(self._folder.glob("[!.]*/draft.json")):
-            try:
-                drafts.append(Draft(path.parent, Manifest.model_validate_json(read_text(path))))
-            except (UsageError, ValidationError):
-                self.problems.append(f"{path} is damaged or from a newer editdesk, and is left out.")
+    def labels(self) -> list[Label]:
+        with contextlib.suppress(OSError):
+            return [label for label in read_labels(self._folder).values() if label]
+        return []
+
+    def where(self, is_wanted: Callable[[str, Label], bool]) -> list[Draft]:
+        """`is_wanted` gets the name of each draft's folder, and its label.
+
+        A damaged draft goes to `problems`, so that it cannot stop the site's next article.
+        """
+        drafts = []
+        for name, label in self._labels().items():
+            if label is None or is_wanted(name, label):
+                path = self._folder / name / "draft.json"
+                try:
+                    drafts.append(Draft(path.parent, Manifest.model_validate_json(read_text(path))))
+                except (UsageError, ValidationError):
+                    self.problems.append(f"{path} is damaged or from a newer editdesk, and is left out.")
         return drafts
+
+    def open(self) -> list[Draft]:
+        """Those that wait for a decision, as far as their own files know."""
+        return [draft for draft in self.where(lambda _, label: label.status in OPEN) if draft.is_open]
 
     def obstacle(self) -> str | None:
         """Writes a byte, since permissions say nothing of a full or read-only disk."""
@@ -170,7 +190,7 @@ class Drafts:
         return None
 
     def of_run(self, key: str) -> Draft | None:
-        return next((draft for draft in self.all() if draft.manifest.key == key), None)
+        return next(iter(self.where(lambda _, label: label.key == key)), None)
 
     def save(self, manifest: Manifest, contents: Mapping[str, str | Change]) -> Draft:
         """Never touches another run's draft, nor a person's edits or decision on this run's."""
@@ -209,6 +229,14 @@ class Drafts:
         old.folder.rename(aside)
         return Draft(aside, old.manifest), Draft(new.folder.rename(old.folder), new.manifest)
 
+    def _labels(self) -> dict[str, Label | None]:
+        self.problems = []
+        try:
+            return read_labels(self._folder)
+        except OSError as error:
+            self.problems.append(f"{self._folder} cannot be read: {error.strerror}. Its drafts are left out.")
+            return {}
+
 
 def _name_apart(manifest: Manifest) -> str:
     return f"{manifest.slug}-{digest(f'{manifest.key}{manifest.files}{manifest.repairs}')[:8]}"
@@ -218,8 +246,12 @@ def find_draft(config: Config, name: str) -> Draft:
     """`name` is a slug or a run's key, with `site/` before it if several sites have one."""
     site, _, rest = name.removeprefix("drafts/").partition("/")
     sites, wanted = ([site], rest) if rest and site in config.sites else (list(config.sites), name)
-    drafts = [draft for site in sites for draft in Drafts(config, site).all()]
     wanted = wanted.rstrip("/").lower()
+
+    def may_be_meant(folder: str, label: Label) -> bool:
+        return wanted in (folder.lower(), label.key.lower(), label.slug.lower())
+
+    drafts = [draft for site in sites for draft in Drafts(config, site).where(may_be_meant)]
     matches = [draft for draft in drafts if wanted in (draft.folder.name.lower(), draft.manifest.key.lower())]
     if not any(draft.is_open for draft in matches):
         # An article's own draft keeps the folder, so the draft of its revision has a longer name.

@@ -151,7 +151,7 @@ def _paths_of(collection: SiteArticles, name: str, places: Mapping[str, Place]) 
 
 
 def _advice(collection: SiteArticles, wanted: str, places: Mapping[str, Place]) -> str:
-    if draft := next((d for d in collection.drafts.all() if d.is_open and d.manifest.slug == wanted), None):
+    if draft := next((d for d in collection.drafts.open() if d.manifest.slug == wanted), None):
         return f"It is still a draft, so use `editdesk review revise {draft.name}`."
     slugs = {place.slug.lower(): place.slug for place in places.values()}
     partial = sorted((slug for slug in slugs if wanted in slug), key=len)[:2]

@@ -7,6 +7,7 @@ from datetime import datetime
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog, read_blog
 from editdesk.articles.clone import Clone, Publication
+from editdesk.articles.draft_labels import OPEN
 from editdesk.articles.drafts import Drafts
 from editdesk.articles.form import Formed
 from editdesk.articles.gate import Finding, judge, rules_after_writing
@@ -53,10 +54,13 @@ class SiteArticles:
         blog = await self.blog()
         articles = list(blog.articles)
         in_repository = {article.slug for article in articles}
-        for draft in self.drafts.all():
+        for draft in self.drafts.where(lambda _, label: label.status in (*OPEN, "approved")):
             manifest = draft.manifest
-            is_kept = (draft.is_open or manifest.status == "approved") and not manifest.targets
-            if is_kept and manifest.key != without_key and manifest.slug.lower() not in in_repository:
+            if (
+                not manifest.targets
+                and manifest.key != without_key
+                and manifest.slug.lower() not in in_repository
+            ):
                 articles += draft.articles()
         return Library(blog, articles)
 
@@ -66,7 +70,7 @@ class SiteArticles:
 
     async def used_topics(self) -> list[str]:
         publications = await self.clone.publications() if self.clone else []
-        return [p.topic for p in publications] + [draft.manifest.topic or "" for draft in self.drafts.all()]
+        return [p.topic for p in publications] + [label.topic or "" for label in self.drafts.labels()]
 
     async def gate(
         self, articles: Sequence[Article], library: Library, names: Sequence[str] = (), may_fork: bool = False

@@ -31,11 +31,7 @@ async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bo
     collection = SiteArticles(config, site)
     blog = await _blog(collection, is_needed=not files)
     published = list(blog.articles)
-    waiting = [
-        draft
-        for draft in collection.drafts.all()
-        if draft.is_open and not draft.manifest.targets and draft.articles()
-    ]
+    waiting = [draft for draft in collection.drafts.open() if not draft.manifest.targets and draft.articles()]
     drafts = [article for draft in waiting for article in as_delivered(draft, blog)[0]]
     if files:
         by_path = {(config.folder / article.file).resolve(): article for article in drafts}

@@ -2,15 +2,15 @@
 
 import asyncio
 import contextlib
-import os
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import httpx
 
-from editdesk.deployments.connection import prepare_prefect, server_for
+from editdesk.deployments.connection import server_for
 from editdesk.deployments.server import Server
+from editdesk.deployments.settings import prepare_prefect
 from editdesk.errors import EditdeskError
 from editdesk.redaction import one_line
 
@@ -20,13 +20,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def prepare() -> None:
-    prepare_prefect(verbose=bool(os.environ.get("EDITDESK_VERBOSE")))
-
-
 @contextlib.contextmanager
 def prefect_server(project: Path) -> Iterator[Server]:
-    prepare()
+    prepare_prefect()
     with server_for(project) as server:
         try:
             yield server

@@ -14,13 +14,13 @@ import tomlkit
 
 from editdesk.articles.changes import diff
 from editdesk.articles.drafts import Drafts
-from editdesk.cli.connection import prepare
 from editdesk.cli.init import packaged, skill_files
 from editdesk.cli.output import show, show_diff, tell
 from editdesk.cli.run import run_and_watch, show_records
 from editdesk.cli.serve import serve_on
 from editdesk.deployments.connection import lasting_server, server_for
 from editdesk.deployments.server import Server
+from editdesk.deployments.settings import prepare_prefect
 from editdesk.errors import UsageError
 from editdesk.files import write_atomically
 from editdesk.history.record import RunRecord
@@ -43,7 +43,7 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
     config = _write_project(Path(tempfile.mkdtemp(prefix="editdesk-demo-")))
     warning = "Simulated: a script writes the articles and the costs are made up."
     tell(f"{warning} Folder: {config.folder}", "bold")
-    prepare()
+    prepare_prefect()
     with contextlib.ExitStack() as stack:
         lasting = stack.enter_context(lasting_server(config.folder, "127.0.0.1", port)) if ui else None
         server = lasting or stack.enter_context(server_for(config.folder))
@@ -91,7 +91,7 @@ def _forbid_and_fix(server: Server, config: Config) -> list[RunRecord]:
     write_atomically(config.path, document.as_string())
     records = run_and_watch(server, ["gemilab"], Request(job="fix"))
     show_records(config, records)
-    for draft in Drafts(config, "gemilab").all():
+    for draft in Drafts(config, "gemilab").where(lambda *_: True):
         if changes := draft.changes():
             show_diff(diff(changes.values()))
     return records

@@ -11,11 +11,11 @@ from editdesk.articles.guide import read_notes
 from editdesk.articles.readiness import delivery_obstacles, writing_obstacles
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.articles.topics import first_unused, read_topics
-from editdesk.cli.connection import prepare
 from editdesk.cli.output import show
 from editdesk.cli.probe import probe_service
-from editdesk.deployments.connection import address_of_serve
+from editdesk.deployments.location import address_of_serve
 from editdesk.deployments.server import Server
+from editdesk.deployments.settings import prepare_prefect
 from editdesk.engine.live import obstacle_to_waiting
 from editdesk.errors import EditdeskError
 from editdesk.policy.config import Config
@@ -134,7 +134,7 @@ async def _check_articles(checkup: Checkup, collection: SiteArticles) -> None:
 
 def _check_prefect(checkup: Checkup, config: Config) -> None:
     with checkup.of("Prefect") as say:
-        prepare()
+        prepare_prefect()
         if url := os.environ.get("PREFECT_API_URL") or address_of_serve(config.folder):
             Server(url).wait_until_ready()
             say("ok", url)

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -21,6 +22,8 @@ OUTCOME_STYLES = {
     "held": "yellow",
     "running": "",
 }
+_MOST_ROWS_FITTED = 100
+"""Fitting takes over a millisecond for each row."""
 _DIFF_STYLES = {"+": "green", "-": "red", "~": "yellow"}
 
 
@@ -58,10 +61,26 @@ def show_field(name: str, value: str | Text, style: str = "") -> None:
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    cells = list(rows)
+    if results.is_terminal and len(cells) <= _MOST_ROWS_FITTED:
+        return _show_fitted(columns, cells)
+    padded_columns, widths = [], []
+    for column in zip(columns, *cells, strict=True):
+        # Most cells repeat another, so each text is worked on once.
+        texts = {cell: " ".join(redact(cell).splitlines()).replace("\t", " ") for cell in set(column)}
+        widths.append(width := max(map(cell_len, texts.values())))
+        padded = {cell: text + " " * (width - cell_len(text)) for cell, text in texts.items()}
+        padded_columns.append(map(padded.__getitem__, column))
+    heading, *lines = map("  ".join, zip(*padded_columns, strict=True))
+    rule = "─" * (sum(widths) + 2 * (len(widths) - 1))
+    return print("\n".join([heading, rule, *lines]), flush=True)
+
+
+def _show_fitted(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Folds the cells to the terminal's width."""
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column in table.columns:
         column.overflow = "fold"
     for row in rows:
         table.add_row(*(Text(redact(cell)) for cell in row))
-    # A pipe or a file has no width to fit.
-    (results if results.is_terminal else Console(width=10_000)).print(table)
+    results.print(table)

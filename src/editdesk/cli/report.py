@@ -5,13 +5,12 @@ import sys
 from collections.abc import Awaitable, Callable
 from datetime import UTC, date
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from cyclopts import Parameter
 
-from editdesk.cli.connection import with_prefect
 from editdesk.cli.output import show, show_field, show_json, show_table, tell
-from editdesk.deployments.connection import has_records
+from editdesk.cli.reading import with_reader
 from editdesk.errors import UsageError
 from editdesk.history import formats
 from editdesk.history.old_log import read_log
@@ -20,11 +19,8 @@ from editdesk.history.report import Report
 from editdesk.history.summary import TURN_COLUMNS, console_urls, facts, headline, next_step, turn_cells
 from editdesk.history.tables import Grouping, Runs, Totals
 from editdesk.policy.config_file import CONFIG_VARIABLE, config_path, load_config
-
-if TYPE_CHECKING:
-    from prefect.client.orchestration import PrefectClient
-
-    from editdesk.runtime.store import RecordStore
+from editdesk.runtime.history import History
+from editdesk.runtime.reader import Reader
 
 T = TypeVar("T")
 
@@ -58,7 +54,7 @@ def report(
     config = load_config() if not log or config_path().exists() or os.environ.get(CONFIG_VARIABLE) else None
     project = config.folder if config else None
     if run:
-        records = _from_store(project, lambda store: store.with_key(run)) or []
+        records = _from_history(project, lambda history: history.with_key(run)) or []
         return _show_runs([r for r in records if site in (None, r.site)], run, as_json=format == "json")
     first, last = _day("--since", since), _day("--until", until)
     if first and last and first > last:
@@ -67,7 +63,7 @@ def report(
     totals = Report(zone, first, last, site, Totals(by) if by else Runs(zone) if runs else None)
     for name in log:
         _add_log(totals, name)
-    _from_store(project, lambda store: store.add_to(totals))
+    _from_history(project, lambda history: history.add_to(totals))
 
     allowed = config.allow.mcp_servers if config else None
     if format == "table":
@@ -82,16 +78,11 @@ def report(
     return (show if format == "table" else tell)("\n".join(formats.notes(totals, allowed)))
 
 
-def _from_store(project: Path | None, read: Callable[["RecordStore"], Awaitable[T]]) -> T | None:
-    if project is None or not has_records(project):
-        return None
+def _from_history(project: Path | None, read: Callable[[History], Awaitable[T]]) -> T | None:
+    async def reading(reader: Reader | None) -> T | None:
+        return await read(History(reader)) if reader else None
 
-    def reading(client: "PrefectClient") -> Awaitable[T]:
-        from editdesk.runtime.store import RecordStore
-
-        return read(RecordStore(client))
-
-    return with_prefect(project, reading)
+    return with_reader(project, reading) if project else None
 
 
 def _add_log(totals: Report, name: str) -> None:

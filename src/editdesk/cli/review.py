@@ -11,9 +11,10 @@ from cyclopts import App
 from editdesk.articles.changes import diff
 from editdesk.articles.drafts import Draft, Drafts, find_draft
 from editdesk.cli.connection import prefect_server, with_prefect
+from editdesk.cli.drafts import open_drafts
 from editdesk.cli.output import show, show_diff, show_field, show_json, show_table, tell, warn
 from editdesk.cli.run import require_key_and_setup, show_records, watch
-from editdesk.deployments.connection import has_records
+from editdesk.deployments.location import has_records, own_database
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.events import Event, Noticed, Warned
 from editdesk.files import read_text
@@ -22,6 +23,8 @@ from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
 from editdesk.policy.request import Request
 from editdesk.redaction import one_line
+from editdesk.runtime.database import Database
+from editdesk.runtime.history import History
 
 if TYPE_CHECKING:
     from prefect.client.orchestration import PrefectClient
@@ -42,13 +45,10 @@ def list_drafts(*sites: str, json: bool = False) -> None:
         json: Print one object per draft and line.
     """
     config = load_config()
-    waiting: list[Draft] = []
-    for site in config.chosen(sites):
-        drafts = Drafts(config, site)
-        waiting += [draft for draft in drafts.all() if draft.is_open]
-        for problem in drafts.problems:
-            warn(problem)
-    if waiting:
+    waiting = open_drafts(config, chosen := config.chosen(sites))
+    if not os.environ.get("PREFECT_API_URL"):
+        waiting += _brought_back(config, chosen, waiting)
+    elif waiting:
         waiting = _unless_unreachable(config, lambda decisions: decisions.room.still_open(waiting), waiting)
     if json:
         for draft in waiting:
@@ -160,6 +160,27 @@ def reject(draft: str, name: str | None = None, /, *, reason: str | None = None)
 
     found = _decide(config, rejecting)
     show(f"{found.name}: rejected. Its files stay in {found.folder}.")
+
+
+def _brought_back(config: Config, sites: list[str], here: list[Draft]) -> list[Draft]:
+    """Waiting drafts that only the project's database has, as after a restore, get their folders again."""
+    path = own_database(config.folder)
+    if not (path and path.exists() and (database := Database(path)).is_ready()):
+        return []
+    known, found = {(draft.manifest.site, draft.manifest.key) for draft in here}, []
+    for copy in asyncio.run(History(database).copies()):
+        site, key = copy.manifest.site, copy.manifest.key
+        if site in sites and (site, key) not in known and not _is_here(drafts := Drafts(config, site), key):
+            if draft := copy.written_to(drafts, None):
+                found.append(draft)
+            else:
+                warn(f"{copy.name} waits too, but its files are not here. `review show` fetches them.")
+    return found
+
+
+def _is_here(drafts: Drafts, key: str) -> bool:
+    """A damaged draft could be the one that is meant."""
+    return bool(drafts.of_run(key) or drafts.problems)
 
 
 def _found(config: Config, name: str) -> Draft:

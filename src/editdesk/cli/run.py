@@ -18,7 +18,7 @@ from editdesk.errors import EditdeskError, UsageError
 from editdesk.history.record import RunRecord
 from editdesk.history.summary import headline, next_step, trouble
 from editdesk.policy.config import Config
-from editdesk.policy.config_file import load_config
+from editdesk.policy.config_file import config_option, load_config
 from editdesk.policy.lock import Project
 from editdesk.policy.request import Request
 
@@ -113,12 +113,6 @@ def watch(
         error = getattr(state.data, "result", state.data)
         raise error if isinstance(error, EditdeskError) else EditdeskError(state.message)
     return progress.records
-
-
-def config_option(config: Config) -> str:
-    """What a suggested command needs at its end in order to find this project."""
-    is_default = config.path == Path("sites.toml").absolute()
-    return "" if is_default else f" --config {shlex.quote(str(config.path))}"
 
 
 def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = False) -> None:

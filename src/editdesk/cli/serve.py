@@ -7,11 +7,12 @@ import signal
 
 import httpx
 
-from editdesk.cli.connection import prefect_server, prepare
+from editdesk.cli.connection import prefect_server
 from editdesk.cli.output import show, show_field, show_table, tell, warn
 from editdesk.cli.run import require_key_and_setup
 from editdesk.deployments.connection import lasting_server
 from editdesk.deployments.server import OwnServer
+from editdesk.deployments.settings import prepare_prefect
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import CONFIG_VARIABLE, load_config
@@ -29,7 +30,7 @@ def serve(*, port: int = 4200, host: str = "127.0.0.1") -> None:
     config = load_config()
     if os.environ.get("PREFECT_API_URL"):
         warn("`serve` runs the project's own server. For PREFECT_API_URL, use `deploy` and `worker`.")
-    prepare()
+    prepare_prefect()
     with lasting_server(config.folder, host, port) as server:
         serve_on(server, config)
 
@@ -112,10 +113,11 @@ async def _apply(config: Config, pool: str) -> None:
     from editdesk.deployments.definitions import apply
     from editdesk.deployments.next_runs import next_runs
     from editdesk.engine.notifications import notify
+    from editdesk.runtime.server_reader import reader_for
 
     async with get_client() as client:
         applied = await apply(client, config, pool)
-        coming = await next_runs(client, config)
+        coming = await next_runs(reader_for(client), config)
     for remark in applied.remarks.kept:
         tell(remark)
     for remark in applied.remarks.replaced:

@@ -1,26 +1,22 @@
 """`editdesk status`."""
 
-import asyncio
 import os
-from collections.abc import Coroutine, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
-from editdesk.articles.drafts import Drafts
-from editdesk.cli.connection import prepare, with_prefect
-from editdesk.cli.output import show, show_json, warn
-from editdesk.cli.run import config_option
-from editdesk.deployments.connection import address_of_serve, has_records
+from editdesk.cli.drafts import open_drafts
+from editdesk.cli.output import show, show_json
+from editdesk.cli.reading import with_reader
+from editdesk.deployments.location import address_of_serve
+from editdesk.deployments.overview import Entry, Overview, overview
+from editdesk.deployments.settings import prepare_prefect
 from editdesk.history.summary import command_of, dollars
 from editdesk.policy.config import Config
-from editdesk.policy.config_file import load_config
+from editdesk.policy.config_file import config_option, load_config
 from editdesk.redaction import one_line
 
-if TYPE_CHECKING:
-    from prefect.client.orchestration import PrefectClient
-
-    from editdesk.deployments.overview import Entry, Overview
-
 _MOST_SHOWN = 8
+_RUN_FIELDS = ("key", "site", "job", "outcome")
 _LIMITS = {"today": "usd_per_day", "month": "usd_per_month"}
 
 
@@ -31,26 +27,17 @@ def status(*, json: bool = False) -> None:
         json: Print all of it as one object.
     """
     config = load_config()
-
-    def look(client: "PrefectClient | None") -> Coroutine[Any, Any, "Overview"]:
-        from editdesk.deployments.overview import overview
-
-        return overview(client, config)
-
-    prepare()
+    prepare_prefect()
     is_served = bool(os.environ.get("PREFECT_API_URL") or address_of_serve(config.folder))
-    found = with_prefect(config.folder, look) if has_records(config.folder) else asyncio.run(look(None))
-    for site in config.sites:
-        (drafts := Drafts(config, site)).all()
-        for problem in drafts.problems:
-            warn(problem)
+    here = open_drafts(config, config.sites)
+    found = with_reader(config.folder, lambda reader: overview(reader, config, here))
     whole = _as_json(config, found)
     return show_json(whole) if json else _show(config, found, whole, is_served=is_served)
 
 
-def _as_json(config: Config, found: "Overview") -> dict[str, Any]:
-    def described(entry: "Entry") -> dict[str, Any]:
-        return entry.record.model_dump(include={"site", "key", "job", "outcome"}) | {"reason": entry.reason}
+def _as_json(config: Config, found: Overview) -> dict[str, Any]:
+    def described(entry: Entry) -> dict[str, Any]:
+        return {name: getattr(entry.record, name) for name in _RUN_FIELDS} | {"reason": entry.reason}
 
     spending, option = found.spending, config_option(config)
     return {
@@ -67,7 +54,7 @@ def _as_json(config: Config, found: "Overview") -> dict[str, Any]:
     }
 
 
-def _show(config: Config, found: "Overview", whole: dict[str, Any], *, is_served: bool) -> None:
+def _show(config: Config, found: Overview, whole: dict[str, Any], *, is_served: bool) -> None:
     waiting = [
         f"{w['draft']}  {one_line(w['title'], 80)}{' (held)' * (w['status'] == 'held')}"
         for w in whole["waiting"]

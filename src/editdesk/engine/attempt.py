@@ -10,7 +10,8 @@ from editdesk.agents.marks import Ending
 from editdesk.agents.service import explained
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.engine.batch import Batch
-from editdesk.engine.claims import decision_claim, site_claim, wait_for
+from editdesk.engine.claim_names import decision_claim, site_claim
+from editdesk.engine.claims import wait_for
 from editdesk.engine.fence import Fence
 from editdesk.engine.live import wait_until_live
 from editdesk.engine.manuscripts import published

@@ -2,8 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from uuid import UUID
 
 from editdesk.agents.base import fetch_agent
 from editdesk.agents.conversation import Connection
@@ -17,15 +15,10 @@ from editdesk.history.record import RunRecord
 from editdesk.policy.agent import Agent
 from editdesk.policy.config import Config
 from editdesk.policy.lock import Project
-from editdesk.policy.request import Request
+from editdesk.policy.request import Request, generated_key
 from editdesk.waiting import SharedAnswer
 
 _RECENT_RUNS = 5
-
-
-def generated_key(flow_run_id: UUID, due: datetime) -> str:
-    """It is made from the flow run alone, so that Retry comes back to the same one."""
-    return f"{due.astimezone(UTC):%Y%m%d-%H%M}-{flow_run_id.hex[-8:]}"
 
 
 class Batch:

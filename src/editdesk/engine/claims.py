@@ -1,23 +1,12 @@
-"""What can be claimed, and how to wait for a claim."""
+"""How to wait for a claim, and the places for working sessions."""
 
 import contextlib
-import hashlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 
 from editdesk.engine.ports import Claim, Claims
 from editdesk.events import Tell, Waiting
 from editdesk.waiting import until
-
-SPENDING = "spending"
-
-
-def site_claim(site: str) -> str:
-    return f"site-{hashlib.sha256(site.encode()).hexdigest()[:16]}"
-
-
-def decision_claim(site: str, key: str) -> str:
-    return f"decision-{hashlib.sha256(f'{site} {key}'.encode()).hexdigest()[:16]}"
 
 
 async def wait_for(take: Callable[[], Awaitable[Claim | None]], what: str, tell: Tell) -> Claim:

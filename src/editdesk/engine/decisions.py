@@ -13,7 +13,8 @@ from editdesk.articles.copies import Copy, text_id
 from editdesk.articles.delivery import deliver
 from editdesk.articles.drafts import Draft, find_draft
 from editdesk.articles.site_articles import SiteArticles
-from editdesk.engine.claims import decision_claim, holding, site_claim
+from editdesk.engine.claim_names import decision_claim, site_claim
+from editdesk.engine.claims import holding
 from editdesk.engine.downloads import fetch_draft
 from editdesk.engine.live import wait_until_live
 from editdesk.engine.manuscripts import published
@@ -151,7 +152,7 @@ class Decisions:
             collection = SiteArticles(self.config, site)
             here = collection.drafts.of_run(key) or draft
             draft = await self.room.current(here)
-            if was_read_here and draft.is_open and draft.manifest.shared != here.manifest.shared:
+            if was_read_here and draft.is_open and draft.manifest.shared not in (None, here.manifest.shared):
                 fix = "The files here now have that text. Read it, and approve it again."
                 raise UsageError(f"{draft.name} has been edited on another machine. {fix}")
             try:

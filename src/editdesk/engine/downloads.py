@@ -12,9 +12,10 @@ from editdesk.articles.layout import Place
 from editdesk.articles.originals import drafted_original, published_original
 from editdesk.articles.passages import answered, spliced
 from editdesk.articles.site_articles import SiteArticles
+from editdesk.engine.decided import is_decided
 from editdesk.engine.manuscripts import texts_of, with_answers
 from editdesk.engine.ports import Records
-from editdesk.engine.waiting_room import WaitingRoom, is_decided
+from editdesk.engine.waiting_room import WaitingRoom
 from editdesk.errors import UsageError
 from editdesk.history.record import RunRecord
 from editdesk.policy.handback import read_repairs
@@ -34,7 +35,11 @@ async def fetch_draft(room: WaitingRoom, name: str, *, only_waiting: bool = Fals
     async with connect(room.config) as service:
         draft = await _download_draft(service, room.records, collection, key)
     # The copy has the text that was shown, and the session has what was masked in it.
-    return (copy and copy.written_to(collection.drafts, draft)) or draft.updated(shared=text_id(draft))
+    if copy and (whole := copy.written_to(collection.drafts, draft)):
+        return whole
+    if copy:
+        copy.set_beside(draft)
+    return draft.updated(shared=text_id(draft))
 
 
 async def _waiting(room: WaitingRoom, name: str) -> list[tuple[str, str]]:

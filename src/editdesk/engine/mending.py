@@ -13,7 +13,7 @@ from editdesk.articles.library import Library
 from editdesk.articles.mender import Mender
 from editdesk.articles.passages import LONGEST, Passage, fitted, spliced
 from editdesk.engine.manuscripts import Repair
-from editdesk.history.record import RunRecord
+from editdesk.history.outline import Outline
 
 MOST_RUNS = 3
 """A passage that so many runs have failed to mend is not paid for again until its text changes."""
@@ -112,7 +112,7 @@ class Mending:
         return evolve(mending, is_cut_short=answer.is_last)
 
 
-def failures_in(records: Iterable[RunRecord]) -> Counter[str]:
+def failures_in(records: Iterable[Outline]) -> Counter[str]:
     """By id, how many runs could not mend a passage, or had their repair rejected."""
     return Counter(
         passage.id

@@ -3,7 +3,8 @@
 import asyncio
 from datetime import datetime, timedelta
 
-from editdesk.engine.claims import SPENDING, holding
+from editdesk.engine.claim_names import SPENDING
+from editdesk.engine.claims import holding
 from editdesk.engine.ports import Ports
 from editdesk.engine.recorder import Recorder
 from editdesk.errors import OverBudget
@@ -41,7 +42,7 @@ class Reservations:
         first_day = today.replace(day=1) if config.limits.usd_per_month else today
         async with holding(self._ports.claims, SPENDING, "", lambda event: None):
             # It starts two days early because keys are in UTC, and yesterday's run may still be running.
-            earlier = [record async for record in self._ports.records.read(first_day - timedelta(days=2))]
+            earlier = [one async for one in self._ports.records.outlines(first_day - timedelta(days=2))]
             spending = Spending(config.limits, config.zone, today, earlier)
             for site in [site for site in self._waiting if site not in self._objections]:
                 if recorder := self._waiting.get(site):

@@ -1,13 +1,15 @@
 """Keeps three things in step for each draft that waits: its files, its copy on the board, and its record."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from attrs import frozen
 
 from editdesk.articles.copies import Copy, text_id
+from editdesk.articles.draft_labels import OPEN
 from editdesk.articles.drafts import Draft, Drafts
-from editdesk.engine.claims import decision_claim, site_claim
+from editdesk.engine.claim_names import decision_claim, site_claim
+from editdesk.engine.decided import closed_by, is_decided
 from editdesk.engine.ports import Board, Claims, Records, Unreachable
 from editdesk.engine.recorder import Recorder
 from editdesk.engine.review_page import review_page
@@ -64,10 +66,12 @@ class WaitingRoom:
     def caught_up(self, draft: Draft, record: RunRecord | None, copy: Copy | None) -> Draft:
         """Takes over what has happened to the draft on other machines."""
         if record and is_decided(record):
-            return _closed_by(record, draft)
+            return closed_by(record, draft)
         if copy and not draft.is_open and copy.made_at > draft.changed_at:
             draft = draft.updated(status="held", shared=text_id(draft))
         if copy and draft.is_open and copy.text_id != draft.manifest.shared == text_id(draft):
+            if draft.was_edited_after(copy.made_at):
+                return draft.updated(shared=None)  # The copy is the older text, as after a restore.
             return copy.written_to(Drafts(self.config, draft.manifest.site), draft) or draft
         return draft
 
@@ -75,7 +79,7 @@ class WaitingRoom:
         """Mends what no run or decision has told the board: edits, older drafts, and cancelled reviews."""
         copies = {(c.manifest.site, c.manifest.key): c for c in await self.board.copies()}
         has_reviews, questions = await self.board.has_reviews(), await self.board.questions()
-        drafts = {(d.manifest.site, d.manifest.key): d for d in await asyncio.to_thread(self._drafts)}
+        drafts = {(d.manifest.site, d.manifest.key): d for d in await asyncio.to_thread(self._drafts, copies)}
         open_here = (run for run, draft in drafts.items() if draft.is_open)
         for site, key in dict.fromkeys([*open_here, *copies, *questions]):
             copy, draft = copies.get((site, key)), drafts.get((site, key))
@@ -90,19 +94,12 @@ class WaitingRoom:
                 cause = str(error) if isinstance(error, UsageError) else one_line(repr(error), 400)
                 warn(f"The draft {site}/{key} cannot be shown for review. {cause}")
 
-    async def waiting(self) -> list[Draft | Copy]:
-        """This machine's drafts and those of others. It writes nothing to the server."""
-        here = await self.still_open([draft for draft in self._drafts() if draft.is_open])
-        known = {(draft.manifest.site, draft.manifest.key) for draft in here}
-        others = (copy for copy in await self.board.copies() if copy.manifest.site in self.config.sites)
-        return [*here, *(copy for copy in others if (copy.manifest.site, copy.manifest.key) not in known)]
-
     async def still_open(self, drafts: Sequence[Draft]) -> list[Draft]:
         """Closes those that were decided on another machine."""
         found = []
         for draft in drafts:
             record = await self.records.find(draft.manifest.site, draft.manifest.key)
-            found.append(self.caught_up(draft, record, None))
+            found.append(closed_by(record, draft))
         return [draft for draft in found if draft.is_open]
 
     async def _post(
@@ -126,18 +123,12 @@ class WaitingRoom:
             finally:
                 await self.claims.release(claim)
 
-    def _drafts(self) -> list[Draft]:
-        return [draft for site in self.config.sites for draft in Drafts(self.config, site).all()]
+    def _drafts(self, posted: Collection[tuple[str, str]]) -> list[Draft]:
+        """Those that are open here, or that the board still has."""
 
+        def of_site(site: str) -> list[Draft]:
+            return Drafts(self.config, site).where(
+                lambda _, one: one.status in OPEN or (site, one.key) in posted
+            )
 
-def is_decided(record: RunRecord) -> bool:
-    return record.outcome == "published" or record.review is not None
-
-
-def _closed_by(record: RunRecord, draft: Draft) -> Draft:
-    """A person undoes a decision by editing draft.json, once the decision has reached that file."""
-    is_newer = record.review and record.review.at < draft.changed_at
-    is_undone = is_newer and record.outcome != "published" and not draft.manifest.shared
-    if is_undone or not draft.is_open:
-        return draft
-    return draft.updated(status="rejected" if record.standing == "revised" else record.standing)
+        return [draft for site in self.config.sites for draft in of_site(site)]

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
-from editdesk.history.record import RunRecord
+from editdesk.history.outline import Outline
 
 DAYS = 30
 """How far back a failure is looked for. After that its session's sandbox has expired."""
 
 
-def open_failures(records: Sequence[RunRecord]) -> list[RunRecord]:
+def open_failures(records: Sequence[Outline]) -> list[Outline]:
     """Newest first. A run that was resumed to its end, or whose draft was decided, is no failure any more."""
     done = sorted((record for record in records if record.is_finished), key=lambda record: record.started_at)
     last_done = {work: r.started_at for r in done for work in (_work(r), (r.site, r.job, None))}
     decided = {(record.site, record.key) for record in records if record.review}
 
-    def is_made_good(record: RunRecord) -> bool:
+    def is_made_good(record: Outline) -> bool:
         if (record.site, record.request.get("draft")) in decided:
             return True
         # A later article on a topic of the agent's choice does not bring back the work that was paid for.
@@ -25,7 +25,7 @@ def open_failures(records: Sequence[RunRecord]) -> list[RunRecord]:
     return sorted(found, key=lambda record: record.started_at, reverse=True)
 
 
-def _work(record: RunRecord) -> tuple[str, str, object]:
+def _work(record: Outline) -> tuple[str, str, object]:
     asked = record.request
     subject = asked.get("topic") or asked.get("slug") or asked.get("draft") or record.topic
     return record.site, record.job, subject

@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Collection, Iterator
 from dataclasses import asdict
-from typing import Any, get_args
+from typing import get_args
 
 from editdesk.history.markdown import markdown_table
 from editdesk.history.report import Report
@@ -13,12 +13,16 @@ from editdesk.history.tables import Grouping, Tally, Totals
 
 
 def cells(table: Report | Totals, *, for_people: bool) -> Iterator[list[str]]:
-    def cell(row: dict[str, Any], column: str) -> str:
-        if row[column] is None or not column.endswith("_usd"):
-            return "" if row[column] is None else str(row[column])
-        return f"{row[column]:.2f}{'+' if for_people and row.get('runs_without_cost') else ''}"
-
-    return ([cell(row, column) for column in table.columns] for row in table.rows())
+    columns = table.columns
+    costs = [(place, column) for place, column in enumerate(columns) if column.endswith("_usd")]
+    for row in table.rows():
+        texts = ["" if (value := row[column]) is None else str(value) for column in columns]
+        for place, column in costs:
+            if texts[place]:
+                texts[place] = (
+                    f"{row[column]:.2f}{'+' if for_people and row.get('runs_without_cost') else ''}"
+                )
+        yield texts
 
 
 def notes(report: Report, allowed_servers: Collection[str] | None) -> list[str]:

@@ -1,8 +1,7 @@
 """The run record: the one model behind the Prefect artifact, the CLI's output and the reports."""
 
-from collections import Counter
 from datetime import UTC, datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -77,7 +76,46 @@ class Review(_Stored):
     note: str | None = None
 
 
-class RunRecord(_Stored):
+class RunFacts:
+    """What follows from the fields that a record and its outline both have."""
+
+    __slots__ = ()
+    if TYPE_CHECKING:
+        outcome: Outcome
+        session_id: str | None
+        budget_usd: float | None
+        cost_usd: float | None
+        review: Any
+        phases: Any
+
+    @property
+    def standing(self) -> str:
+        """The outcome, or the decision that a person has made on the draft since."""
+        return self.review.decision if self.review and self.outcome != "published" else self.outcome
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the same key would only report this run. One skipped before it began can still be run."""
+        was_tried = self.outcome == "skipped" and bool(self.session_id)
+        return was_tried or self.outcome in ("drafted", "published", "held")
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in ("failed", "over_budget", "refused")
+
+    @property
+    def retries(self) -> int:
+        return len(self.phases) - len({(turn.name, turn.round) for turn in self.phases})
+
+    @property
+    def exposure_usd(self) -> float:
+        """What counts against the daily and monthly limits: the budget, until the cost is final and known."""
+        if self.outcome == "running" or self.cost_usd is None:
+            return max(self.budget_usd or 0, self.cost_usd or 0)
+        return self.cost_usd
+
+
+class RunRecord(_Stored, RunFacts):
     format: Literal[1] = 1
     key: str
     site: str
@@ -122,17 +160,6 @@ class RunRecord(_Stored):
     review: Review | None = None
 
     @property
-    def standing(self) -> str:
-        """The outcome, or the decision that a person has made on the draft since."""
-        return self.review.decision if self.review and self.outcome != "published" else self.outcome
-
-    @property
-    def is_finished(self) -> bool:
-        """Whether the same key would only report this run. One skipped before it began can still be run."""
-        was_tried = self.outcome == "skipped" and bool(self.session_id)
-        return was_tried or self.outcome in ("drafted", "published", "held")
-
-    @property
     def awaits_review(self) -> bool:
         return self.outcome in ("drafted", "held") and bool(self.outputs) and self.review is None
 
@@ -142,26 +169,5 @@ class RunRecord(_Stored):
         return (self.branch or "").startswith(f"editdesk/{self.site}/")
 
     @property
-    def has_failed(self) -> bool:
-        return self.outcome in ("failed", "over_budget", "refused")
-
-    @property
-    def retries(self) -> int:
-        return len(self.phases) - len({(turn.name, turn.round) for turn in self.phases})
-
-    @property
     def exit_status(self) -> int:
         return {"drafted": 0, "published": 0, "skipped": 0, "refused": 2}.get(self.outcome, 1)
-
-    @property
-    def exposure_usd(self) -> float:
-        """What counts against the daily and monthly limits: the budget, until the cost is final and known."""
-        if self.outcome == "running" or self.cost_usd is None:
-            return max(self.budget_usd or 0, self.cost_usd or 0)
-        return self.cost_usd
-
-
-def topics_used(records: list[RunRecord]) -> list[str]:
-    """A failed run gives its topic back, but only once: one bad topic must not block the list for ever."""
-    failures = Counter(record.topic for record in records if record.session_id and not record.is_finished)
-    return [r.topic for r in records if r.topic and (r.is_finished or failures[r.topic] > 1)]

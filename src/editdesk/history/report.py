@@ -1,29 +1,36 @@
 """Runs, added up by date, site and model. Memory grows with the rows, not with the runs."""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, timedelta, tzinfo
-from typing import Any
+from typing import Any, NamedTuple
 
 from editdesk.history.old_log import INHERIT, LoggedRun, Unread
-from editdesk.history.record import RunRecord
+from editdesk.history.outline import Outline
 from editdesk.history.tables import Runs, Totals
 
 COLUMNS = ("date", "site", "model", "runs", "tools", "mcp", "model_ran", "outcomes", "retries", "cost_usd")
 MOST_UNREAD_SHOWN = 100
 
 
+class _Kind(NamedTuple):
+    """What a row shows of one run. Most runs are alike in this, so a row only counts them."""
+
+    outcome: str | None = None
+    job: str | None = None
+    tool_count: int | None = None
+    tools: frozenset[str] | None = None
+    servers: tuple[str, ...] = ()
+    model: str | None = None
+    base_version: int | None = None
+
+
 @dataclass(slots=True)
 class Row:
     runs: int = 0
-    tool_counts: set[int] = field(default_factory=set)
-    tool_sets: set[frozenset[str]] = field(default_factory=set)
-    servers: set[str] = field(default_factory=set)
-    models_ran: set[str] = field(default_factory=set)
-    base_versions: set[int] = field(default_factory=set)
-    outcomes: Counter[str] = field(default_factory=Counter)
-    jobs: Counter[str] = field(default_factory=Counter)
+    kinds: dict[_Kind, int] = field(default_factory=dict)
     retries: int = 0
     cents: int = 0
     runs_with_cost: int = 0
@@ -63,28 +70,30 @@ class Report:
 
     @property
     def jobs(self) -> Counter[str]:
-        return sum((row.jobs for row in self._rows.values()), Counter[str]())
+        jobs = Counter[str]()
+        for row in self._rows.values():
+            for kind, count in row.kinds.items():
+                if kind.job:
+                    jobs[kind.job] += count
+        return jobs
 
-    def add_record(self, record: RunRecord) -> None:
+    def add_record(self, record: Outline) -> None:
         model = INHERIT if record.model_inherited else record.model or ""
         row = self._counted(record.started_at.astimezone(self._zone).date(), record.site, model)
         if row is None:
             return
         if self._table:
             self._table.add_record(record)
-        row.outcomes[record.outcome] += 1
-        row.jobs[record.job] += 1
         row.retries += record.retries
         if record.cost_usd is not None:
             row.cents += round(record.cost_usd * 100)
             row.runs_with_cost += 1
         # What a refused run asked for never reached a session, so it was not "seen".
-        if record.session_id:
-            row.tool_counts.add(len(record.tools))
-            row.tool_sets.add(frozenset(record.tools))
-            row.servers.update(record.mcp_servers)
-            row.models_ran.update(filter(None, [record.model]))
-            row.base_versions.update(filter(None, [record.base.version]))
+        seen = (
+            (record.tools, record.mcp_servers, record.model, record.base.version) if record.session_id else ()
+        )
+        kind = _kind_of(record.outcome, record.job, *seen)
+        row.kinds[kind] = row.kinds.get(kind, 0) + 1
 
     def add_log(self, entries: Iterable[tuple[date, LoggedRun] | Unread]) -> None:
         for entry in entries:
@@ -92,8 +101,7 @@ class Report:
                 self.unread += 1
                 self.unread_lines += [entry] if len(self.unread_lines) < MOST_UNREAD_SHOWN else []
             elif row := self._counted(entry[0], entry[1].site, entry[1].model):
-                row.tool_counts.add(entry[1].tools)
-                row.servers.update(entry[1].servers)
+                row.kinds[_Kind(tool_count=entry[1].tools, servers=tuple(entry[1].servers))] = 1
                 if self._table:
                     self._table.add_logged(*entry)
 
@@ -102,37 +110,37 @@ class Report:
 
     def _daily_rows(self) -> Iterator[dict[str, Any]]:
         for (day, site, model), row in sorted(self._rows.items()):
-            values = (
-                day.isoformat(),
-                site,
-                model,
-                row.runs,
-                "/".join(map(str, sorted(row.tool_counts))),
-                ",".join(sorted(row.servers)),
-                ",".join(sorted(row.models_ran)),
-                ",".join(f"{outcome}:{count}" for outcome, count in sorted(row.outcomes.items())),
-                row.retries if row.outcomes else None,
-                row.cents / 100 if row.runs_with_cost else None,
-            )
-            more = {
+            tools, servers, models, outcomes, jobs = _described(tuple(row.kinds.items()))
+            yield {
+                "date": day.isoformat(),
+                "site": site,
+                "model": model,
+                "runs": row.runs,
+                "tools": tools,
+                "mcp": servers,
+                "model_ran": models,
+                "outcomes": outcomes,
+                "retries": row.retries if outcomes else None,
+                "cost_usd": row.cents / 100 if row.runs_with_cost else None,
                 "runs_without_cost": row.runs - row.runs_with_cost,
-                "jobs": dict(sorted(row.jobs.items())),
+                "jobs": dict(jobs),
             }
-            yield dict(zip(COLUMNS, values, strict=True)) | more
 
     def drift(self, allowed_servers: Collection[str] | None) -> Iterator[str]:
-        by_day: defaultdict[tuple[date, str], list[Row]] = defaultdict(list)
+        by_day: defaultdict[tuple[date, str], list[_Kind]] = defaultdict(list)
         last_seen: dict[tuple[str, str], date] = {}
         for (day, site, _), row in sorted(self._rows.items()):
-            by_day[day, site].append(row)
-            last_seen |= {(site, server): day for server in sorted(row.servers)}
-        for (day, site), rows in by_day.items():
-            counts = sorted({count for row in rows for count in row.tool_counts})
-            if len(counts) > 1 or len({tools for row in rows for tools in row.tool_sets}) > 1:
-                yield f"{day} {site}: tools changed within the day ({'/'.join(map(str, counts))})."
-            if len(versions := sorted({version for row in rows for version in row.base_versions})) > 1:
-                listed = ", ".join(map(str, versions))
-                yield f"{day} {site}: the base changed within the day (versions {listed})."
+            by_day[day, site] += row.kinds
+            for server in sorted([server for kind in row.kinds for server in kind.servers]):
+                last_seen[site, server] = day
+        for (day, site), kinds in by_day.items():
+            if len(kinds) == 1:
+                continue
+            counts = _distinct(kind.tool_count for kind in kinds)
+            if len(counts) > 1 or len({kind.tools for kind in kinds} - {None}) > 1:
+                yield f"{day} {site}: tools changed within the day ({'/'.join(counts)})."
+            if len(versions := _distinct(kind.base_version for kind in kinds)) > 1:
+                yield f"{day} {site}: the base changed within the day (versions {', '.join(versions)})."
         for (site, server), day in last_seen.items():
             if allowed_servers is not None and server not in allowed_servers:
                 yield f"{site}: {server} is not on today's allowlist (last seen {day})."
@@ -143,3 +151,38 @@ class Report:
         row = self._rows[day, site, model]
         row.runs += 1
         return row
+
+
+@functools.lru_cache(maxsize=4096)
+def _kind_of(
+    outcome: str,
+    job: str,
+    tools: tuple[str, ...] | None = None,
+    servers: tuple[str, ...] = (),
+    model: str | None = None,
+    base_version: int | None = None,
+) -> _Kind:
+    if tools is None:
+        return _Kind(outcome, job)
+    return _Kind(outcome, job, len(tools), frozenset(tools), servers, model or None, base_version or None)
+
+
+@functools.lru_cache(maxsize=4096)
+def _described(counts: tuple[tuple[_Kind, int], ...]) -> tuple[str, str, str, str, list[tuple[str, int]]]:
+    """A row's cells for tools, servers, models and outcomes, and its count of each job."""
+    outcomes, jobs = Counter[str](), Counter[str]()
+    for kind, count in counts:
+        if kind.outcome and kind.job:
+            outcomes[kind.outcome] += count
+            jobs[kind.job] += count
+    return (
+        "/".join(_distinct(kind.tool_count for kind, _ in counts)),
+        ",".join(_distinct(server for kind, _ in counts for server in kind.servers)),
+        ",".join(_distinct(kind.model for kind, _ in counts)),
+        ",".join(f"{outcome}:{count}" for outcome, count in sorted(outcomes.items())),
+        sorted(jobs.items()),
+    )
+
+
+def _distinct(values: Iterable[Any]) -> list[str]:
+    return [str(value) for value in sorted(set(values) - {None})]

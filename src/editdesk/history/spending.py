@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import date, tzinfo
 
+from editdesk.history.outline import Outline
 from editdesk.history.record import RunRecord
 from editdesk.policy.config import Limits
 
@@ -10,7 +11,7 @@ from editdesk.policy.config import Limits
 class Spending:
     """A run counts on the day that it began, and also today for as long as it is running."""
 
-    def __init__(self, limits: Limits, zone: tzinfo, today: date, records: Iterable[RunRecord]) -> None:
+    def __init__(self, limits: Limits, zone: tzinfo, today: date, records: Iterable[Outline]) -> None:
         self._limits = limits
         self._cents: dict[str, dict[tuple[str, str], int]] = {"usd_per_day": {}, "usd_per_month": {}}
         self.spent_cents = dict.fromkeys(self._cents, 0)

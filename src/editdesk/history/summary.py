@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping
 
 from editdesk.history.markdown import fenced, markdown_table
+from editdesk.history.outline import Outline
 from editdesk.history.record import RunRecord, TurnRecord
 from editdesk.redaction import one_line
 
@@ -49,7 +50,7 @@ def account(record: RunRecord) -> str:
     return " ".join(filter(None, parts))
 
 
-def trouble(record: RunRecord) -> str | None:
+def trouble(record: RunRecord | Outline) -> str | None:
     if record.is_live is False:
         return f"It was pushed, but {record.url} has not answered. Check the site's build."
     return None if record.review else record.reason
@@ -70,7 +71,7 @@ def next_step(record: RunRecord, options: str = "") -> str | None:
     return None
 
 
-def command_of(record: RunRecord) -> str:
+def command_of(record: RunRecord | Outline) -> str:
     """The command that goes on with the run."""
     return f"editdesk {shlex.join(_command(record))}"
 
@@ -92,7 +93,7 @@ def _fate(record: RunRecord) -> str | None:
     return f"The commit is on {record.branch}, and needs nothing more from you."
 
 
-def _command(record: RunRecord) -> list[str]:
+def _command(record: RunRecord | Outline) -> list[str]:
     def option(name: str, value: object) -> list[str]:
         return [f"--{name}={value}"] if str(value).startswith("-") else [f"--{name}", str(value)]
 

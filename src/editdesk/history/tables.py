@@ -7,7 +7,7 @@ from datetime import date, tzinfo
 from typing import Any, Literal
 
 from editdesk.history.old_log import LoggedRun
-from editdesk.history.record import RunRecord
+from editdesk.history.outline import Outline
 
 Grouping = Literal["site", "model", "base"]
 UNKNOWN = "(none)"
@@ -38,7 +38,7 @@ class Tally:
     is_fix: bool = False
 
     @classmethod
-    def of(cls, record: RunRecord) -> "Tally":
+    def of(cls, record: Outline) -> "Tally":
         cents = None if record.cost_usd is None else round(record.cost_usd * 100)
         # The revision of a fix's draft has the job `revise`, and is known by its passages.
         is_fix = record.job == "fix" or bool(record.passages)
@@ -64,7 +64,7 @@ class Totals:
         for tally in tallies:
             self._add(tally)
 
-    def add_record(self, record: RunRecord) -> None:
+    def add_record(self, record: Outline) -> None:
         self._add(Tally.of(record))
 
     def add_logged(self, day: date, run: LoggedRun) -> None:
@@ -101,24 +101,29 @@ class Runs:
         self._zone = zone
         self._rows: list[dict[str, Any]] = []
 
-    def add_record(self, record: RunRecord) -> None:
-        self._add(
-            record.model_dump(include=set(RUN_COLUMNS)),
-            started_at=record.started_at.astimezone(self._zone).isoformat(timespec="seconds"),
-            outcome=record.standing,
-            base=_base(record) if record.base.version else None,
-            title=record.article and record.article.title,
+    def add_record(self, record: Outline) -> None:
+        self._rows.append(
+            {
+                "started_at": record.started_at.astimezone(self._zone).isoformat(timespec="seconds"),
+                "site": record.site,
+                "job": record.job,
+                "key": record.key,
+                "outcome": record.standing,
+                "model": record.model,
+                "base": _base(record) if record.base.version else None,
+                "cost_usd": record.cost_usd,
+                "title": record.article and record.article.title,
+                "url": record.url,
+            }
         )
 
     def add_logged(self, day: date, run: LoggedRun) -> None:
-        self._add({}, started_at=day.isoformat(), site=run.site, model=run.model)
+        known = {"started_at": day.isoformat(), "site": run.site, "model": run.model}
+        self._rows.append(dict.fromkeys(RUN_COLUMNS) | known)
 
     def rows(self) -> Iterator[dict[str, Any]]:
         return iter(sorted(self._rows, key=lambda row: row["started_at"]))
 
-    def _add(self, fields: dict[str, Any], **more: Any) -> None:
-        self._rows.append(dict.fromkeys(RUN_COLUMNS) | fields | more)
 
-
-def _base(record: RunRecord) -> str:
+def _base(record: Outline) -> str:
     return f"{record.base.id} v{record.base.version}" if record.base.version else UNKNOWN

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import shlex
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -34,6 +35,12 @@ _ADVICE = {
 
 def config_path(given: Path | None = None) -> Path:
     return (given or Path(os.environ.get(CONFIG_VARIABLE) or "sites.toml")).expanduser().absolute()
+
+
+def config_option(config: Config) -> str:
+    """What a suggested command needs at its end in order to find this project."""
+    is_default = config.path == Path("sites.toml").absolute()
+    return "" if is_default else f" --config {shlex.quote(str(config.path))}"
 
 
 def load_config(given: Path | None = None) -> Config:

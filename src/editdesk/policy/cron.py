@@ -1,4 +1,4 @@
-"""Checks a schedule with the copy of croniter that Prefect itself checks and fires schedules with.
+"""Reads a schedule with the copy of croniter that Prefect itself checks and fires schedules with.
 
 Other cron libraries disagree with it. Its file is loaded by itself, because importing Prefect takes a second
 and fixes Prefect's settings before a command has made them.
@@ -7,9 +7,10 @@ and fixes Prefect's settings before a command has made them.
 import functools
 import importlib.util
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 _ALIASES = {
     "@hourly": "0 * * * *",
@@ -39,6 +40,15 @@ def checked_cron(value: str) -> str:
     except ValueError as error:
         raise ValueError(f"this cron expression never fires; {_ADVICE}") from error
     return expression
+
+
+def next_firing(cron: str, zone: ZoneInfo, after: datetime, *, day_or: bool = True) -> datetime | None:
+    """None if the clocks change within a day of it or of `after`, where only Prefect knows the answer."""
+    local = after.astimezone(zone)
+    wall: datetime = _croniter()(cron, local.replace(tzinfo=None), day_or=day_or).get_next(datetime)
+    firing, day = wall.replace(tzinfo=zone), timedelta(days=1)
+    is_plain = all((moment - day).utcoffset() == (moment + day).utcoffset() for moment in (local, firing))
+    return firing if is_plain else None
 
 
 @functools.cache

@@ -1,7 +1,9 @@
 """What one run may ask for beyond sites.toml. None of it reaches the allowlist."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
+from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -18,6 +20,11 @@ JobName = Literal["write", "revise", "fix"]
 
 _Key = Annotated[str, matching(r"[^\x00-\x1f\x7f-\x9f]{1,200}", "use 1 to 200 characters on one line")]
 _Tools = Annotated[tuple[Annotated[str, Field(max_length=40)], ...], Field(max_length=10)]
+
+
+def generated_key(flow_run_id: UUID, due: datetime) -> str:
+    """It is made from the flow run alone, so that Retry comes back to the same one."""
+    return f"{due.astimezone(UTC):%Y%m%d-%H%M}-{flow_run_id.hex[-8:]}"
 
 
 class Request(BaseModel):

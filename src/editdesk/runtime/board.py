@@ -16,13 +16,12 @@ from pydantic import ValidationError
 from editdesk.articles.copies import Copy
 from editdesk.files import digest
 from editdesk.redaction import one_line
+from editdesk.runtime.names import COPY_TYPE, copy_key
 from editdesk.runtime.private_api import query, query_all
 from editdesk.runtime.questions import DEPLOYMENT, PAGE, ask, is_asking, needs_asking, review_name, set_state
 from editdesk.runtime.states import LONGEST_MESSAGE
-from editdesk.runtime.store import run_part
 from editdesk.waiting import SharedAnswer
 
-COPY_TYPE = "draft-copy"
 EDITED = "The draft has been edited since this page was made. Decide in its new review."
 _MOVED = "The deployments have moved to another work pool. Decide in the draft's new review."
 _ENDED = [StateType.COMPLETED, StateType.FAILED, StateType.CANCELLED]
@@ -53,7 +52,7 @@ class ServerBoard:
 
     async def keep(self, copy: Copy, *, is_first: bool = False) -> None:
         site, key, data = copy.manifest.site, copy.manifest.key, copy.model_dump(mode="json")
-        fields = {"key": _key(site, key), "description": f"{site}: a draft that waits, for the workers"}
+        fields = {"key": copy_key(site, key), "description": f"{site}: a draft that waits, for the workers"}
         async with self._calls:
             earlier = [] if is_first else await self._artifacts(site, key)
             if [artifact["data"] for artifact in earlier] != [data]:
@@ -110,7 +109,7 @@ class ServerBoard:
 
     async def _artifacts(self, site: str, key: str) -> list[Any]:
         """Newest first. There are two if a process died while it replaced one."""
-        found = await query(self._client, "artifacts", artifacts={"key": {"any_": [_key(site, key)]}})
+        found = await query(self._client, "artifacts", artifacts={"key": {"any_": [copy_key(site, key)]}})
         return sorted(found, key=lambda artifact: artifact["created"], reverse=True)
 
     async def _reviews_of(self, site: str, key: str) -> list[FlowRun]:
@@ -128,10 +127,6 @@ class ServerBoard:
             return await self._client.read_deployment_by_name(DEPLOYMENT)
         except ObjectNotFound:
             return None
-
-
-def _key(site: str, key: str) -> str:
-    return f"draft-{run_part(site, key)}"
 
 
 def _parsed(artifacts: list[Any]) -> list[Copy]:

@@ -23,12 +23,12 @@ from pydantic import BaseModel
 
 from editdesk.engine.ports import Claim
 from editdesk.history.record import now
-from editdesk.runtime.flow_run import OwnFlowRun
-from editdesk.runtime.liveness import BEAT, GRACE_SECONDS, TAG, life_of, read_flow_run
+from editdesk.runtime.flow_run import OwnFlowRun, read_flow_run
+from editdesk.runtime.liveness import BEAT, GRACE_SECONDS, TAG, life_of
+from editdesk.runtime.names import CLAIM_PREFIX
 from editdesk.runtime.private_api import delete_variable, query
 from editdesk.waiting import SharedAnswer
 
-_PREFIX = "editdesk-"
 _PAGE = 200
 _LEASE = timedelta(seconds=150)
 """How long a claim lasts if its holder is no flow run. That is time enough to stop a session."""
@@ -56,7 +56,7 @@ class VariableClaims:
         me = Holder(key=key, process=self._process, until=now() + _LEASE)
         if own := self._own and self._own.flow_run:
             me = Holder(flow_run_id=own.id, run_count=own.run_count, key=key, process=self._process)
-        wanted = VariableCreate(name=_PREFIX + name, value=me.model_dump(mode="json"), tags=[TAG])
+        wanted = VariableCreate(name=CLAIM_PREFIX + name, value=me.model_dump(mode="json"), tags=[TAG])
         contested, displaced_key = False, None
         async with self._calls:
             while True:
@@ -75,7 +75,7 @@ class VariableClaims:
 
     async def holder(self, name: str) -> str | None:
         async with self._calls:
-            variable = await self._client.read_variable_by_name(_PREFIX + name)
+            variable = await self._client.read_variable_by_name(CLAIM_PREFIX + name)
             holder = Holder.model_validate(variable.value) if variable else None
             return None if holder is None or await self._has_lapsed(holder, None) else holder.key or ""
 
@@ -93,8 +93,8 @@ class VariableClaims:
 
     async def holders(self, names: Sequence[str]) -> dict[str, Holder]:
         """Dead holders too."""
-        found = await self._variables("name", [_PREFIX + name for name in names])
-        return {v["name"].removeprefix(_PREFIX): Holder.model_validate(v["value"]) for v in found}
+        found = await self._variables("name", [CLAIM_PREFIX + name for name in names])
+        return {v["name"].removeprefix(CLAIM_PREFIX): Holder.model_validate(v["value"]) for v in found}
 
     async def _read_standing(self) -> set[UUID]:
         looking = self._own.look() if self._own else asyncio.sleep(0)

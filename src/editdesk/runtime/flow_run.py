@@ -22,11 +22,18 @@ from prefect.exceptions import ObjectNotFound
 
 from editdesk.engine.launch import Launch
 from editdesk.history.record import now
-from editdesk.runtime.liveness import BEAT, PROCESS, identity, read_flow_run, will_go_on
+from editdesk.runtime.liveness import BEAT, PROCESS, identity, will_go_on
 
 _BEAT_SECONDS = 15
 _LOOK_SECONDS = 2
 _CANCELLED = (StateType.CANCELLING, StateType.CANCELLED)
+
+
+async def read_flow_run(client: PrefectClient, flow_run_id: UUID | str) -> FlowRun | None:
+    try:
+        return await client.read_flow_run(UUID(str(flow_run_id)))
+    except ObjectNotFound:
+        return None
 
 
 class OwnFlowRun:

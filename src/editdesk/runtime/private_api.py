@@ -1,15 +1,20 @@
-"""Every use of Prefect beyond its documented API. An upgrade of Prefect starts with a look at this file,
-and at `policy/cron.py`, which needs Prefect's cron parser without the rest of Prefect.
+"""Every use of Prefect's code beyond its documented API.
+
+An upgrade of Prefect starts with a look at this file and at two that must load without Prefect:
+`runtime/database.py`, which reads its tables, and `policy/cron.py`, which borrows its cron parser.
 
 Prefect is imported inside the functions, since commands load this module before they have set it up.
 """
 
 import abc
 import contextlib
+import functools
+import json
 import logging
 import sys
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
@@ -25,18 +30,37 @@ if TYPE_CHECKING:
     from prefect.workers.process import ProcessWorker
 
 _FLUSH_SECONDS = 30
-_PAGE = 200
+PAGE = 200
+_STRAY_FILES = ("prefect.toml", "pyproject.toml")
+
+
+@functools.cache
+def load_prefect() -> None:
+    """Imports Prefect so that it takes no setting from the current folder, for which it has no switch."""
+    # It reads those files once as it is imported, and again whenever it copies its settings.
+    with contextlib.chdir(Path(__file__).parent):
+        from prefect.settings import sources
+
+    def read_unless_stray(path: Path) -> dict[str, Any]:
+        return {} if str(path) in _STRAY_FILES else read(path)
+
+    read = sources._read_toml_file
+    vars(sources).update(_read_toml_file=read_unless_stray, _read_dotenv_file=lambda *_: {})
+
+
+async def query_json(client: "PrefectClient", kind: str, **body: Any) -> bytes:
+    path: Any = f"/{kind}/filter"
+    return (await client.request("POST", path, json=body)).content
 
 
 async def query(client: "PrefectClient", kind: str, **body: Any) -> list[Any]:
-    """A filter's answer as plain JSON. Prefect's own models would double the cost of reading records."""
-    path: Any = f"/{kind}/filter"
-    return list((await client.request("POST", path, json=body)).json())
+    """A filter's answer as plain values. Prefect's own models would double the cost of reading records."""
+    return list(json.loads(await query_json(client, kind, **body)))
 
 
 async def query_all(client: "PrefectClient", kind: str, **body: Any) -> list[Any]:
     found: list[Any] = []
-    while len(page := await query(client, kind, **body, limit=_PAGE, offset=len(found))) == _PAGE:
+    while len(page := await query(client, kind, **body, limit=PAGE, offset=len(found))) == PAGE:
         found += page
     return found + page
 
@@ -67,12 +91,14 @@ def _without_retries() -> "SettingsContext":
     return SettingsContext(profile=context.profile, settings=settings)
 
 
-async def next_time(schedule: Any, after: datetime) -> datetime | None:
+async def next_time(schedule: dict[str, Any], after: datetime) -> datetime | None:
     """By the server's own rules, which the client's schedules lack."""
-    from prefect.server.schemas import schedules
+    load_prefect()
+    from prefect.server.schemas.schedules import SCHEDULE_TYPES
+    from pydantic import TypeAdapter
 
-    kind = getattr(schedules, type(schedule).__name__)
-    times: list[datetime] = await kind.model_validate(schedule.model_dump()).get_dates(n=1, start=after)
+    known: Any = TypeAdapter(SCHEDULE_TYPES).validate_python(schedule)
+    times: list[datetime] = await known.get_dates(n=1, start=after)
     return times[0] if times else None
 
 
@@ -98,20 +124,26 @@ def trim_task_logs() -> None:
 
 
 def server_app(*, lasting: bool) -> "FastAPI":
+    load_prefect()
+    from prefect.server.api import background_workers
     from prefect.server.api.server import create_app
 
+    if lasting:
+        # No run waits for its background jobs, so an idle server need not look for them four times a second.
+        pace = dict.fromkeys(("minimum_check_interval", "scheduling_resolution"), timedelta(seconds=2))
+        vars(background_workers)["Worker"] = functools.partial(vars(background_workers)["Worker"], **pace)
     return create_app(ephemeral=not lasting, final=True)
 
 
-def patient_worker(pool: str, name: str, limit: int, is_closing: Callable[[], bool]) -> "ProcessWorker":
-    """A process worker that outlasts an absent server, and takes no new run once it is closing."""
+def patient_worker(pool: str, name: str, limit: int, should_ask: Callable[[], bool]) -> "ProcessWorker":
+    """A process worker that outlasts an absent server, and asks for runs only if `should_ask` says so."""
     from prefect.workers.process import ProcessWorker
 
     # Naming ABC keeps Prefect from registering this class in place of its own process worker.
     class Worker(ProcessWorker, abc.ABC):
         async def get_and_submit_flow_runs(self) -> list[Any]:
             with contextlib.suppress(httpx.HTTPError):
-                return [] if is_closing() else await super().get_and_submit_flow_runs()
+                return await super().get_and_submit_flow_runs() if should_ask() else []
             return []
 
     return Worker(pool, name=name, limit=limit)

@@ -9,8 +9,8 @@ from prefect.client.schemas.objects import State
 from prefect.exceptions import Pause
 from prefect.states import Completed, Failed
 
+from editdesk.engine.decided import is_decided
 from editdesk.engine.notifications import notify
-from editdesk.engine.waiting_room import is_decided
 from editdesk.errors import EditdeskError
 from editdesk.history.summary import account
 from editdesk.redaction import one_line

@@ -33,7 +33,8 @@ from editdesk.runtime.board import ServerBoard
 from editdesk.runtime.claims import VariableClaims
 from editdesk.runtime.flow_run import OwnFlowRun
 from editdesk.runtime.liveness import TAG
-from editdesk.runtime.states import NOT_STARTED, state_of
+from editdesk.runtime.names import NOT_STARTED
+from editdesk.runtime.states import state_of
 from editdesk.runtime.steps import FEW_SITES
 from editdesk.runtime.store import RecordStore
 

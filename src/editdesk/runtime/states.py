@@ -12,8 +12,6 @@ from editdesk.history.summary import account
 from editdesk.redaction import one_line
 
 LONGEST_MESSAGE = 2000
-NOT_STARTED = "failed: "
-"""Begins the message of a flow run that failed before any site had a record."""
 _NAMES = {"held": "Held", "skipped": "Skipped", "over_budget": "OverBudget", "refused": "Refused"}
 _SITES_TOLD_OF = 5
 
