@@ -57,14 +57,16 @@ def run(key, days_ago=0, **fields):
     ],
 )
 def test_what_counts_against_the_limits(earlier, limits, admitted):
-    assert (Spending(Limits(**limits), UTC, TODAY, [earlier]).admit(run("new"), 3) is None) == admitted
+    assert (Spending(Limits(**limits), UTC, TODAY, [earlier]).admit(("blog", "new"), 3) is None) == admitted
 
 
 @given(st.lists(st.integers(1, 500)), st.integers(1, 1000))
 def test_admitted_budgets_never_add_up_to_more_than_the_limit(budgets, limit):
     spending = Spending(Limits(usd_per_day=limit / 100), UTC, TODAY, [])
 
-    admitted = [cents for n, cents in enumerate(budgets) if spending.admit(run(str(n)), cents / 100) is None]
+    admitted = [
+        cents for n, cents in enumerate(budgets) if spending.admit(("blog", str(n)), cents / 100) is None
+    ]
 
     assert sum(admitted) <= limit
     assert bool(admitted) == any(cents <= limit for cents in budgets)

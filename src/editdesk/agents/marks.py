@@ -13,6 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from editdesk.policy.request import Request
 
 FORMAT = "1"
+PROBE = "editdesk_probe"
+"""The metadata key of a session of `doctor --live`."""
 _PREFIX = "[editdesk] "
 
 

@@ -14,7 +14,7 @@ from attrs import evolve
 
 from editdesk.agents import assumptions
 from editdesk.agents.assumptions import Exchange, Verdict, ends_a_turn
-from editdesk.agents.marks import Mark
+from editdesk.agents.marks import PROBE, Mark
 from editdesk.agents.messages import paths_to_write
 from editdesk.agents.outputs import FOLDER as OUTPUTS_FOLDER
 from editdesk.agents.outputs import fetch_outputs
@@ -153,7 +153,7 @@ class Probe:
                     evolve(self._plan, agent=self.agent),
                     environment_id=self._project.environment_id,
                     title="editdesk doctor --live",
-                    metadata={"editdesk_probe": self._name},
+                    metadata={PROBE: self._name},
                     mount_paths=dict.fromkeys(file_ids, _MOUNT),
                     cents=BUDGET_CENTS,
                 )
@@ -168,7 +168,7 @@ class Probe:
         async for one in self._service.api.sessions.list(
             agent_id=self.agent.id, created_at_gte=since, limit=100
         ):
-            if (one.metadata or {}).get("editdesk_probe") == self._name:
+            if (one.metadata or {}).get(PROBE) == self._name:
                 return Session(self._service, as_json(one))
         return None
 

@@ -36,7 +36,7 @@ class Batch:
         uploads = Uploads(service, self.key, is_first_attempt=self.has_new_key)
         self.connection = Connection(service, self.roster, uploads, project, self.key)
         self.slots = Slots(ports.claims, self.config.limits.sessions)
-        self.reservations = Reservations(self.config, ports)
+        self.reservations = Reservations(config, ports, service, project.agent_id)
         self.interim_saves = asyncio.Lock()
         self._bases: dict[int | None, asyncio.Task[Agent]] = {}
         self._recent = SharedAnswer(lambda: ports.records.latest_of_many(sites))

@@ -1,20 +1,28 @@
 """Sets each run's budget aside against the daily and monthly limits, before the run pays anything."""
 
 import asyncio
-from datetime import datetime, timedelta
+import time
+from datetime import UTC, datetime, timedelta
 
+from editdesk.agents.service import Service
 from editdesk.engine.claim_names import SPENDING
 from editdesk.engine.claims import holding
 from editdesk.engine.ports import Ports
 from editdesk.engine.recorder import Recorder
+from editdesk.engine.statement import charges_since
 from editdesk.errors import OverBudget
 from editdesk.history.spending import Spending
 from editdesk.policy.config import Config
+from editdesk.waiting import SharedAnswer
+
+_CHARGES_SECONDS = 60
+"""For so long, the sites of one flow run share the service's account."""
 
 
 class Reservations:
-    def __init__(self, config: Config, ports: Ports) -> None:
+    def __init__(self, config: Config, ports: Ports, service: Service, agent_id: str) -> None:
         self._config, self._ports = config, ports
+        self._charges = SharedAnswer(lambda: charges_since(service, agent_id, config.folder, self._since()))
         self._waiting: dict[str, Recorder] = {}
         self._objections: dict[str, str | None] = {}
         self._lock = asyncio.Lock()
@@ -38,15 +46,23 @@ class Reservations:
 
     async def _admit_waiting(self) -> None:
         """Reads and writes under one claim, or runs that start together would each see room."""
-        config, today = self._config, datetime.now(self._config.zone).date()
-        first_day = today.replace(day=1) if config.limits.usd_per_month else today
+        config = self._config
+        # The service is asked outside the claim. A run that has been admitted since then has its record.
+        charges = await self._charges.get(time.monotonic() - _CHARGES_SECONDS)
         async with holding(self._ports.claims, SPENDING, "", lambda event: None):
-            # It starts two days early because keys are in UTC, and yesterday's run may still be running.
-            earlier = [one async for one in self._ports.records.outlines(first_day - timedelta(days=2))]
-            spending = Spending(config.limits, config.zone, today, earlier)
+            earlier = [record async for record in self._ports.records.outlines(self._since().date())]
+            spending = Spending(
+                config.limits, config.zone, datetime.now(config.zone).date(), earlier, charges
+            )
             for site in [site for site in self._waiting if site not in self._objections]:
                 if recorder := self._waiting.get(site):
-                    if not (objection := spending.admit(recorder.record, config.budget(site))):
+                    if not (objection := spending.admit((site, recorder.record.key), config.budget(site))):
                         recorder.note_budget(config.budget(site))
                         await recorder.save()
                     self._objections[site] = objection
+
+    def _since(self) -> datetime:
+        """Two days before the period, since keys are in UTC, and yesterday's run may still be running."""
+        today = datetime.now(self._config.zone).date()
+        first_day = today.replace(day=1) if self._config.limits.usd_per_month else today
+        return datetime(first_day.year, first_day.month, first_day.day, tzinfo=UTC) - timedelta(days=2)
