@@ -12,10 +12,8 @@ from editdesk.articles.readiness import delivery_obstacles, writing_obstacles
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.articles.topics import first_unused, read_topics
 from editdesk.cli.output import show
+from editdesk.cli.prefect_health import check_prefect
 from editdesk.cli.probe import probe_service
-from editdesk.deployments.location import address_of_serve
-from editdesk.deployments.server import Server
-from editdesk.deployments.settings import prepare_prefect
 from editdesk.engine.live import obstacle_to_waiting
 from editdesk.errors import EditdeskError
 from editdesk.policy.config import Config
@@ -50,7 +48,8 @@ async def doctor(*, live: bool = False) -> int:
                 plans = await _check_service(checkup, service, project)
     for site in config.sites:
         await _check_articles(checkup, SiteArticles(config, site))
-    _check_prefect(checkup, config)
+    check_prefect(checkup, config)
+    _check_notifications(checkup, config)
     usable = [plan for plan in plans if _needs_of(plan).isdisjoint(problems)]
     if live and usable:
         with checkup.of("live test"):
@@ -132,16 +131,7 @@ async def _check_articles(checkup: Checkup, collection: SiteArticles) -> None:
             say("warning", f"All are used. Add more to {site.topics}.")
 
 
-def _check_prefect(checkup: Checkup, config: Config) -> None:
-    with checkup.of("Prefect") as say:
-        prepare_prefect()
-        if url := os.environ.get("PREFECT_API_URL") or address_of_serve(config.folder):
-            Server(url).wait_until_ready()
-            say("ok", url)
-        elif any(site.schedule for site in config.sites.values()):
-            say("warning", "No server is up, so no schedule fires. Start `editdesk serve`.")
-        else:
-            say("ok", "each command starts a temporary server on .editdesk/")
+def _check_notifications(checkup: Checkup, config: Config) -> None:
     if config.notify:
         import apprise
 

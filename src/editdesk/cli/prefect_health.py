@@ -1,0 +1,52 @@
+"""The part of `editdesk doctor` that looks at Prefect."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from editdesk.agents.health import Checkup
+from editdesk.deployments.location import address_of_serve
+from editdesk.deployments.retention import cloud_warning, vacuum_warning
+from editdesk.deployments.server import Server
+from editdesk.deployments.settings import prepare_prefect
+from editdesk.files import MAX_BYTES
+from editdesk.policy.config import Config
+
+_SIGNS_OF_SETTINGS = {
+    ".env": (b"PREFECT_", b"ANTHROPIC_"),
+    "prefect.toml": (b"=",),
+    "pyproject.toml": (b"[tool.prefect",),
+}
+
+
+def check_prefect(checkup: Checkup, config: Config) -> None:
+    url = os.environ.get("PREFECT_API_URL") or address_of_serve(config.folder)
+    if cloud := cloud_warning(url or ""):
+        checkup.report("records", "warning", cloud)
+    with checkup.of("Prefect") as say:
+        prepare_prefect()
+        if server := Server(url) if url else None:
+            server.wait_until_ready()
+            say("ok", server.api_url)
+        elif any(site.schedule for site in config.sites.values()):
+            say("warning", "No server is up, so no schedule fires. Start `editdesk serve`.")
+        else:
+            say("ok", "a command that needs a server starts a temporary one on .editdesk/")
+        if not cloud:
+            warning = vacuum_warning(server)
+            checkup.report(
+                "records", "warning" if warning else "ok", warning or "the server keeps them for good"
+            )
+    for name, signs in _SIGNS_OF_SETTINGS.items():
+        if any(sign in _start_of(Path(name)) for sign in signs):
+            checkup.report(
+                name, "warning", "Its settings are ignored. Export those that you want as variables."
+            )
+
+
+def _start_of(path: Path) -> bytes:
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(MAX_BYTES)
+    return b""
