@@ -22,7 +22,7 @@ class Roster:
     """Sessions come oldest first. `not_before` is as for `SharedAnswer.get`."""
 
     def __init__(self, service: Service, agent_id: str, key: str | None) -> None:
-        self._service = service
+        self._service, self._agent_id, self._key = service, agent_id, key
         self._working = self._listing(None, agent_id=agent_id, statuses=list(_WORKING))
         self._ever = self._listing(key, agent_id=agent_id, include_archived=True)
         self._recent = self._listing(key, agent_id=agent_id, created_at_gte=datetime.now(UTC) - CLOCK_SKEW)
@@ -35,6 +35,11 @@ class Roster:
 
     async def just_created(self, site: str) -> list[Session]:
         return self._sessions((await self._recent.get(time.monotonic()))[site])
+
+    async def has_any(self, since: datetime) -> bool:
+        """Whether the key has a session, for any site, that was created since then."""
+        wanted = {"agent_id": self._agent_id, "include_archived": True, "created_at_gte": since - CLOCK_SKEW}
+        return bool(await self._listing(self._key, **wanted).get())
 
     async def named(self, ids: Sequence[str]) -> list[Session]:
         """A session that has been deleted is left out."""

@@ -37,6 +37,7 @@ for position, (name, summary) in enumerate(
         "review": "List, show, approve, revise or reject drafts and held articles.",
         "status": "Show what waits for you, runs, failed, was spent and comes next.",
         "report": "Show runs and costs by date, site and model, or their totals.",
+        "backup": "Write the run records and the waiting drafts to one file.",
         "simulate": "Run the simulator alone.",
     }.items()
 ):

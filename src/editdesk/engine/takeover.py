@@ -2,22 +2,41 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 
 import psutil
 
 from editdesk.agents.conversation import Conversation
 from editdesk.agents.marks import request_of, run_of
 from editdesk.agents.roster import Roster
+from editdesk.agents.service import Service, explained
 from editdesk.agents.session import Session
 from editdesk.engine.batch import Batch
 from editdesk.engine.fence import Fence
+from editdesk.engine.launch import Launch
 from editdesk.engine.ports import Records
 from editdesk.engine.recorder import Recorder
 from editdesk.errors import UsageError
 from editdesk.events import Resumed
 from editdesk.history.record import Outcome, RunRecord
-from editdesk.policy.request import Request
+from editdesk.policy.config import Config
+from editdesk.policy.lock import Project
+from editdesk.policy.request import Request, generated_key
 from editdesk.waiting import poll
+
+_OVERDUE = timedelta(seconds=20)
+"""A worker starts a run sooner than that, and no backup is restored so quickly."""
+
+
+async def notice_earlier_life(service: Service, config: Config, request: Request, launch: Launch) -> None:
+    """A restored database starts a run again that was still to come at the time of its backup.
+
+    Such a run is overdue, and only the service knows that it has been paid for.
+    """
+    if request.key is None and launch.is_first and launch.started_at - launch.due > _OVERDUE:
+        key = generated_key(launch.flow_run_id, launch.due)
+        with explained():
+            launch.is_first = not await Roster(service, Project.of(config).agent_id, key).has_any(launch.due)
 
 
 async def adopt(

@@ -22,6 +22,7 @@ from editdesk.engine.notifications import notify
 from editdesk.engine.ports import Ports, Unreachable
 from editdesk.engine.recorder import Listener
 from editdesk.engine.run import Steps
+from editdesk.engine.takeover import notice_earlier_life
 from editdesk.errors import EditdeskError
 from editdesk.history.record import RunRecord
 from editdesk.history.summary import headline, run_name
@@ -115,6 +116,7 @@ async def _run_sites(
         client, launch = own.client, own.launch
         store, claims = RecordStore(client, own.calls), VariableClaims(client, own, at_once)
         ports = Ports(store, claims, ServerBoard(client, own.calls), own, launch)
+        await notice_earlier_life(service, config, request, launch)
         batch = Batch(config, sites, request, ports, service)
         subject = sites[0] if len(sites) == 1 else f"{len(sites)} sites"
         name = run_name(RunRecord(site=subject, key=batch.key, job=request.job, request=request.stated))

@@ -1,0 +1,104 @@
+"""`editdesk backup`."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from editdesk.articles.copies import Copy, text_id
+from editdesk.articles.drafts import Draft, Drafts
+from editdesk.cli.connection import with_prefect
+from editdesk.cli.drafts import open_drafts
+from editdesk.cli.output import show, warn
+from editdesk.deployments.location import own_database
+from editdesk.errors import UsageError
+from editdesk.policy.config import Config
+from editdesk.policy.config_file import load_config
+from editdesk.runtime.backup import check_destination, write_backup
+from editdesk.runtime.database import Database
+from editdesk.runtime.history import History
+
+if TYPE_CHECKING:
+    from prefect.client.orchestration import PrefectClient
+
+_ELSEWHERE = (
+    "Back that database up where it is: with `pg_dump` for PostgreSQL, or with `sqlite3 prefect.db "
+    '".backup FILE"` for SQLite. Prefect Cloud gives no such copy, so keep the output of '
+    "`editdesk report --runs --format csv`."
+)
+
+
+def backup(file: Path, /) -> None:
+    """Write the run records and the waiting drafts to one SQLite file. It also works while `serve` runs.
+
+    Args:
+        file: The file to write. An earlier backup of that name is replaced once the new one is complete.
+    """
+    config = load_config()
+    if not (path := own_database(config.folder)):
+        place = (
+            "the Prefect server at PREFECT_API_URL"
+            if os.environ.get("PREFECT_API_URL")
+            else "a database of your own"
+        )
+        raise UsageError(f"The records are not in the project's folder, but in {place}. {_ELSEWHERE}")
+    target, database = Path(os.path.realpath(os.path.expanduser(file))), Database(path)  # noqa: PTH111
+    drafts = open_drafts(config, config.sites)
+    if not (path.exists() or drafts):
+        raise UsageError(f"{config.folder} has had no run yet, so there is nothing to back up.")
+    check_destination(target, path)
+    with _stopping_cleanly():
+        if not (path.exists() and database.is_ready()) or _uncopied(database, drafts):
+            _copy_drafts(config)
+            drafts = [draft for site in config.sites for draft in Drafts(config, site).open()]
+        _warn_of_gaps(database, drafts)
+        contents = write_backup(database, target)
+    counts = f"Run records: {contents.records}. Waiting drafts: {contents.drafts}."
+    show(f"Wrote {file} ({target.stat().st_size / 1e6:.1f} MB). {counts}")
+
+
+def _warn_of_gaps(database: Database, drafts: list[Draft]) -> None:
+    uncopied = _uncopied(database, drafts)
+    for draft in drafts:
+        fix = f"Copy {draft.folder} as well."
+        if draft in uncopied:
+            warn(f"The backup lacks the present text of {draft.name}. {fix}")
+        elif draft.edited_files() and Copy.of(draft).is_masked:
+            warn(f"{draft.name} has text that looks like a secret, which the backup leaves out. {fix}")
+
+
+def _uncopied(database: Database, drafts: list[Draft]) -> list[Draft]:
+    """Without `serve`, nothing has told the database of a person's edits."""
+    copies = {(c.manifest.site, c.manifest.key): c.text_id for c in asyncio.run(History(database).copies())}
+
+    def is_copied(draft: Draft) -> bool:
+        with contextlib.suppress(UsageError):
+            return copies.get((draft.manifest.site, draft.manifest.key)) == text_id(draft)
+        return False
+
+    return [draft for draft in drafts if not is_copied(draft)]
+
+
+def _copy_drafts(config: Config) -> None:
+    async def sweep(client: "PrefectClient") -> None:
+        from editdesk.runtime.deciding import decisions_on
+
+        await decisions_on(client, config).room.sweep(warn)
+
+    with_prefect(config.folder, sweep)
+
+
+@contextlib.contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """SIGTERM and a closed terminal unwind like Ctrl-C, so that the unfinished copy is removed."""
+    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
