@@ -69,7 +69,7 @@ async def overview(reader: Reader | None, config: Config, open_here: list[Draft]
         else:
             failed.insert(0, Entry(record, "Its process ended before the run did."))
     busy = {(entry.record.site, entry.record.key) for entry in running}
-    waiting = [one for one in await waiting_drafts(reader, config, open_here) if _run_of(one) not in busy]
+    waiting = [one for one in await waiting_drafts(reader, config, open_here) if one.manifest.run not in busy]
     return Overview(
         waiting, running, failed, Spending(config.limits, config.zone, today, records.values()), coming
     )
@@ -78,13 +78,13 @@ async def overview(reader: Reader | None, config: Config, open_here: list[Draft]
 async def waiting_drafts(reader: Reader, config: Config, open_here: list[Draft]) -> list[Draft | Copy]:
     """This machine's, except those that were decided on another, and the copies of all the rest."""
     history = History(reader)
-    records = await history.of_runs(map(_run_of, open_here))
-    here = [draft for one in open_here if (draft := closed_by(records.get(_run_of(one)), one)).is_open]
-    known = set(map(_run_of, here))
+    records = await history.of_runs(draft.manifest.run for draft in open_here)
+    here = [draft for one in open_here if (draft := closed_by(records.get(one.manifest.run), one)).is_open]
+    known = {draft.manifest.run for draft in here}
     others = (copy for copy in await history.copies() if copy.manifest.site in config.sites)
     return [
         *here,
-        *(copy for copy in others if _run_of(copy) not in known and not _is_outdated(copy, config)),
+        *(copy for copy in others if copy.manifest.run not in known and not _is_outdated(copy, config)),
     ]
 
 
@@ -92,10 +92,6 @@ def _is_outdated(copy: Copy, config: Config) -> bool:
     """A restored database does not know of the decisions that were made after its backup."""
     draft = Drafts(config, copy.manifest.site).of_run(copy.manifest.key)
     return bool(draft and not draft.is_open and draft.changed_at > copy.made_at)
-
-
-def _run_of(draft: Draft | Copy) -> tuple[str, str]:
-    return draft.manifest.site, draft.manifest.key
 
 
 async def _under_way(reader: Reader, config: Config) -> _ByRun:

@@ -65,6 +65,11 @@ class Manifest(BaseModel):
     """The `text_id` that the files had when they last matched the server's copy. A decision clears it."""
 
     @property
+    def run(self) -> tuple[str, str]:
+        """The site and the key, which together name the run that wrote the draft."""
+        return self.site, self.key
+
+    @property
     def place(self) -> Place:
         return Place(self.slug, category=self.category)
 

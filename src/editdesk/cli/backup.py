@@ -51,7 +51,7 @@ def backup(file: Path, /) -> None:
         raise UsageError(f"{config.folder} has had no run yet, so there is nothing to back up.")
     check_destination(target, path)
     with _stopping_cleanly():
-        if not (path.exists() and database.is_ready()) or _uncopied(database, drafts):
+        if not database.is_ready() or _uncopied(database, drafts):
             _copy_drafts(config)
             drafts = [draft for site in config.sites for draft in Drafts(config, site).open()]
         _warn_of_gaps(database, drafts)
@@ -72,11 +72,11 @@ def _warn_of_gaps(database: Database, drafts: list[Draft]) -> None:
 
 def _uncopied(database: Database, drafts: list[Draft]) -> list[Draft]:
     """Without `serve`, nothing has told the database of a person's edits."""
-    copies = {(c.manifest.site, c.manifest.key): c.text_id for c in asyncio.run(History(database).copies())}
+    copies = {copy.manifest.run: copy.text_id for copy in asyncio.run(History(database).copies())}
 
     def is_copied(draft: Draft) -> bool:
         with contextlib.suppress(UsageError):
-            return copies.get((draft.manifest.site, draft.manifest.key)) == text_id(draft)
+            return copies.get(draft.manifest.run) == text_id(draft)
         return False
 
     return [draft for draft in drafts if not is_copied(draft)]

@@ -165,11 +165,11 @@ def reject(draft: str, name: str | None = None, /, *, reason: str | None = None)
 def _brought_back(config: Config, sites: list[str], here: list[Draft]) -> list[Draft]:
     """Waiting drafts that only the project's database has, as after a restore, get their folders again."""
     path = own_database(config.folder)
-    if not (path and path.exists() and (database := Database(path)).is_ready()):
+    if not (path and (database := Database(path)).is_ready()):
         return []
-    known, found = {(draft.manifest.site, draft.manifest.key) for draft in here}, []
+    known, found = {draft.manifest.run for draft in here}, []
     for copy in asyncio.run(History(database).copies()):
-        site, key = copy.manifest.site, copy.manifest.key
+        site, key = copy.manifest.run
         if site in sites and (site, key) not in known and not _is_here(drafts := Drafts(config, site), key):
             if draft := copy.written_to(drafts, None):
                 found.append(draft)

@@ -131,7 +131,7 @@ class Decisions:
 
         If the draft `was_read_here`, the decision is for these files and not for another machine's edit.
         """
-        site, key = draft.manifest.site, draft.manifest.key
+        site, key = draft.manifest.run
         # A draft outlives the loss of Prefect's database, so a record is made up from it if need be.
         made_up = RunRecord(
             key=key, site=site, job=draft.manifest.job, outcome="held", topic=draft.manifest.topic

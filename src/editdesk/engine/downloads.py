@@ -45,7 +45,7 @@ async def fetch_draft(room: WaitingRoom, name: str, *, only_waiting: bool = Fals
 async def _waiting(room: WaitingRoom, name: str) -> list[tuple[str, str]]:
     site, _, rest = name.partition("/")
     return [
-        (copy.manifest.site, copy.manifest.key)
+        copy.manifest.run
         for copy in await room.board.copies()
         if copy.manifest.site in room.config.sites and (not rest or copy.manifest.site == site)
         if (rest or name).lower() in (copy.manifest.key.lower(), copy.name.partition("/")[2].lower())

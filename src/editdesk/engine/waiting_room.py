@@ -55,12 +55,12 @@ class WaitingRoom:
             await self._post(Copy.of(draft), record, draft, is_first=True)
 
     async def page_of(self, copy: Copy, record: RunRecord | None) -> str:
-        site, key = copy.manifest.site, copy.manifest.key
+        site, key = copy.manifest.run
         record = record or RunRecord(site=site, key=key)
         return await asyncio.to_thread(review_page, copy, record, self.config.site(site))
 
     async def current(self, draft: Draft) -> Draft:
-        site, key = draft.manifest.site, draft.manifest.key
+        site, key = draft.manifest.run
         return self.caught_up(draft, await self.records.find(site, key), await self.board.copy_of(site, key))
 
     def caught_up(self, draft: Draft, record: RunRecord | None, copy: Copy | None) -> Draft:
@@ -77,9 +77,9 @@ class WaitingRoom:
 
     async def sweep(self, warn: Callable[[str], None]) -> None:
         """Mends what no run or decision has told the board: edits, older drafts, and cancelled reviews."""
-        copies = {(c.manifest.site, c.manifest.key): c for c in await self.board.copies()}
+        copies = {c.manifest.run: c for c in await self.board.copies()}
         has_reviews, questions = await self.board.has_reviews(), await self.board.questions()
-        drafts = {(d.manifest.site, d.manifest.key): d for d in await asyncio.to_thread(self._drafts, copies)}
+        drafts = {d.manifest.run: d for d in await asyncio.to_thread(self._drafts, copies)}
         open_here = (run for run, draft in drafts.items() if draft.is_open)
         for site, key in dict.fromkeys([*open_here, *copies, *questions]):
             copy, draft = copies.get((site, key)), drafts.get((site, key))

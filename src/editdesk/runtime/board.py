@@ -87,7 +87,7 @@ class ServerBoard:
             await self._delete(await self._artifacts(site, key))
 
     async def _create_review(self, deployment: DeploymentResponse, copy: Copy) -> FlowRun:
-        site, key = copy.manifest.site, copy.manifest.key
+        site, key = copy.manifest.run
         return await self._client.create_flow_run_from_deployment(
             deployment.id,
             parameters={"draft": f"{site}/{key}", "text_id": copy.text_id},

@@ -10,7 +10,6 @@ import contextlib
 import time
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any
 from uuid import UUID, uuid4
 
 import httpx
@@ -26,10 +25,9 @@ from editdesk.history.record import now
 from editdesk.runtime.flow_run import OwnFlowRun, read_flow_run
 from editdesk.runtime.liveness import BEAT, GRACE_SECONDS, TAG, life_of
 from editdesk.runtime.names import CLAIM_PREFIX
-from editdesk.runtime.private_api import delete_variable, query
+from editdesk.runtime.private_api import delete_variable, query_variables
 from editdesk.waiting import SharedAnswer
 
-_PAGE = 200
 _LEASE = timedelta(seconds=150)
 """How long a claim lasts if its holder is no flow run. That is time enough to stop a session."""
 
@@ -93,18 +91,14 @@ class VariableClaims:
 
     async def holders(self, names: Sequence[str]) -> dict[str, Holder]:
         """Dead holders too."""
-        found = await self._variables("name", [CLAIM_PREFIX + name for name in names])
+        found = await query_variables(self._client, "name", [CLAIM_PREFIX + name for name in names])
         return {v["name"].removeprefix(CLAIM_PREFIX): Holder.model_validate(v["value"]) for v in found}
 
     async def _read_standing(self) -> set[UUID]:
         looking = self._own.look() if self._own else asyncio.sleep(0)
-        found, _ = await asyncio.gather(self._variables("id", [*map(str, self._asked_about)]), looking)
+        ids = [*map(str, self._asked_about)]
+        found, _ = await asyncio.gather(query_variables(self._client, "id", ids), looking)
         return {UUID(variable["id"]) for variable in found}
-
-    async def _variables(self, field: str, values: list[str]) -> list[Any]:
-        filters = ({field: {"any_": values[start : start + _PAGE]}} for start in range(0, len(values), _PAGE))
-        pages = await asyncio.gather(*(query(self._client, "variables", variables=f) for f in filters))
-        return [variable for page in pages for variable in page]
 
     async def _has_lapsed(self, holder: Holder, key: str | None) -> bool:
         if holder.until:

@@ -71,6 +71,8 @@ class Database:
 
     def is_ready(self) -> bool:
         """False until a server has made the tables, or has brought older ones up to date."""
+        if not self.path.exists():
+            return False
         with self.opened() as connection:
             try:
                 connection.execute(_FLOW_RUNS + "0")

@@ -4,11 +4,11 @@ Artifacts can be filtered only by key, so a key holds what is searched for. That
 `run-<UTC date>-<time>-<site>-s<hash of site>-k<hash of run key>`.
 """
 
-import hashlib
 import re
 from collections.abc import Iterator
 from datetime import UTC, date, timedelta
 
+from editdesk.files import digest
 from editdesk.history.record import RunRecord
 
 RECORD_TYPE = "run-record"
@@ -41,16 +41,16 @@ def site_name(site: str) -> str:
 
 
 def site_part(site: str) -> str:
-    return f"-s{_digest(site, 8)}"
+    return f"-s{digest(site)[:8]}"
 
 
 def key_part(key: str) -> str:
-    return f"-k{_digest(key, 16)}"
+    return f"-k{digest(key)}"
 
 
 def schedule_stamp(description: str) -> str:
     """The end of a deployment's version. It tells later which schedule sites.toml had when it was applied."""
-    return f"{STAMP}{_digest(description, 8)}"
+    return f"{STAMP}{digest(description)[:8]}"
 
 
 def cron_in_words(cron: str | None, timezone: str | None) -> str:
@@ -72,7 +72,3 @@ def date_prefixes(since: date, until: date) -> Iterator[str]:
         else:
             yield f"run-{day:%Y-%m-%d-}"
             day += timedelta(days=1)
-
-
-def _digest(text: str, length: int) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:length]

@@ -7,12 +7,13 @@ Prefect is imported inside the functions, since commands load this module before
 """
 
 import abc
+import asyncio
 import contextlib
 import functools
 import json
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -63,6 +64,13 @@ async def query_all(client: "PrefectClient", kind: str, **body: Any) -> list[Any
     while len(page := await query(client, kind, **body, limit=PAGE, offset=len(found))) == PAGE:
         found += page
     return found + page
+
+
+async def query_variables(client: "PrefectClient", field: str, values: Sequence[str]) -> list[Any]:
+    """Those whose `field` is one of `values`."""
+    filters = ({field: {"any_": values[start : start + PAGE]}} for start in range(0, len(values), PAGE))
+    pages = await asyncio.gather(*(query(client, "variables", variables=f) for f in filters))
+    return [variable for page in pages for variable in page]
 
 
 async def delete_variable(client: "PrefectClient", variable_id: UUID) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from prefect.client.orchestration import PrefectClient
 
 from editdesk.runtime.database import Database
-from editdesk.runtime.private_api import PAGE, query, query_all, query_json
+from editdesk.runtime.private_api import PAGE, query, query_all, query_json, query_variables
 from editdesk.runtime.reader import Reader, Stored, StoredDeployment, StoredFlowRun
 
 
@@ -43,11 +43,7 @@ class ServerReader:
         ]
 
     async def variables(self, names: Sequence[str]) -> dict[str, Any]:
-        found = []
-        for start in range(0, len(names), PAGE):
-            found += await query(
-                self._client, "variables", variables={"name": {"any_": names[start : start + PAGE]}}
-            )
+        found = await query_variables(self._client, "name", names)
         return {variable["name"]: variable["value"] for variable in found}
 
     async def flow_run(self, flow_run_id: str) -> StoredFlowRun | None:
