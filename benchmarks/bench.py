@@ -10,13 +10,11 @@ import time
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import httpx
 import psutil
 
-from editdesk.deployments.server import OwnServer
-from tests.support.isolation import free_port, start_editdesk
+from tests.support.isolation import free_port, start_editdesk, start_server
 from tests.support.toml import merged, to_toml
 
 TURN_SECONDS = 10
@@ -96,9 +94,7 @@ def bench(sites=1, *, prefect=True, **tables):
         stack.callback(simulator.wait)
         stack.callback(simulator.kill)
         if prefect:
-            server = OwnServer(folder, port=urlsplit(os.environ["PREFECT_API_URL"]).port, lasting=True)
-            stack.callback(server.stop)
-            server.wait_until_ready()
+            stack.callback(start_server(folder, lasting=True).stop)
         while url not in log.read_text():
             time.sleep(0.1)
         made = Bench(folder, url)

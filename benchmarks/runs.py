@@ -1,14 +1,16 @@
 """Runs, beside the bare loop."""
 
 import itertools
+import os
 import shutil
 import statistics
 import time
 
 from benchmarks.bench import bench, measure
 from benchmarks.reading import write_articles
+from editdesk.deployments.secret import server_secret
 from tests.support.git import git
-from tests.support.isolation import free_port, start_editdesk
+from tests.support.isolation import SECRET, free_port, start_editdesk
 from tests.support.project import prefect_api, until
 
 LIFTED = {"sessions": 200, "requests_per_minute": 1_000_000}
@@ -165,6 +167,7 @@ def trigger():
         try:
             until(lambda: "Ctrl-C" in log.read_text(), 120)
             url = f"http://127.0.0.1:{port}/api"
+            os.environ["PREFECT_API_AUTH_STRING"] = server_secret(at.folder)
             deployment = prefect_api("/deployments/name/editdesk-site/site-0", method="GET", url=url)
             for _ in range(5):
                 time.sleep(5)
@@ -173,6 +176,7 @@ def trigger():
                 [session] = until(lambda since=since: at.ledger(since)["sessions"], 90)
                 delays.append(session["turns"][0]["sent_at"] - since)
         finally:
+            os.environ["PREFECT_API_AUTH_STRING"] = SECRET
             serve.terminate()
             serve.wait()
     yield (

@@ -13,8 +13,10 @@ from editdesk.deployments.location import (
     database_file,
     own_database,
     prefect_home,
+    secret_of_serve,
     uses_own_file,
 )
+from editdesk.deployments.secret import CLIENT_VARIABLE, SERVER_VARIABLE
 from editdesk.deployments.server import OwnServer, Server
 from editdesk.errors import UsageError
 from editdesk.runtime.database import DATABASE_VARIABLE
@@ -28,29 +30,33 @@ def server_for(project: Path) -> Iterator[Server]:
     if not url and (url := address_of_serve(project)):
         _point_prefect_at(project, url, has_own_file=bool(own_database(project)))
     if not url:
-        with _own(project, OwnServer(project)) as server:
-            yield server
+        with _own(project, OwnServer(project)) as own:
+            yield own
         return
+    server = running_server(project, url)
+    _use_secret_of(server)
     load_prefect()
     try:
-        yield Server(url)
+        yield server
     finally:
         send_what_is_queued()
 
 
+def running_server(project: Path, api_url: str) -> Server:
+    """One that another process has started."""
+    return Server(api_url, secret_of_serve(project, api_url) or os.environ.get(CLIENT_VARIABLE))
+
+
 @contextlib.contextmanager
 def lasting_server(project: Path, host: str, port: int) -> Iterator[OwnServer]:
-    password = os.environ.get("PREFECT_SERVER_API_AUTH_STRING")
-    if not (password or _is_loopback(host)):
+    if not (os.environ.get(SERVER_VARIABLE) or _is_loopback(host)):
         raise UsageError(
-            f"--host {host}: whoever reaches the server can run commands here with your API key. "
-            "Set PREFECT_SERVER_API_AUTH_STRING=user:password first."
+            f"--host {host}: the secret that editdesk makes is not sent over a network. "
+            f"Choose one for the other machines, with {SERVER_VARIABLE}=user:password."
         )
-    if password:
-        os.environ["PREFECT_API_AUTH_STRING"] = password
     with as_only_serve(project):
         server = OwnServer(project, host=host, port=port, lasting=True)
-        announce_serve(project, server.api_url)
+        announce_serve(project, server.api_url, server.secret)
         with _own(project, server):
             yield server
 
@@ -59,6 +65,7 @@ def lasting_server(project: Path, host: str, port: int) -> Iterator[OwnServer]:
 def _own(project: Path, server: OwnServer) -> Iterator[OwnServer]:
     try:
         _point_prefect_at(project, server.api_url, has_own_file=uses_own_file())
+        _use_secret_of(server)
         load_prefect()
         yield server
     finally:
@@ -69,8 +76,12 @@ def _own(project: Path, server: OwnServer) -> Iterator[OwnServer]:
 def _point_prefect_at(project: Path, api_url: str, *, has_own_file: bool) -> None:
     os.environ.update(PREFECT_API_URL=api_url, PREFECT_HOME=str(prefect_home(project)))
     os.environ[DATABASE_VARIABLE] = str(database_file(project)) if has_own_file else ""
-    if password := os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
-        os.environ.setdefault("PREFECT_API_AUTH_STRING", password)
+
+
+def _use_secret_of(server: Server) -> None:
+    """Prefect's client reads it from there, in this process and in those of a worker."""
+    if server.secret:
+        os.environ[CLIENT_VARIABLE] = server.secret
 
 
 def _is_loopback(host: str) -> bool:

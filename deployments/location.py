@@ -32,8 +32,7 @@ def has_records(project: Path) -> bool:
 def own_database(project: Path) -> Path | None:
     """The project's SQLite file, which may not exist yet. None if the records are kept anywhere else."""
     serve = _running_serve(project)
-    url = os.environ.get("PREFECT_API_URL", "").rstrip("/")
-    if url and serve.get("api_url") not in (url, url.replace("//localhost:", "//127.0.0.1:")):
+    if (url := os.environ.get("PREFECT_API_URL")) and not _is_at(serve, url):
         return None
     # A `serve` that is up knows best, since it may have been started with other variables.
     return database_file(project) if serve.get("has_own_file", uses_own_file()) else None
@@ -46,6 +45,12 @@ def uses_own_file() -> bool:
 
 def address_of_serve(project: Path) -> str | None:
     return _running_serve(project).get("api_url")
+
+
+def secret_of_serve(project: Path, api_url: str) -> str | None:
+    """None unless the project's `serve` is at that address, so that no other server is sent its secret."""
+    serve = _running_serve(project)
+    return serve.get("secret") if _is_at(serve, api_url) else None
 
 
 @contextlib.contextmanager
@@ -61,9 +66,14 @@ def as_only_serve(project: Path) -> Iterator[None]:
             (project / ".editdesk" / "serve.json").unlink(missing_ok=True)
 
 
-def announce_serve(project: Path, api_url: str) -> None:
-    news = {"format": 1, "api_url": api_url, "has_own_file": uses_own_file()}
-    write_atomically(state_folder(project) / "serve.json", json.dumps(news))
+def announce_serve(project: Path, api_url: str, secret: str) -> None:
+    news = {"format": 1, "api_url": api_url, "secret": secret, "has_own_file": uses_own_file()}
+    write_atomically(state_folder(project) / "serve.json", json.dumps(news), mode=0o600)
+
+
+def _is_at(serve: dict[str, Any], api_url: str) -> bool:
+    url = api_url.rstrip("/")
+    return serve.get("api_url") in (url, url.replace("//localhost:", "//127.0.0.1:"))
 
 
 def _running_serve(project: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A Prefect server: somebody else's, or the project's own as a child process."""
 
+import base64
 import os
 import socket
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 import httpx
 
 from editdesk.deployments.location import database_file, prefect_home
+from editdesk.deployments.secret import CLIENT_VARIABLE, SERVER_VARIABLE, server_secret
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.files import state_folder
 from editdesk.redaction import one_line
@@ -28,18 +30,17 @@ _SLOW_LOOPS = (
 class Server:
     """A server that somebody else runs."""
 
-    def __init__(self, api_url: str) -> None:
-        self.api_url = api_url.rstrip("/")
+    def __init__(self, api_url: str, secret: str | None = None) -> None:
+        self.api_url, self.secret = api_url.rstrip("/"), secret or ""
 
     def request(self, method: str, path: str, body: object = None) -> httpx.Response:
         """For the few questions that are asked before Prefect's own client has been loaded."""
-        user, colon, password = os.environ.get("PREFECT_API_AUTH_STRING", "").partition(":")
-        token = os.environ.get("PREFECT_API_KEY")
-        auth, headers = (
-            (user, password) if colon else None,
-            {"Authorization": f"Bearer {token}"} if token else None,
-        )
-        reply = httpx.request(method, self.api_url + path, json=body, auth=auth, headers=headers, timeout=30)
+        headers = {}
+        if self.secret:
+            headers["Authorization"] = f"Basic {base64.b64encode(self.secret.encode()).decode()}"
+        elif token := os.environ.get("PREFECT_API_KEY"):
+            headers["Authorization"] = f"Bearer {token}"
+        reply = httpx.request(method, self.api_url + path, json=body, headers=headers, timeout=30)
         return reply.raise_for_status()
 
     def wait_until_ready(self) -> None:
@@ -65,6 +66,7 @@ class OwnServer(Server):
     ) -> None:
         """A `lasting` one has the UI and the scheduler."""
         state_folder(project)
+        self.secret = server_secret(project)
         self._home, self._database = prefect_home(project), database_file(project)
         self._home.mkdir(exist_ok=True)
         self._host, self._port, self._lasting = host, port, lasting
@@ -105,10 +107,9 @@ class OwnServer(Server):
         self._port = listener.getsockname()[1]
         self.api_url = f"{self.url}/api"
         own = {"PREFECT_HOME": str(self._home), "PREFECT_UI_STATIC_DIRECTORY": str(self._home / "ui")}
+        own |= dict.fromkeys((SERVER_VARIABLE, CLIENT_VARIABLE), self.secret)
         defaults = {
             "PREFECT_UI_API_URL": "/api",
-            # Prefect's default lets any web page drive the API, and so run commands on the worker.
-            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": self.url,
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
             # By default each change of a task's state is a transaction, which swamps SQLite under `--all`.
             "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "300",

@@ -15,6 +15,9 @@ from sqlalchemy import URL
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from editdesk.deployments.location import uses_own_file
+from editdesk.deployments.login import LoginPage
+from editdesk.deployments.origins import OwnOriginOnly
+from editdesk.deployments.secret import SERVER_VARIABLE, is_generated
 from editdesk.deployments.write_lock import WriteLockFirst
 from editdesk.runtime.private_api import server_app
 
@@ -30,9 +33,12 @@ async def serve(listener: socket.socket, database: str, *, lasting: bool) -> Non
     gc.set_threshold(50_000, 20, 100)
     gc.enable()
     app.add_middleware(WriteLockFirst)
+    app.add_middleware(LoginPage)
+    app.add_middleware(OwnOriginOnly)
     host = listener.getsockname()[0]
-    if ipaddress.ip_address(host).is_loopback and not os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
+    if ipaddress.ip_address(host).is_loopback and is_generated(os.environ[SERVER_VARIABLE]):
         # Without it, a web page whose name is made to resolve to loopback would count as the UI.
+        # An owner who has chosen the secret may have a reverse proxy, whose name we do not know.
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=[host, f"[{host}]", "localhost"])
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     settings = uvicorn.Config(app, log_level="warning", timeout_keep_alive=60, timeout_graceful_shutdown=2)

@@ -5,13 +5,12 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import certifi
 import pytest
 from hypothesis import settings
 
-from tests.support.isolation import isolate
+from tests.support.isolation import isolate, start_server
 from tests.support.web import web_server
 
 HOME = Path(tempfile.mkdtemp(prefix="editdesk-tests-"))
@@ -33,12 +32,10 @@ pytest.register_assert_rewrite("tests.support.project")
 @pytest.fixture(scope="session")
 def prefect_server():
     """One real server for all tests, which keep apart by the names of their sites."""
-    from editdesk.deployments.server import OwnServer
     from editdesk.runtime.private_api import send_what_is_queued
 
     os.environ["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = "false"  # No test has an automation.
-    server = OwnServer(HOME, port=urlsplit(os.environ["PREFECT_API_URL"]).port)
-    server.wait_until_ready()
+    server = start_server(HOME)
     yield server
     send_what_is_queued()
     server.stop()

@@ -32,9 +32,10 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str, mode: int = 0o666) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid4().hex}")
+    temporary.touch(mode, exist_ok=False)
     with temporary.open("w", encoding="utf-8") as file:
         file.write(text)
         file.flush()
@@ -43,8 +44,10 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 def state_folder(project: Path) -> Path:
-    """The project's `.editdesk/`, which keeps itself out of version control."""
+    """The project's `.editdesk/`, which only its owner may enter, and which stays out of version control."""
     folder = project / ".editdesk"
     folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.stat().st_mode & 0o077 and folder.stat().st_uid == os.getuid():
+        folder.chmod(0o700)  # It was made by hand, as when a backup is restored.
     (folder / ".gitignore").write_text("*\n")
     return folder

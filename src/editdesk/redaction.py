@@ -6,6 +6,7 @@ import re
 SECRET = re.compile(
     r"""(?<![A-Za-z0-9])(?:
         sk-ant-[A-Za-z0-9_-]{16,}
+      | edk1_[0-9a-f]{48}
       | sk-(?:proj-[A-Za-z0-9_-]{32,}|[A-Za-z0-9]{32,})
       | [sr]k_live_[A-Za-z0-9]{16,}
       | gh[pousr]_[A-Za-z0-9]{30,}

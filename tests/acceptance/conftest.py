@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tests.support.isolation import free_port, start_editdesk
+from tests.support.own_server import command
 from tests.support.project import prefect_api, until
 
 
@@ -18,18 +19,30 @@ class Serve:
         self.log = project.folder / "serve.log"
         self.process = None
 
-    def launch(self):
+    def launch(self, **variables):
         self.log.write_text("")
         folder = self.project.folder
         self.process = start_editdesk(
-            "serve", "--port", self.port, folder=folder, log=self.log, PREFECT_API_URL=None
+            "serve", "--port", self.port, folder=folder, log=self.log, PREFECT_API_URL=None, **variables
         )
 
-    def start(self):
-        self.launch()
+    def start(self, **variables):
+        self.launch(**variables)
         until(lambda: "Ctrl-C" in self.log.read_text() or self.process.poll() is not None, 180)
         assert self.process.poll() is None, self.log.read_text()
         return self
+
+    @property
+    def secret(self):
+        return (self.project.folder / ".editdesk/secret").read_text().strip()
+
+    @property
+    def auth(self):
+        return tuple(self.secret.split(":"))
+
+    @property
+    def login_link(self):
+        return command("open", BROWSER="true").out.strip()
 
     def api(self, path, body=None, method="POST"):
         return prefect_api(path, body, method, self.api_url)

@@ -103,7 +103,7 @@ def test_the_database_and_the_server_give_the_same_answers(serve):
         ]
 
     async def both():
-        async with PrefectClient(serve.api_url) as client:
+        async with PrefectClient(serve.api_url, auth_string=serve.secret) as client:
             return await answers(Database(DATABASE.absolute())), await answers(ServerReader(client))
 
     from_file, from_server = asyncio.run(both())
@@ -112,7 +112,9 @@ def test_the_database_and_the_server_give_the_same_answers(serve):
     assert all(from_file)
     (other := project.folder / "other").mkdir()
     shutil.copy("sites.toml", other)
-    through_api = command("status", "--json", folder=other, PREFECT_API_URL=serve.api_url)
+    through_api = command(
+        "status", "--json", folder=other, PREFECT_API_URL=serve.api_url, PREFECT_API_AUTH_STRING=serve.secret
+    )
     assert command("status", "--json").record == through_api.record
 
 

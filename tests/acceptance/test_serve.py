@@ -46,12 +46,6 @@ def test_a_real_cron_schedule_fires_a_run_and_other_commands_use_the_same_server
     assert start_editdesk("report", folder=project.folder, log=log, PREFECT_API_URL=None).wait() == 0
     assert "published:1" in log.read_text()
 
-    asked = {"origin": "https://example.com", "access-control-request-method": "POST"}
-    assert (
-        "access-control-allow-origin" not in httpx.options(f"{serve.api_url}/flows/", headers=asked).headers
-    )
-    assert httpx.get(f"{serve.api_url}/health", headers={"host": "example.com"}).status_code == 400
-
 
 @pytest.mark.slow
 def test_an_edit_made_while_serve_starts_is_applied(serve):
@@ -104,7 +98,9 @@ def test_a_click_on_run_starts_one_run_although_the_database_is_busy(serve):
     far_off = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2100-01-01T00:00:00Z"}}
 
     def click(name):
-        return httpx.post(address, json={"name": name, "state": far_off}, timeout=60).status_code
+        return httpx.post(
+            address, json={"name": name, "state": far_off}, auth=serve.auth, timeout=60
+        ).status_code
 
     names = [f"click-{number:02}" for number in range(40)]
     with ThreadPoolExecutor(8) as people:

@@ -24,6 +24,8 @@ def page(program, serve):
         browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(base_url=serve.url, viewport={"width": 1400, "height": 1000})
         page.set_default_timeout(60_000)
+        page.goto(serve.login_link)
+        page.wait_for_url("**/v2/**")
         yield page
         browser.close()
 

@@ -4,6 +4,9 @@ import os
 import socket
 import subprocess
 import sys
+from urllib.parse import urlsplit
+
+SECRET = "tests:dummy-password"
 
 
 def isolate(prefect_home):
@@ -19,6 +22,7 @@ def isolate(prefect_home):
         ANTHROPIC_BASE_URL="http://127.0.0.1:9",
         PREFECT_HOME=str(prefect_home),
         PREFECT_API_URL=f"http://127.0.0.1:{free_port()}/api",
+        PREFECT_API_AUTH_STRING=SECRET,
         DO_NOT_TRACK="1",
         PREFECT_SERVER_ANALYTICS_ENABLED="false",
         GIT_CONFIG_GLOBAL=os.devnull,
@@ -27,6 +31,17 @@ def isolate(prefect_home):
     from editdesk.deployments.settings import prepare_prefect
 
     prepare_prefect()
+
+
+def start_server(project, **options):
+    """The server that this process's Prefect was pointed at. Any other has a secret that editdesk makes."""
+    from editdesk.deployments.server import OwnServer
+
+    (project / ".editdesk").mkdir(exist_ok=True)
+    (project / ".editdesk" / "secret").write_text(SECRET)
+    server = OwnServer(project, port=urlsplit(os.environ["PREFECT_API_URL"]).port, **options)
+    server.wait_until_ready()
+    return server
 
 
 def free_port():

@@ -64,8 +64,12 @@ def until(look, seconds=60, what=""):
 
 
 def prefect_api(path, body=None, method="POST", url=None):
+    """A `url` may be that of a server which editdesk has started for the project in the current folder."""
+    made = Path(".editdesk/secret")
+    secret = made.read_text().strip() if url and made.exists() else os.environ["PREFECT_API_AUTH_STRING"]
+    address, auth = (url or os.environ["PREFECT_API_URL"]) + path, tuple(secret.split(":"))
     for _ in range(20):
-        reply = httpx.request(method, (url or os.environ["PREFECT_API_URL"]) + path, json=body, timeout=60)
+        reply = httpx.request(method, address, json=body, auth=auth, timeout=60)
         if reply.status_code != 503:
             break
         time.sleep(0.5)

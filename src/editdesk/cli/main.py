@@ -31,6 +31,7 @@ for position, (name, summary) in enumerate(
         "revise": "Update a published article.",
         "fix": "Mend the passages of published articles in which the gate finds errors.",
         "serve": "Start Prefect's server and UI, the schedules and a worker.",
+        "open": "Log in to the UI of a running `serve`, in your browser.",
         "deploy": "Apply the deployments to an existing Prefect server.",
         "worker": "Run a worker for an existing Prefect server.",
         "check": "Run the gate on files, or on all of a site's articles.",

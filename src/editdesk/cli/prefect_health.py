@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 
 from editdesk.agents.health import Checkup
+from editdesk.deployments.connection import running_server
 from editdesk.deployments.location import address_of_serve
 from editdesk.deployments.retention import cloud_warning, vacuum_warning
-from editdesk.deployments.server import Server
 from editdesk.deployments.settings import prepare_prefect
 from editdesk.files import MAX_BYTES
 from editdesk.policy.config import Config
@@ -25,7 +25,7 @@ def check_prefect(checkup: Checkup, config: Config) -> None:
         checkup.report("records", "warning", cloud)
     with checkup.of("Prefect") as say:
         prepare_prefect()
-        if server := Server(url) if url else None:
+        if server := running_server(config.folder, url) if url else None:
             server.wait_until_ready()
             say("ok", server.api_url)
         elif any(site.schedule for site in config.sites.values()):

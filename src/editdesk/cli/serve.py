@@ -4,18 +4,21 @@ import asyncio
 import logging
 import os
 import signal
+import sys
 
 import httpx
+from rich.text import Text
 
 from editdesk.cli.connection import prefect_server
 from editdesk.cli.output import show, show_field, show_table, tell, warn
 from editdesk.cli.run import require_key_and_setup
 from editdesk.deployments.connection import lasting_server
+from editdesk.deployments.login import login_link
 from editdesk.deployments.server import OwnServer
 from editdesk.deployments.settings import prepare_prefect
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.policy.config import Config
-from editdesk.policy.config_file import CONFIG_VARIABLE, load_config
+from editdesk.policy.config_file import CONFIG_VARIABLE, config_option, load_config
 
 POOL = "editdesk"
 
@@ -57,6 +60,9 @@ def serve_on(server: OwnServer, config: Config) -> None:
     server.wait_until_ready()
     asyncio.run(_apply(config, POOL))
     show(f"Prefect UI: {server.url}", "bold")
+    # Any other output may be a log. A Text is shown as it is, with the secret.
+    link = Text(login_link(server.url, server.secret))
+    show_field("log in", link if sys.stdout.isatty() else f"editdesk open{config_option(config)}")
     show_field("reviews", f"{server.url}/v2/runs?state=Suspended")
     show_field("totals", f"{server.url}/v2/artifacts/key/editdesk-totals")
     tell("Ctrl-C stops the server and the worker. Runs under way go on at the next start.")

@@ -18,9 +18,9 @@ from editdesk.runtime.names import COPY_TYPE, RECORD_TYPE
 
 _WAL_MODE = b"\2"
 """The 19th byte of a database that a server uses, and of no backup."""
-_KEY = r"(?:(?<![A-Za-z0-9])|(?<=\\[bfnrt])|(?<=\\u[0-9a-fA-F]{4}))sk-ant-[A-Za-z0-9_-]{16,}"
+_KEY = r"(?:(?<![A-Za-z0-9])|(?<=\\[bfnrt])|(?<=\\u[0-9a-fA-F]{4}))(?:sk-ant-|edk1_)[A-Za-z0-9_-]{16,}"
 """In JSON, what stands before a key may be an escape, which ends in a letter or a digit."""
-_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "PREFECT_SERVER_API_AUTH_STRING")
 _SHORTEST_KEY = 16
 """A shorter value is a stand-in such as `dummy`, which an article may well contain."""
 
@@ -111,7 +111,7 @@ def _remove_keys(copy: sqlite3.Connection) -> None:
     keys = re.compile("|".join([*map(re.escape, own), _KEY]))
     copy.create_function("without_keys", 1, lambda text: keys.sub(_stand_in, text))
     for table, column in list(_columns(copy)):
-        for mark in ("sk-ant-", *own):
+        for mark in ("sk-ant-", "edk1_", *own):
             change = f"UPDATE {table} SET {column} = without_keys({column})"
             copy.execute(f"{change} WHERE typeof({column}) = 'text' AND instr({column}, ?)", [mark])
 
