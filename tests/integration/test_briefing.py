@@ -59,6 +59,18 @@ def test_neither_a_lost_reply_nor_a_second_attempt_uploads_anything_twice(projec
     assert project.workspace.uploads == {}
 
 
+@pytest.mark.on_both_ports
+def test_a_late_resume_does_not_mount_an_expired_upload(project, remote):
+    project.fault("sessions.create", status=400)
+    project.run()
+    for entry, _ in project.workspace.uploads.values():
+        entry["expires_at"] = "2026-01-01T00:00:00Z"
+
+    project.assert_paid_once(project.run())
+
+    assert len(project.calls("files.upload")) == 3 + 3
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("side", ["before", "after"])
 @pytest.mark.parametrize(

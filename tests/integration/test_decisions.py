@@ -6,7 +6,7 @@ import os
 import pytest
 
 from editdesk.engine.claim_names import decision_claim, site_claim
-from editdesk.errors import UsageError
+from editdesk.errors import GitError, UsageError
 from tests.support.git import Remote
 from tests.support.jobs import decisions_in_memory
 from tests.support.project import Process, until
@@ -83,7 +83,29 @@ def test_an_approval_that_pushed_and_died_cannot_be_rejected(project, remote):
     manifest.write_text(text)
     project.ports.records.saved = saved
 
+    away = remote.path.rename(project.folder / "away.git")
+    assert isinstance(decide(project, "reject")[0], GitError)
+    assert (manifest.read_text(), project.records()["k"]["review"]) == (text, None)
+    away.rename(remote.path)
     assert "is published already" in str(decide(project, "reject")[0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ports", ["prefect"])
+def test_a_push_that_outlives_its_killed_approval_keeps_the_draft_from_being_rejected(project, remote):
+    reached, go = project.folder / "reached", project.folder / "go"
+    remote.hook(
+        "pre-receive", f"touch {reached}; for _ in $(seq 900); do [ -e {go} ] && break; sleep 0.1; done"
+    )
+    approval = Process(["review", "approve", "k"], project.folder)
+    until(reached.exists)
+    approval.kill()
+
+    rejection = Process(["review", "reject", "k"], project.folder).result()
+    go.touch()
+
+    assert "is still under way" in rejection.err
+    assert project.records()["k"]["review"] is None
 
 
 def test_no_decision_is_made_while_the_drafts_run_may_still_push(project, remote):

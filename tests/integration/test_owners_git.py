@@ -12,6 +12,7 @@ from editdesk.articles.checkout import check_out
 from editdesk.articles.layout import Place
 from editdesk.articles.readiness import delivery_obstacles, writing_obstacles
 from editdesk.articles.site_articles import SiteArticles
+from editdesk.errors import UsageError
 from tests.support import blogs
 from tests.support.git import Remote, git
 from tests.support.policy import config
@@ -213,3 +214,40 @@ def test_a_sound_clone_is_kept_when_the_remote_is_away(folder, remote):
 
     assert "Check `repo`" in str(asyncio.run(collection.fetch_once()))
     assert marker.exists()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "[grep]\npatternType = fixed",
+        "[i18n]\nlogOutputEncoding = UTF-16\ncommitEncoding = Shift_JIS",
+        "[trailer]\nseparators = =",
+        "[log]\nshowRoot = false\nshowSignature = true\n[color]\nui = always",
+        "[init]\ndefaultRefFormat = reftable\n[core]\nautocrlf = true\nsparseCheckout = true",
+        '[filter "lfs"]\nsmudge = false\nrequired = true',
+    ],
+)
+def test_the_owners_settings_change_nothing_that_is_read(folder, settings):
+    remote = Remote(folder, {".gitattributes": "*.png filter=lfs\n", "a.png": "a pointer\n"})
+    git(remote.copy, "push", remote.path, "trunk:refs/heads/下書き\u3000案\u2028二")
+    configure_git(folder, settings)
+    clone = fetched(folder).clone
+    first = clone.tip
+
+    asyncio.run(clone.push(asyncio.run(clone.commit({"b": b""}, "Add", key="k", topic="緑茶")), "trunk", "k"))
+    asyncio.run(clone.fetch())
+    asyncio.run(check_out(clone, first, folder / "tree"))
+
+    assert [(found.key, found.topic) for found in asyncio.run(clone.publications())] == [("k", "緑茶")]
+    assert "a.png" in asyncio.run(clone.recently_added())
+    assert (folder / "tree/a.png").read_bytes() == b"a pointer\n"
+    assert git(folder / "tree", "rev-parse", "HEAD") == first
+
+
+def test_a_git_that_is_too_old_is_named(folder, remote):
+    (folder / "git").write_text("#!/bin/sh\necho git version 2.31.1\n")
+    (folder / "git").chmod(0o755)
+    os.environ["PATH"] = f"{folder}:{os.environ['PATH']}"
+
+    with pytest.raises(UsageError, match=r"is git 2\.31, and editdesk needs 2\.32"):
+        fetched(folder)

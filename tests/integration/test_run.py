@@ -1,11 +1,14 @@
 """A run from the command to its record, when nothing outside goes wrong."""
 
+import asyncio
 import json
 import os
 from pathlib import Path
 
 import pytest
 
+from editdesk.engine.notifications import notify
+from editdesk.policy.config_file import load_config
 from tests.support.project import CLEAN_RUN, cli, prefect_api, until
 
 EDITOR = ["edit", "glob", "grep", "read", "write"]
@@ -255,3 +258,21 @@ def test_without_a_key_it_points_to_the_demo(project):
     assert result.status == 2
     assert "ANTHROPIC_API_KEY" in result.err
     assert "editdesk demo" in result.err
+
+
+def test_a_failed_fetch_of_the_base_fails_only_the_site_that_made_it(project):
+    project.add_sites(1)
+    project.configure(limits={"sessions": 1})
+    project.fault("agents.retrieve", status=400)
+
+    assert [record["outcome"] for record in cli("run", "--all", "--json").lines] == ["failed", "drafted"]
+
+
+def test_a_notification_mentions_nobody_and_holds_no_key_in_its_title_or_its_text(notifications):
+    words = "@everyone sk-ant-" + "a1B2c3" * 5
+
+    assert asyncio.run(notify(load_config(), words, words)) is None
+
+    [sent] = notifications
+    assert sent["title"] == "editdesk: @\u2060everyone [redacted]"
+    assert sent["message"].split("\n") == ["@\u2060everyone [redacted]"] * 2

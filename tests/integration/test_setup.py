@@ -251,7 +251,7 @@ def test_a_key_that_may_not_download_a_skill_can_still_update_it(bare_project):
         ({"model": "claude-haiku-4-5"}, None, "ok       model claude-haiku-4-5", "available"),
         ({"model": "claude-haiku-4-5", "effort": "low"}, None, "problem  model", "no effort `low`"),
         ({"model": "claude-opus-4-8"}, None, "problem  budget of", "usd_per_run = 6"),
-        ({"model": "claude-opus-5-6"}, None, "problem  budget of", "budget of $3.00"),
+        ({"model": "claude-opus-5-6", "usd_per_run": 2}, None, "problem  budget of", "at $2.88"),
         ({"model": "claude-opus-4-8", "usd_per_run": 6}, None, "ok       plan of", "allowed"),
     ],
 )

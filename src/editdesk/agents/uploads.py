@@ -5,7 +5,7 @@ attempt can tell from the service what has been uploaded.
 import contextlib
 import time
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import anthropic
 
@@ -68,7 +68,10 @@ class Uploads:
         """File names by id. A session's own copy of a mounted file has a scope, and is not ours to delete."""
         try:
             listing = self._service.api.files.list(limit=1000, betas=FILE_BETAS)
-            return {file.id: file.filename async for file in listing if file.scope is None}
+            # An expired file stays listed for a month, and one that is about to expire is no better.
+            soon = datetime.now(UTC) + timedelta(hours=1)
+            ours = [file async for file in listing if file.scope is None]
+            return {file.id: file.filename for file in ours if (file.expires_at or soon) >= soon}
         except anthropic.BadRequestError:
             return {}  # If files can only be listed by session, the price is one more upload, which expires.
 

@@ -22,14 +22,17 @@ class Submodule:
 
 
 async def check_out(mirror: Mirror, commit: str, folder: Path) -> None:
-    """With a `.git` of its own, which Hugo's `enableGitInfo` needs. Hooks do not run."""
+    """With a `.git` of its own, which Hugo's `enableGitInfo` needs.
+
+    No hook or filter runs, so a file that is kept in Git LFS is there as its pointer.
+    """
     modules = [Submodule("", mirror, commit), *await fetch_submodules(mirror, commit)]
     for module in modules:
-        target = folder / module.path
-        cloning = ("clone", "--shared", "--no-checkout", "--", str(module.mirror.folder), str(target))
+        target, options = folder / module.path, ("--shared", "--no-checkout", "--template=")
+        cloning = ("clone", *options, "--", str(module.mirror.folder), str(target))
         await module.mirror.git(*cloning, outside=True, extra={"GIT_ALLOW_PROTOCOL": "file"})
         inside = {"GIT_DIR": str(target / ".git"), "GIT_WORK_TREE": str(target)}
-        (target / ".git" / "HEAD").write_text(f"{module.commit}\n")
+        await module.mirror.git("update-ref", "--no-deref", "HEAD", module.commit, extra=inside)
         await module.mirror.git("read-tree", "--reset", "-u", module.commit, extra=inside)
 
 

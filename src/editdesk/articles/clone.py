@@ -12,6 +12,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from editdesk.articles.changes import Change
 from editdesk.articles.layout import Layout
 from editdesk.articles.mirror import Mirror, TreeEntry
@@ -20,6 +22,7 @@ from editdesk.files import MAX_BYTES, decode, state_folder
 from editdesk.redaction import one_line
 
 _FALLBACK_IDENTITY = {"name": "editdesk", "email": "editdesk@localhost"}
+_PUSH_LABEL = "EDITDESK_PUSH"
 _RECENT_COMMITS = "--max-count=200"
 
 
@@ -60,7 +63,8 @@ class Clone(Mirror):
     async def open(self) -> None:
         """Reads the branches as they were last fetched."""
         listed = await self.text("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
-        self.heads = dict(line.split() for line in listed.splitlines())
+        # A name can hold no ASCII space or line break, but it can hold any other.
+        self.heads = dict(line.split(" ") for line in listed.split("\n") if line)
         default = (await self.text("symbolic-ref", "HEAD")).removeprefix("refs/heads/")
         self.branch = self._wanted_branch or default
         others = [branch for branch in self.heads if not branch.startswith("editdesk/")]
@@ -157,8 +161,18 @@ class Clone(Mirror):
         identity = _missing_identity(settings)
         return await self.text("commit-tree", signing, tree, *parent, stdin=message.encode(), extra=identity)
 
-    async def push(self, commit: str, branch: str) -> None:
-        await self.git("push", "--no-verify", "--", self.url, f"{commit}:refs/heads/{branch}")
+    async def push(self, commit: str, branch: str, key: str) -> None:
+        label = {_PUSH_LABEL: f"{self.site}/{key}"}
+        await self.git("push", "--no-verify", "--", self.url, f"{commit}:refs/heads/{branch}", extra=label)
+
+    def is_pushing(self, key: str) -> bool:
+        """A git goes on when the process that started it is killed, and its push may still arrive."""
+        for process in psutil.process_iter(["name"]):
+            with contextlib.suppress(psutil.Error):
+                is_push = process.info["name"] == "git" and "push" in process.cmdline()
+                if is_push and process.environ().get(_PUSH_LABEL) == f"{self.site}/{key}":
+                    return True
+        return False
 
     async def try_push(self, branch: str) -> None:
         """Makes and signs a commit, asks the remote for the right to push it, and sends nothing."""

@@ -48,7 +48,7 @@ async def deliver(collection: SiteArticles, draft: Draft, fence: Callable[[], Aw
         branch = clone.article_branch(parcel.name) if collection.site.publish == "branch" else clone.branch
         await fence()
         try:
-            await clone.push(commit, branch)
+            await clone.push(commit, branch, manifest.key)
         except GitError as error:
             failure = error
             await asyncio.sleep(random.uniform(0, 0.3 * pushes))

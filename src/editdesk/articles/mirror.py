@@ -6,7 +6,9 @@ The copy is only a cache. When git fails and the copy turns out to be damaged, i
 import functools
 import hashlib
 import os
+import re
 import shutil
+import subprocess
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +17,7 @@ from typing import Any, TypeVar
 from filelock import AsyncFileLock
 
 from editdesk.articles.programs import run_program
-from editdesk.errors import GitError
+from editdesk.errors import GitError, UsageError
 from editdesk.redaction import one_line
 
 T = TypeVar("T")
@@ -23,7 +25,12 @@ T = TypeVar("T")
 SUBMODULE = "160000"
 _SECONDS = 300
 _WITHHELD = ("ANTHROPIC_", "PREFECT_", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
-_OPTIONS = ("-c", "gc.autoDetach=false", "-c", "log.showSignature=false", "-c", "core.quotePath=false")
+_OPTIONS = ("-c", "gc.autoDetach=false", "-c", "i18n.commitEncoding=UTF-8", "-c", "core.quotePath=false")
+_AS_THE_OWNER = ("clone", "fetch", "ls-remote", "push", "config", "commit-tree")
+"""These need the owner's credentials, addresses or identity. No other command sees their git settings."""
+_NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+_LEAST_VERSION = (2, 32)
+"""The first that can be told to read no settings, and to list objects by their type."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class Mirror:
         return self.folder.exists()
 
     async def update(self) -> None:
+        _require_recent_git(shutil.which("git"))
         self.folder.parent.mkdir(exist_ok=True)
         await self._rebuilding_if_damaged(self._update)
 
@@ -112,7 +120,8 @@ class Mirror:
         """An old copy stays in place until the new one is whole."""
         scratch = self.folder.with_suffix(".partial")
         shutil.rmtree(scratch, ignore_errors=True)
-        await self._run("clone", "--bare", "--no-tags", "--", self.url, str(scratch / "new"), outside=True)
+        options = ("--bare", "--no-tags", "--template=")
+        await self._run("clone", *options, "--", self.url, str(scratch / "new"), outside=True)
         if self.exists:
             self.folder.rename(scratch / "old")
         (scratch / "new").rename(self.folder)
@@ -124,7 +133,7 @@ class Mirror:
                 await self._clone()
                 return
             # A git that was killed leaves these behind. Our own lock shows that no git is writing now.
-            for stale in [*self.folder.glob("*.lock"), *self.folder.glob("refs/**/*.lock")]:
+            for stale in [*self.folder.glob("*.lock"), *self.folder.glob("ref*/**/*.lock")]:
                 stale.unlink()
             options = ("--prune", "--no-tags", "--update-head-ok")
             await self._run("fetch", *options, "--", self.url, "+refs/heads/*:refs/heads/*")
@@ -140,6 +149,8 @@ class Mirror:
         outside: bool = False,
     ) -> bytes:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
+        if arguments[0] not in _AS_THE_OWNER:
+            environment = {k: v for k, v in environment.items() if not k.startswith("GIT_")} | _NO_SETTINGS
         environment |= {} if outside else {"GIT_DIR": str(self.folder)}
         environment |= {"GIT_TERMINAL_PROMPT": "0", **self._variables, **(extra or {})}
         what = f"{self.site}: git {arguments[0]} for {one_line(self.url)}"
@@ -154,6 +165,14 @@ class Mirror:
             said = result.stderr.decode(errors="replace")
             raise GitError(f"{what} failed: {one_line(said, 300)} {_fix(arguments, said)}")
         return result.stdout
+
+
+@functools.cache
+def _require_recent_git(program: str | None) -> None:
+    said = subprocess.run([program, "version"], capture_output=True).stdout if program else b""
+    if (found := re.search(rb"(\d+)\.(\d+)", said)) and tuple(map(int, found.groups())) < _LEAST_VERSION:
+        least = ".".join(map(str, _LEAST_VERSION))
+        raise UsageError(f"{program} is git {found[0].decode()}, and editdesk needs {least}. Upgrade git.")
 
 
 def _fix(arguments: Sequence[str], said: str) -> str:

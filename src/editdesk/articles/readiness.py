@@ -71,9 +71,10 @@ async def _in_local_repository(clone: Mirror, branch: str | None) -> AsyncIterat
     folder = root / ".git" if (root / ".git").is_dir() else root
     if any(part.exists() and not os.access(part, os.W_OK) for part in (folder / "objects", folder / "refs")):
         yield f"{clone.site}: {folder} cannot be written by this user. Give it the right to write there."
-    if folder != root and (folder / "HEAD").read_text().strip() == f"ref: refs/heads/{branch}":
+    there = {"GIT_DIR": str(folder)}
+    if folder != root and await clone.text("branch", "--show-current", extra=there) == branch:
         asked = ("config", "--default", "refuse", "receive.denyCurrentBranch")
-        if (await clone.text(*asked, extra={"GIT_DIR": str(folder)})).lower() in ("refuse", "true"):
+        if (await clone.text(*asked, extra=there)).lower() in ("refuse", "true"):
             yield (
                 f"{clone.site}: {root} has `{branch}` checked out, and git does not push into a checked-out "
                 "branch. Point `repo` at its remote or at a bare repository, or run "

@@ -19,7 +19,7 @@ from editdesk.agents.service import Json, connect
 from editdesk.cli.output import show, tell
 from editdesk.history.summary import console_url, dollars
 from editdesk.policy.lock import Project
-from editdesk.policy.models import price_of
+from editdesk.policy.models import article_cost
 from editdesk.policy.plan import Plan
 from editdesk.redaction import one_line
 
@@ -29,7 +29,7 @@ _NOT_TESTED: Verdict = ("warning", "Not tested, since the test ended early.")
 
 async def probe_service(checkup: Checkup, project: Project, plans: Sequence[Plan]) -> bool:
     """Returns whether it was interrupted. Of the sites' models it uses the cheapest."""
-    plan = min(plans, key=lambda plan: (price_of(plan.agent.model.id) or math.inf, plan.model_inherited))
+    plan = min(plans, key=lambda plan: (article_cost(plan.agent.model) or math.inf, plan.model_inherited))
     async with connect(project.config) as service:
         probe = Probe(service, project, plan, tell)
         spend = f"one session on {probe.agent.model.id}, with a budget of {dollars(BUDGET_CENTS / 100)}"

@@ -1,6 +1,7 @@
 """What the runs of one flow run share: their key, the connection, the base agent and the limits."""
 
 import asyncio
+import functools
 from collections.abc import Sequence
 
 from editdesk.agents.base import fetch_agent
@@ -38,15 +39,15 @@ class Batch:
         self.slots = Slots(ports.claims, self.config.limits.sessions)
         self.reservations = Reservations(config, ports, service, project.agent_id)
         self.interim_saves = asyncio.Lock()
-        self._bases: dict[int | None, asyncio.Task[Agent]] = {}
+        self._bases: dict[int | None, SharedAnswer[Agent]] = {}
         self._recent = SharedAnswer(lambda: ports.records.latest_of_many(sites))
 
     async def base(self, version: int | None) -> Agent:
-        """Each version is fetched once for all sites."""
+        """Each version is fetched once for all sites. After a failure the next site asks again."""
         if version not in self._bases:
-            fetching = fetch_agent(self.connection.service, self.project.agent_id, version)
-            self._bases[version] = asyncio.create_task(fetching)
-        return await asyncio.shield(self._bases[version])
+            fetch = functools.partial(fetch_agent, self.connection.service, self.project.agent_id, version)
+            self._bases[version] = SharedAnswer(fetch)
+        return await self._bases[version].get()
 
     async def recent_runs(self, site: str, *, afresh: bool) -> list[RunRecord]:
         """Newest first. Sites that start together share one reading, unless it shows a run as running."""

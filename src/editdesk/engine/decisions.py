@@ -257,8 +257,17 @@ def _require_standing(draft: Draft, record: RunRecord | None) -> None:
 
 
 async def _require_unpublished(draft: Draft, collection: SiteArticles, record: RunRecord) -> None:
-    # An approval that was killed may have pushed and recorded nothing.
-    with contextlib.suppress(GitError):
-        await collection.fetch_once()
-    if "published" in (draft.manifest.status, record.outcome) or await collection.publication(record.key):
-        raise UsageError(f"{draft.name} is published already. Take it back with `git revert`.")
+    """An approval that was killed may have pushed and recorded nothing, so only the remote can tell."""
+    if "published" not in (draft.manifest.status, record.outcome):
+        if not (clone := collection.clone):
+            return
+        if clone.is_pushing(record.key):
+            raise UsageError(f"An earlier push of {draft.name} is still under way. Try again in a moment.")
+        try:
+            await clone.fetch()
+        except GitError as error:
+            cause = f"{draft.name} stays as it is, since only the repository can tell if it was pushed."
+            raise GitError(f"{cause} {error}") from error
+        if not await collection.publication(record.key):
+            return
+    raise UsageError(f"{draft.name} is published already. Take it back with `git revert`.")

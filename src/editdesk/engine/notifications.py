@@ -8,7 +8,7 @@ import threading
 from editdesk.history.record import RunRecord
 from editdesk.history.summary import headline, next_step, trouble
 from editdesk.policy.config import Config
-from editdesk.redaction import redact
+from editdesk.redaction import one_line, redact
 
 _SECONDS = 20
 # Apprise's debug lines quote the URL, which is a secret.
@@ -34,13 +34,17 @@ async def notify(config: Config, title: str, body: str) -> str | None:
     def send() -> None:
         import apprise
 
-        # A word joiner after each `@` keeps the agent's text from mentioning a whole channel.
-        text = redact(f"{title}\n{body}").replace("@", "@\u2060")
+        text, heading = _harmless(f"{title}\n{body}"), _harmless(one_line(f"editdesk: {title}", 250))
         channels, plain = apprise.Apprise(list(urls)), apprise.NotifyFormat.TEXT
-        delivered.append(bool(channels.notify(text, f"editdesk: {title}", body_format=plain)))
+        delivered.append(bool(channels.notify(text, heading, body_format=plain)))
 
     # It is a daemon thread, so that a notification that hangs cannot keep the process from ending.
     sender = threading.Thread(target=send, daemon=True)
     sender.start()
     await asyncio.to_thread(sender.join, _SECONDS)
     return None if any(delivered) else f"The notification failed. Check the Apprise URL in {variable}."
+
+
+def _harmless(text: str) -> str:
+    """A word joiner after each `@` keeps the agent's text from mentioning a whole channel."""
+    return redact(text).replace("@", "@\u2060")

@@ -1,6 +1,7 @@
 """Uploaded files, and the files of a session."""
 
 import time
+from datetime import UTC, datetime, timedelta
 
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import UploadFile
@@ -23,6 +24,7 @@ async def upload_file(request: Request) -> Json:
     if not (life.isdigit() and 3600 <= int(life) <= 7_776_000):
         raise Refusal("expires_in_seconds: must be between 3600 and 7776000")
     entry: Json = new_file(file.filename, file.content_type, content) | {"downloadable": False}
+    entry["expires_at"] = (datetime.now(UTC) + timedelta(seconds=int(life))).isoformat()
     workspace_of(request).uploads[entry["id"]] = entry, content
     return entry
 
@@ -61,6 +63,8 @@ def mount(workspace: Workspace, session: Session, files: list[shapes.FileResourc
     """Gives the session its own copy of each file, which is listed with its outputs."""
     for file in files:
         entry, content = lookup(workspace.uploads, file.file_id)
+        if age(entry["expires_at"]) >= 0:
+            raise Refusal(f"{file.file_id} has expired", 404)
         path = file.mount_path or f"/mnt/session/uploads/{file.file_id}"
         if path in session.ledger["mounted"]:
             raise Refusal(f"resources: {path} is used twice")
