@@ -7,11 +7,11 @@ from tests.support.isolation import isolate
 
 with tempfile.TemporaryDirectory(prefix="editdesk-bench-") as home:
     isolate(home)
-    from benchmarks import age, reading, runs, size
+    from benchmarks import age, changes, reading, runs, size
 
     usual = [runs.one_site, runs.two_thousand, runs.rate_limit, runs.many_events, runs.start_up, runs.trigger]
     usual += [runs.deploy, reading.report, reading.old_log, reading.check, reading.add]
-    usual += [reading.large_file, runs.large_blog, runs.repair]
+    usual += [reading.large_file, runs.large_blog, changes.repair, changes.revision, changes.own_fixes]
     usual += [age.aged_run, age.aged_reading, age.idle_serve, size.installed_size]
     by_name = {benchmark.__name__: benchmark for benchmark in [runs.two_hundred, *usual]}
     if unknown := set(sys.argv[1:]) - set(by_name):

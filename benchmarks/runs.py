@@ -68,25 +68,6 @@ def large_blog():
     )
 
 
-def repair():
-    """In bytes, since the simulator's tokens are made up. Its article is as short as the gate allows."""
-    sentence, paragraph = "設定は**「必須」**です。", ""
-    with bench() as at:
-        shares = []
-        for _ in range(2):
-            flaw = {"kind": "flawed", "phase": "edit", "language": "ja", "text": paragraph + sentence}
-            at.script([flaw], turn_seconds=0)
-            since = time.time()
-            at.editdesk("run", "site-0", "--topic", "Cron and time zones")
-            # The second time, the flaw ends a copy of the article's longest paragraph.
-            paragraph = max(next(at.folder.glob("drafts/*/*/ja.md")).read_text().split("\n"), key=len)
-            shutil.rmtree(at.folder / "drafts")
-            written = at.ledger(since)["sessions"][0]["written"].items()
-            first, second = (sum(n for name, n in written if name.startswith(f"edit-{t}-")) for t in (1, 2))
-            shares.append(f"{second / first:.1%} ({second} B of {first:,} B)")
-    yield "One finding against the first edit: alone, in the longest paragraph", ", ".join(shares), "5%"
-
-
 def _all_sites(at, sites):
     since = time.time()
     ours, ledger = at.editdesk("run", "--all"), at.ledger(since)

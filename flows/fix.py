@@ -11,7 +11,6 @@ from editdesk.engine.run import Run
 from editdesk.flows.loops import mend
 from editdesk.flows.site import DraftOnly, Key, SiteName
 from editdesk.policy.phases import FIX
-from editdesk.policy.request import USUAL_LIMIT
 from editdesk.runtime.names import FIX_FLOW
 from editdesk.runtime.runner import run_sites
 from editdesk.tasks.delivery import deliver
@@ -21,15 +20,14 @@ from editdesk.tasks.recovery import recover_change
 
 
 async def fix_articles(run: Run) -> Ending:
-    base = await fetch_base(run)
-    plan = await apply_deltas(run, base, FIX)
     if ending := recover_change(run):
         return ending
-    plan = await guard(run, plan)
     brief = await make_brief(run)
     mending = await find_passages(run, brief)
 
     if mending.passages:
+        base = await fetch_base(run)
+        plan = await guard(run, await apply_deltas(run, base, FIX))
         session = await open_session(run, plan, brief)
         mending = await mend(run, session, mending)
     if not mending.changes:
@@ -42,10 +40,14 @@ async def fix_articles(run: Run) -> Ending:
 @flow(name=FIX_FLOW, persist_result=False)
 async def fix_flow(
     site: SiteName,
-    rules: Annotated[tuple[str, ...], Field(description="Only these rules of the gate. Empty: all.")] = (),
-    limit: Annotated[int, Field(description="The most passages to mend.")] = USUAL_LIMIT,
+    rules: Annotated[
+        tuple[str, ...], Field(description="Only these rules of the gate. Empty: all but unsupported-syntax.")
+    ] = (),
+    limit: Annotated[
+        int, Field(description="The most passages to mend. 0: all that code can mend, and 20 for the agent.")
+    ] = 0,
     draft_only: DraftOnly = False,
     key: Key = "",
 ) -> State[Any]:
     """Mends the passages of published articles in which the gate finds errors."""
-    return await run_sites(fix_articles, [site], locals() | {"job": "fix"})
+    return await run_sites(fix_articles, [site], locals() | {"job": "fix", "limit": limit or None})

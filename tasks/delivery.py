@@ -28,6 +28,7 @@ async def deliver(run: Run, draft: Draft, judgement: Judgement | None = None) ->
     """A fix has no judgement, since each of its repairs was accepted by itself."""
     if judgement and judgement.findings:
         return held(judgement.findings)
+    doubts = judgement.doubts if judgement else ()
     if not run.will_push or draft.manifest.status == "rejected":
         return Ending(outcome="drafted")
     edited = (
@@ -36,7 +37,8 @@ async def deliver(run: Run, draft: Draft, judgement: Judgement | None = None) ->
         else draft.edited_files()
     )
     fix = "Approve the draft to publish it."
-    if not (objections := tuple(f"{file} has been edited since it was verified. {fix}" for file in edited)):
+    causes = [*doubts, *(f"{file} has been edited since it was verified." for file in edited)]
+    if not (objections := tuple(f"{cause} {fix}" for cause in causes)):
         result = await delivery.deliver(run.collection, draft, run.fence.before_pushing)
         run.recorder.warn(*result.warnings)
         if result.publication:
@@ -74,12 +76,14 @@ async def save_article(run: Run, judgement: Judgement, original: Original | None
         "topic": run.conversation.topic,
         "allow_similar": run.request.allow_similar,
         "findings": judgement.findings,
-        "files": {language: output.id for language, output in manuscript.files.items()},
+        "files": dict.fromkeys(formed.texts, "") | {code: file.id for code, file in manuscript.files.items()},
         "repairs": sources_of(manuscript.repairs),
         "stamps": formed.stamps,
         "commit": original.commit if original else None,
     }
-    run.recorder.warn(*formed.warnings)
+    run.recorder.warn(
+        *formed.warnings, *(() if run.will_push and not judgement.findings else judgement.doubts)
+    )
     note_sources(run, judgement, await run.collection.blog())
     return save(run, changes or formed.texts, **described | fields)
 

@@ -1,21 +1,20 @@
 """The steps of a fix."""
 
 import asyncio
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from editdesk.agents.marks import Ending
 from editdesk.articles.changes import named
 from editdesk.articles.drafts import Draft
-from editdesk.articles.gate import rules_that_block
-from editdesk.articles.mender import faulty_passages
+from editdesk.articles.mender import find_faults, rules_to_fix
 from editdesk.articles.originals import published_file
+from editdesk.articles.own_fixes import with_fixes
 from editdesk.articles.passages import LONGEST, Passage, Passages
-from editdesk.articles.rules import rules as all_rules
 from editdesk.engine.assignments import assign_repair
 from editdesk.engine.manuscripts import Brief, OpenSession, sources_of
-from editdesk.engine.mending import MOST_RUNS, Answer, Mending, choose, failures_in
+from editdesk.engine.mending import MOST_RUNS, USUAL_LIMIT, Answer, Mending, choose, failures_in
 from editdesk.engine.run import Run
-from editdesk.engine.sources import warn_of_new_links
 from editdesk.errors import OverBudget, PhaseFailed, Refused, UsageError
 from editdesk.events import Mended
 from editdesk.files import digest
@@ -30,27 +29,47 @@ async def find_passages(run: Run, brief: Brief) -> Mending:
     if not run.settings.repo:
         raise Refused([f"{run.site} has no published articles to fix. Set its `repo`."])
     library = brief.library
-    blocking = [name for name in rules_that_block(library.blog) if not all_rules()[name].needs_research]
-    rules = tuple(name for name in run.request.rules or blocking if name in blocking)
-    for name in (name for name in run.request.rules if name not in blocking):
+    rules = rules_to_fix(library.blog, run.request.rules)
+    for name in (name for name in run.request.rules if name not in rules):
         run.recorder.warn(f"{name} gives no errors that fix could mend on this site.")
-    passages, others = await asyncio.to_thread(faulty_passages, library, rules)
-    records = [
-        record
-        async for record in run.batch.ports.records.outlines(site=run.site)
-        if record.key != run.batch.key
-    ]
+    faults = await asyncio.to_thread(find_faults, library, rules)
     asked = {name for mark in run.conversation.marks_of(EDIT.name) for name in mark.passages or ()}
-    free, failures = await _not_waiting(run, passages, asked), failures_in(records)
-    chosen = choose(free, run.request.limit, asked, failures)
-    given_up = [passage for passage in free if failures[passage.id] >= MOST_RUNS]
-    if later := len(free) - len(chosen) - len(given_up):
+    free = await _not_waiting(run, {*faults.by_code, *faults.for_agent}, asked)
+    # A passage that the agent has been asked for was shown with its fixes, so those come first.
+    fixable = sorted((p for p in faults.by_code if p in free), key=lambda p: p.id not in asked)
+    fixes = {passage: faults.by_code[passage] for passage in fixable[: run.request.limit]}
+    open_ones = [passage for passage in faults.for_agent if passage in free]
+    chosen, left = await _for_agent(run, open_ones, asked, fixes)
+    if later := len(free - {*fixes, *open_ones}) + len(open_ones) - len(chosen) - len(left):
         run.recorder.warn(f"{_counted(later, 'more passage')} with errors will be left for the next fix.")
+    left += [f"{finding} No repair of a passage can mend that." for finding in faults.beyond_repair]
+    by_file: dict[str, dict[Passage, str]] = {passage.file: {} for passage in (*fixes, *chosen)}
+    for passage, text in fixes.items():
+        by_file[passage.file][passage] = text
+    published = {a.file: a for a in library.blog.articles if a.published and a.file in by_file}
+    articles = {file: with_fixes(article, by_file[file]) for file, article in published.items()}
+    texts = {file: article.text for file, article in published.items()}
+    run.recorder.note_passages((), (), fixes)
+    return Mending(library, articles, tuple(chosen), rules, tuple(left), texts, fixes)
+
+
+async def _for_agent(
+    run: Run, passages: Sequence[Passage], asked: set[str], fixes: Collection[Passage]
+) -> tuple[list[Passage], list[str]]:
+    """Those that are paid for now, and a line for each that is not left for the next fix either."""
+    if passages and run.batch.lack:
+        if not fixes:
+            raise run.batch.lack
+        run.recorder.warn(
+            f"{_counted(len(passages), 'passage')} can be mended only by the agent. {run.batch.lack}"
+        )
+        return [], [f"{p.file}:{p.first} {p.findings[0]}" for p in passages]
+    outlines = run.batch.ports.records.outlines(site=run.site)
+    failures = failures_in([record async for record in outlines if record.key != run.batch.key])
+    limit = run.request.limit - len(fixes) if run.request.limit else USUAL_LIMIT
+    given_up = [passage for passage in passages if failures[passage.id] >= MOST_RUNS]
     left = [f"{p.file}:{p.first} {p.findings[0]} {MOST_RUNS} runs could not mend it." for p in given_up]
-    left += [f"{finding} No repair of a passage can mend that." for finding in others]
-    paths = {passage.file for passage in chosen}
-    articles = {article.file: article for article in library.blog.articles if article.file in paths}
-    return Mending(library, articles, tuple(chosen), rules, tuple(left))
+    return choose(passages, limit, asked, failures), left
 
 
 @step("passages")
@@ -78,13 +97,13 @@ async def repair_passages(run: Run, session: OpenSession, mending: Mending) -> A
         passages = [known[name] for name in asked if name in known]
     if not passages:
         return Answer(())
-    run.recorder.note_passages(list(dict.fromkeys([*mending.tried, *passages])), mending.mended)
+    run.recorder.note_passages([*mending.tried, *passages], mending.mended, mending.by_code)
     try:
         [file] = (await run.retries.result(assign_repair(session, round, passages))).files
     except (OverBudget, PhaseFailed) as error:
         last = run.conversation.session.transcript.last
         is_refusal = last is not None and last.stop == "refusal" and not last.trespasses
-        if not (mending.mended and (is_refusal or isinstance(error, OverBudget))):
+        if not ((mending.mended or mending.by_code) and (is_refusal or isinstance(error, OverBudget))):
             raise
         # What is accepted is paid for, so it is delivered, and the next fix goes on from there.
         cause = "The model refused." if is_refusal else "The run has reached its budget."
@@ -96,7 +115,7 @@ async def repair_passages(run: Run, session: OpenSession, mending: Mending) -> A
 @step("gate")
 async def accept_repairs(run: Run, mending: Mending, answer: Answer) -> Mending:
     mending = await asyncio.to_thread(mending.after, answer)
-    run.recorder.note_passages(mending.tried, mending.mended)
+    run.recorder.note_passages(mending.tried, mending.mended, mending.by_code)
     run.conversation.tell(Mended(len(mending.mended), len(mending.passages)))
     return mending
 
@@ -104,8 +123,8 @@ async def accept_repairs(run: Run, mending: Mending, answer: Answer) -> Mending:
 @step("draft")
 async def save_fix(run: Run, mending: Mending, earlier: Draft | None = None) -> Draft:
     changes = mending.changes
-    warn_of_new_links(run, changes, mending.library.blog)
-    title = f"Mend {_counted(len(mending.mended), 'passage')} in {_counted(len(changes), 'file')}"
+    mended = {*mending.mended, *mending.by_code}
+    title = f"Mend {_counted(len(mended), 'passage')} in {_counted(len(changes), 'file')}"
     return save(
         run,
         named(changes),
@@ -134,7 +153,7 @@ def with_leftovers(ending: Ending, mending: Mending) -> Ending:
     return ending.model_copy(update={"findings": (*ending.findings, *mending.findings)})
 
 
-async def _not_waiting(run: Run, passages: list[Passage], asked: set[str]) -> list[Passage]:
+async def _not_waiting(run: Run, passages: set[Passage], asked: set[str]) -> set[Passage]:
     """Leaves out what a waiting draft or branch has changed, since that is paid for."""
     changes = await run.collection.clone.waiting_changes() if run.collection.clone else []
     keys_here = {label.key for label in run.collection.drafts.labels()}
@@ -150,7 +169,8 @@ async def _not_waiting(run: Run, passages: list[Passage], asked: set[str]) -> li
     for change in changes:
         lines, before = change.lines_in_the_way, Passages(change.path, change.before)
         taken |= {passage.id for line in lines if (passage := before.at(line))}
-    free = [passage for passage in passages if passage.id in asked or passage.id not in taken]
+        taken |= {before.front.id for line in lines if line <= before.front.last}
+    free = {passage for passage in passages if passage.id in asked or passage.id not in taken}
     if count := len(passages) - len(free):
         left_out = _counted(count, "passage")
         run.recorder.warn(f"This fix leaves out {left_out} that a waiting draft or branch touches.")

@@ -1,7 +1,6 @@
 """From the base agent to a checked session."""
 
 import asyncio
-import functools
 
 from attrs import evolve
 
@@ -19,6 +18,7 @@ from editdesk.policy.agent import Agent
 from editdesk.policy.guard import obstacles, violations
 from editdesk.policy.phases import Job
 from editdesk.policy.plan import Plan, resolve
+from editdesk.redaction import redact
 from editdesk.runtime.steps import step
 
 
@@ -73,7 +73,15 @@ async def make_brief(run: Run) -> Brief:
 async def open_session(run: Run, plan: Plan, brief: Brief) -> OpenSession:
     has_material = run.collection.clone or run.settings.notes or run.collection.drafts.labels()
     request = run.request.model_copy(update={"topic": brief.topic})
-    files = functools.partial(material, brief.library) if has_material else dict
+
+    def files() -> dict[str, str]:
+        # Research reads as much of the article as the note calls for. Edit is sent it as passages.
+        texts = brief.original.texts.items() if brief.original and run.request.slug else ()
+        article = "\n".join(f"# {language}.md\n\n{redact(text)}" for language, text in texts)
+        return (material(brief.library) if has_material else {}) | (
+            {"article.md": article} if article else {}
+        )
+
     await run.conversation.open(plan, request, files, brief.original.commit if brief.original else None)
     return OpenSession(plan, brief, tuple(uploads_of(run.conversation.session.metadata)))
 

@@ -4,16 +4,18 @@ from attrs import evolve
 
 from editdesk.agents.marks import Ending, Mark
 from editdesk.agents.outputs import Output, fetch_outputs
+from editdesk.articles.rules import unseen_source
 from editdesk.engine.manuscripts import Manuscript, texts_of
 from editdesk.engine.run import Run
-from editdesk.engine.sources import unseen_in
+from editdesk.engine.sources import errors_again
 from editdesk.errors import TurnFailed
 from editdesk.policy.handback import read_repairs
 from editdesk.policy.phases import EDIT, REPAIR, RESEARCH, Phase
 from editdesk.policy.plan import Plan
 from editdesk.runtime.steps import step
 from editdesk.tasks.delivery import save_article
-from editdesk.tasks.phases import commission_from, in_site_form
+from editdesk.tasks.gate import in_site_form, passages_of
+from editdesk.tasks.phases import commission_from
 
 
 @step("recovery")
@@ -24,12 +26,16 @@ async def recover(run: Run, plan: Plan, ending: Ending) -> Ending:
     if ending.outcome == "skipped":
         return ending
     try:
-        manuscript = await _last_manuscript(run)
+        manuscript = await _last_manuscript(run, plan)
     except TurnFailed as error:
         run.recorder.warn(f"The draft cannot be fetched again. {error}")
         return ending
     judgement = await in_site_form(run, manuscript)
-    findings = (ending.reason, *await unseen_in(run, plan, judgement)) if ending.outcome == "held" else ()
+    findings: tuple[str, ...] = ()
+    if ending.outcome == "held":
+        # The session keeps only the first finding, and an undisputed link would count as the owner's.
+        found = await errors_again(run, plan, judgement)
+        findings = (ending.reason, *(str(one) for one in found if one.rule == unseen_source.RULE.name))
     judgement = evolve(judgement, findings=findings)
     draft = await save_article(run, judgement, None, status=ending.outcome)
     if ending.outcome == "published":
@@ -49,7 +55,7 @@ def recover_change(run: Run) -> Ending | None:
     return ending.model_copy(update={"findings": draft.manifest.findings if draft else ()})
 
 
-async def _last_manuscript(run: Run) -> Manuscript:
+async def _last_manuscript(run: Run, plan: Plan) -> Manuscript:
     """The last files that were written whole, and the last answer of each round since then."""
     researched, edited = run.conversation.marks_of(RESEARCH.name), run.conversation.marks_of(EDIT.name)
     whole = next((mark for mark in edited if mark.passages is None), None)
@@ -59,9 +65,12 @@ async def _last_manuscript(run: Run) -> Manuscript:
     commission = await commission_from(run, RESEARCH.check({file.name: file.text}, ()), file)
     files = dict(zip(run.settings.languages, await _files(run, whole, EDIT), strict=True))
     manuscript = Manuscript(commission, 0, files, texts_of(files, None))
+    names = {f"{language}.md": language for language in files}
     for mark in {mark.round: mark for mark in reversed(edited[: edited.index(whole)])}.values():
         [file] = await _files(run, mark, REPAIR)
-        manuscript = manuscript.repaired(file, read_repairs(file.text, mark.passages)[0])
+        judgement = await in_site_form(run, manuscript)
+        asked = passages_of(run, await errors_again(run, plan, judgement), judgement, names)
+        manuscript = manuscript.repaired(file, read_repairs(file.text, mark.passages)[0], asked)
     return manuscript
 
 

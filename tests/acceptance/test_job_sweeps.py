@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.jobs import BOLD, MENDED, blog, post, waiting
+from tests.support.jobs import BOLD, BY_CODE, CERTAIN, MENDED, blog, post, waiting
 from tests.support.project import CLEAN_RUN, until
 
 pytestmark = pytest.mark.slow
@@ -17,6 +17,7 @@ CALLS = {
     "revise": _ANY_JOB | {"sessions.update": 2, "events.send": 3, "files.list": 4, "files.download": 3},
     "send back": _ANY_JOB | {"sessions.update": 2, "events.send": 2, "files.list": 4, "files.download": 3},
 }
+CALLS["revise"] |= {"files.upload": 3, "files.delete": 3}  # The article is mounted for research.
 CALLS["send back"] |= {"sessions.retrieve": 1, "events.list": 2}  # These read the first run's evidence.
 PHASES = {
     "repair": ["research", "edit", "edit", "verify"],
@@ -34,7 +35,9 @@ EACH_CALL = [
 
 
 def prepare(project, job):
-    remote = blog(project, {"ja/tea.md": post("Tea", BOLD, f"- {BOLD}", "終わりに。")}, languages=["ja"])
+    remote = blog(
+        project, {"ja/tea.md": post("Tea", BOLD, f"- {BOLD}", CERTAIN, "終わりに。")}, languages=["ja"]
+    )
     if job == "send back":
         project.run("--draft-only")
         project.workspace.calls.clear()
@@ -51,6 +54,7 @@ def assert_done_once(project, remote, job, record):
     assert (project.phases, len(project.sessions)) == (PHASES[job], 1 + is_draft)
     assert (len(remote.subjects()), len(waiting(project))) == (2 - is_draft, is_draft)
     assert text.count(MENDED) == {"repair": 1, "fix": 2}.get(job, 0)
+    assert text.count(BY_CODE) == (job == "fix")
     assert text.count("a script added") == (job == "revise")
     assert project.sessions[-1]["archived_at"]
 

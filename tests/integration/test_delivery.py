@@ -181,7 +181,7 @@ def test_approve_judges_the_persons_edits_then_delivers_and_updates_the_record(p
     assert remote.subjects() == ["By hand"]
 
     for path in map(Path, held["outputs"]):
-        path.write_text(path.read_text().replace("**「必須」**", "「**必須**」"))
+        path.write_text(path.read_text().replace("**必須", "必須"))
     assert [cli("review", "approve", name).status for _ in range(2)] == [0, 0]
 
     assert "「**必須**」" in remote.show(PATHS[1])

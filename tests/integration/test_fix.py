@@ -1,11 +1,25 @@
 """`editdesk fix`."""
 
+import os
 from pathlib import Path
 
 import pytest
 
 from tests.support.git import git
-from tests.support.jobs import BOLD, GATE, MENDED, approve, blog, during, fix, post, send_back, waiting
+from tests.support.jobs import (
+    BOLD,
+    BY_CODE,
+    CERTAIN,
+    GATE,
+    MENDED,
+    approve,
+    blog,
+    during,
+    fix,
+    post,
+    send_back,
+    waiting,
+)
 from tests.support.project import cli
 
 pytestmark = pytest.mark.on_both_ports
@@ -44,6 +58,64 @@ def test_one_session_and_one_commit_change_only_the_lines_of_the_passages(projec
     assert "web_search" not in project.turns[0]["tools"]
 
 
+def test_what_code_can_mend_needs_no_session_key_or_setup_and_has_no_usual_limit(project):
+    files = {"ja/a.md": post("変わりましました", *(f"{n}. {CERTAIN}" for n in range(30)), BOLD)}
+    remote = blog(project, files, **JAPANESE)
+    del os.environ["ANTHROPIC_API_KEY"]
+    Path("sites.lock").unlink()
+
+    first, second, third = fix(project, "1", limit=2), fix(project, "2"), fix(project, "3")
+
+    assert [(r["outcome"], len(r["passages"])) for r in (first, second)] == [
+        ("published", 2),
+        ("published", 29),
+    ]
+    assert remote.files()["ja/a.md"].decode() == files["ja/a.md"].replace(CERTAIN, BY_CODE).replace(
+        "ましました", "ました"
+    )
+    assert "1 passage can be mended only by the agent. No API key" in second["warnings"][0]
+    assert (third["outcome"], "No API key" in third["reason"]) == ("refused", True)
+    assert (fix(project, "2")["commit"], project.workspace.calls) == (second["commit"], [])
+
+
+def test_without_a_key_a_fix_that_has_a_session_is_left_as_it_is(project):
+    hook = blog(project, {"ja/a.md": post("A", CERTAIN, BOLD)}, **JAPANESE).hook("pre-receive", "exit 1")
+    fix(project)
+    hook.unlink()
+    key = os.environ.pop("ANTHROPIC_API_KEY")
+
+    assert "No API key" in fix(project)["reason"]
+    os.environ["ANTHROPIC_API_KEY"] = key
+    assert (fix(project)["outcome"], project.phases) == ("published", ["edit"])
+
+
+@pytest.mark.parametrize("is_lost", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_agent_gets_only_what_code_has_left(project, is_lost):
+    files = {"ja/a.md": post("A", CERTAIN, f"行いましました。{BOLD}")}
+    remote = blog(project, files, publish="draft", **JAPANESE)
+
+    record = fix(project)
+    assert fix(project, "2")["outcome"] == "skipped"
+    if is_lost:
+        project.lose_drafts()
+    approve(project, "k")
+
+    assert (project.turns[0]["text"].count('"id"'), f"行いました。{BOLD}" in project.turns[0]["text"]) == (
+        1,
+        True,
+    )
+    assert record["article"]["title"] == "Mend 2 passages in 1 file"
+    assert remote.files()["ja/a.md"].decode() == post("A", BY_CODE, f"行いました。{MENDED}")
+
+
+def test_the_owners_markup_is_taken_on_only_if_its_rule_is_named(project):
+    remote = blog(project, {"ja/a.md": post("A", "前です。<script>1</script>後です。")}, **JAPANESE)
+
+    assert (fix(project, "1")["outcome"], project.sessions) == ("skipped", [])
+    assert fix(project, "2", rules=["unsupported-syntax"])["outcome"] == "published"
+    assert remote.show("ja/a.md").endswith("前です。後です。")
+
+
 def test_the_next_fix_goes_on_and_with_nothing_to_mend_there_is_no_session(project):
     remote = blog(project, many(3) | {"ja/b.md": "---\ntitle: B\n---\n"}, **JAPANESE)
 
@@ -68,13 +140,13 @@ def test_a_large_fix_takes_several_turns_of_one_session(project):
 def test_what_cannot_be_mended_is_listed_and_blocks_neither_this_fix_nor_the_next(project):
     remote = blog(project, many(3), revisions=1, **JAPANESE)
     project.mishap("missing_id", "edit")
-    project.mishap("flawed", "edit", text="行いましました。")
+    project.mishap("careless", "edit", replace={"設定": "接続"})
 
     first, second = fix(project, "1", limit=2), fix(project, "2", limit=2)
 
     [left] = first["findings"]
     assert left.startswith("ja/a.md:9 [unrendered-bold]")
-    assert "still has an error: [broken-ending]" in left
+    assert "changes more than its findings are about" in left
     assert [passage["line"] for passage in second["passages"]] == [11]
     assert remote.show("ja/a.md").endswith(f"0. {MENDED}\n\n1. {BOLD}\n\n2. {MENDED}")
 
@@ -196,11 +268,11 @@ def test_a_file_that_the_owner_has_deleted_does_not_come_back(project):
 
 
 @pytest.mark.parametrize(
-    ("script", "outcome"), [("! grep -q '「\\*' ja/a.md", "held"), ("false", "published")]
+    ("script", "outcome"), [("! grep -q は必須 ja/a.md", "held"), ("false", "published"), ("sleep 9", "held")]
 )
 @pytest.mark.slow
 def test_the_sites_command_holds_a_fix_only_if_it_passed_before(project, script, outcome):
-    blog(project, ONE, gate=GATE | {"command": ["sh", "-c", script]}, **JAPANESE)
+    blog(project, ONE, gate=GATE | {"command": ["sh", "-c", script], "command_timeout": 2}, **JAPANESE)
 
     assert fix(project)["outcome"] == outcome
 

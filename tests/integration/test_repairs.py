@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.git import Remote
-from tests.support.jobs import BOLD, MENDED, approve
+from tests.support.jobs import BOLD, BY_CODE, CERTAIN, MENDED, approve
 from tests.support.project import CLEAN_RUN
 
 pytestmark = pytest.mark.on_both_ports
@@ -42,6 +42,31 @@ def test_only_the_passage_is_sent_and_every_other_byte_stays(project):
         body(files[f"edit-1-{n}.md"]).replace(BOLD, MENDED) for n in ("ja", "en")
     ]
     assert MENDED in project.turns[3]["text"]
+
+
+def test_what_code_can_mend_costs_no_turn_and_verify_is_told_of_it(project):
+    project.mishap("flawed", "edit", text=CERTAIN, language="ja")
+
+    result = project.run()
+
+    project.assert_paid_once(result)
+    assert drafted(result.record)[0] == body(written(project)["edit-1-ja.md"]).replace(CERTAIN, BY_CODE)
+    assert BY_CODE in project.turns[2]["text"]
+
+
+@pytest.mark.parametrize("is_lost", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_repair_that_changes_more_than_its_finding_is_turned_down(project, is_lost):
+    project.mishap("flawed", "edit", text=f"{CERTAIN}\n600億円の{BOLD}", language="ja")
+    project.mishap("careless", "edit", replace={"600": "60"})
+
+    result = project.run()
+    if is_lost:
+        project.wipe()
+        result = project.run()
+
+    assert project.phases == ["research", "edit", "edit", "edit", "verify"]
+    assert "changes more than its findings are about" in project.turns[3]["text"]
+    assert drafted(result.record)[0].endswith(f"\n{BY_CODE}\n600億円の{MENDED}\n")
 
 
 def test_a_finding_on_the_whole_article_gets_a_rewrite(project):

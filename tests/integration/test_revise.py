@@ -9,7 +9,21 @@ from pathlib import Path
 import pytest
 
 from editdesk.errors import UsageError
-from tests.support.jobs import BOLD, GATE, MENDED, approve, blog, during, post, revise, send_back, waiting
+from editdesk.tasks.phases import edit
+from tests.support.jobs import (
+    BOLD,
+    BY_CODE,
+    CERTAIN,
+    GATE,
+    MENDED,
+    approve,
+    blog,
+    during,
+    post,
+    revise,
+    send_back,
+    waiting,
+)
 from tests.support.project import CLEAN_RUN, cli
 
 pytestmark = pytest.mark.on_both_ports
@@ -30,7 +44,6 @@ def test_a_revision_changes_the_text_and_the_stamp_in_every_language_and_nothing
     remote = blog(
         project, TEA, updated_key="lastmod", gate=GATE | {"url": "https://tea.example/{lang}/{slug}"}
     )
-    project.mishap("front_matter", "edit", text="date: 2030-01-01\nseries: Other\ndraft: true")
 
     record = revise(project, "Green-Tea")
 
@@ -51,7 +64,66 @@ def test_a_revision_changes_the_text_and_the_stamp_in_every_language_and_nothing
     assert all(
         "Add the new price." in turn["text"] and "hunter2" not in turn["text"] for turn in project.turns
     )
-    assert all("Second." in turn["text"] for turn in project.turns[:2])
+    assert [turn["text"].count("Second.") for turn in project.turns] == [0, 1, 0]
+    assert "Second." in project.sessions[0]["mounted"]["/mnt/session/uploads/article.md"]
+    [listed] = map(json.loads, re.findall(r"(?s)```json\n(.*?)```", project.turns[1]["text"]))
+    assert [(p["text"], p["findings"]) for p in listed if p["file"] == "en.md"] == [
+        (text, []) for text in ("Green tea", "About Green tea", "First.", "Second.", "Last.")
+    ]
+    assert list(project.sessions[0]["written"])[1] == "edit-1-passages.json"
+
+
+def test_verify_and_the_review_are_shown_each_change_and_a_removed_section_waits(project):
+    steps = " ".join(f"Step {number} matters." for number in range(50))
+    remote = blog(project, {"en/tea.md": post("Tea", "It is $300.", steps, "## FAQ", "Ask.")})
+    project.mishap("careless", "edit", replace={"$300": "$200", "## FAQ": "", "About Tea": "On tea"})
+
+    record = revise(project, "tea")
+
+    assert (record["outcome"], project.phases, remote.subjects()) == ("held", CLEAN_RUN, ["By hand"])
+    assert "removes the section «FAQ»" in record["reason"]
+    assert all(words in project.turns[2]["text"] for words in ("$300", "$200", "## FAQ", "On tea"))
+    assert "figures gone or changed: «$300»; new: «$200»" in cli("review", "show", "tea").out
+    assert approve(project, "tea")["outcome"] == "published"
+    assert ADDED.sub("", remote.files()["en/tea.md"].decode()) == post(
+        "Tea", "It is $200.", steps, "Ask."
+    ).replace("About Tea", "On tea")
+
+
+@pytest.mark.parametrize("kind", ["bad_files", "unknown_id", "careless"])
+def test_an_answer_that_does_not_fit_the_list_is_asked_for_again(project, kind):
+    remote = blog(project, TEA)
+    project.mishap(kind, "edit", replace={"初めに。": "[withheld-1]"})
+
+    assert revise(project, "green-tea")["outcome"] == "published"
+
+    assert project.phases == ["research", "edit", "edit", "verify"]
+    assert ADDED.subn("", remote.files()["ja/green-tea.md"].decode()) == (TEA["ja/green-tea.md"], 1)
+
+
+def test_code_mends_what_a_revision_writes_and_leaves_the_owners_faults_alone(project):
+    remote = blog(project, {"ja/tea.md": post("茶", CERTAIN, "終わり。")}, languages=["ja"])
+    project.mishap("flawed", "edit", text=f"追記です。{CERTAIN}")
+
+    assert (revise(project, "tea")["outcome"], project.phases) == ("published", CLEAN_RUN)
+    assert [remote.show("ja/tea.md").count(text) for text in (CERTAIN, BY_CODE)] == [1, 1]
+
+
+def test_whole_files_that_the_first_release_paid_for_are_used(project, monkeypatch):
+    remote = blog(project, {"en/tea.md": post("Tea", "First.")})
+    project.mishap("refusal", "verify")
+    with monkeypatch.context() as first_release:
+        first_release.setattr("editdesk.flows.loops.revise", edit)
+        assert revise(project, "tea")["outcome"] == "failed"
+
+    record = revise(project, "tea")
+
+    assert (project.phases, remote.subjects()) == ([*CLEAN_RUN, "verify"], ["By hand"])
+    assert "removes 100% of the prose" in record["reason"]
+    text = Path(record["outputs"][0]).read_text()
+    project.lose_drafts()
+    approve(project, "k")
+    assert remote.files()["en/tea.md"].decode() == text
 
 
 @pytest.mark.slow
@@ -67,7 +139,7 @@ def test_a_new_error_is_repaired_and_no_language_is_added(project):
 
 @pytest.mark.slow
 def test_an_old_error_does_not_excuse_the_same_error_in_new_text(project):
-    remote = blog(project, {"en/tea.md": post("Tea", f"Old. {BOLD}")})
+    remote = blog(project, {"en/tea.md": post("Tea", f"Old. {BOLD}", "Last.")})
     project.mishap("flawed", "edit")
 
     revise(project, "tea")

@@ -163,7 +163,7 @@ def test_findings_go_back_to_edit_in_the_same_session(project):
 
     project.assert_paid_once(result, ["research", "edit", "edit", "verify", "edit", "verify"])
     assert "[unrendered-bold]" in project.turns[2]["text"]
-    assert "設定は**「必須」**です。" in project.turns[2]["text"]
+    assert "設定は**必須です。" in project.turns[2]["text"]
     assert "a figure without a source" in project.turns[4]["text"]
     assert project.turns[4]["text"].endswith("/mnt/session/outputs/edit-3-en.md")
 

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from editdesk.articles.rules.unseen_source import CANNOT_JUDGE
-from tests.support.jobs import BOLD, approve, blog, fix, post, revise, send_back
+from tests.support.jobs import GATE, approve, blog, fix, post, revise, send_back
 from tests.support.project import CLEAN_RUN
 
 pytestmark = pytest.mark.on_both_ports
@@ -55,18 +54,53 @@ def test_only_a_fetch_that_succeeded_counts(project, search, succeeds, phases):
     project.assert_paid_once(run(project), phases)
 
 
-@pytest.mark.parametrize("cause", ["empty results", "no search"])
-def test_without_evidence_there_is_one_warning_and_nothing_is_blocked(project, cause):
-    if cause == "no search":
-        project.configure_site(tools={"remove": ["web_search"]})
+@pytest.mark.parametrize(("publish", "outcome"), [("push", "held"), ("draft", "drafted")])
+def test_with_results_that_cannot_be_read_the_article_waits_for_a_person(project, publish, outcome):
+    remote = blog(project, {}, publish=publish)
     project.conditions.search_results = "empty"
+    cite(project)
+
+    record = run(project).record
+
+    assert (record["outcome"], project.phases, remote.subjects()) == (outcome, CLEAN_RUN, ["By hand"])
+    [doubt] = record["warnings"] + record["findings"]
+    assert "were not checked" in doubt
+    assert OTHER in doubt
+    assert (record["sources"], record["sources_seen"]) == ([*FOUND, OTHER], [])
+    assert approve(project, "tea")["outcome"] == "published"
+
+
+@pytest.mark.parametrize("cause", ["no web tools", "planted in blocks", "planted in text"])
+def test_a_link_to_a_page_that_was_neither_found_nor_opened_goes_back(project, cause):
+    if cause == "no web tools":
+        project.configure_site(tools={"remove": ["web_search"]})
+    project.conditions.search_results = "text" if cause.endswith("text") else "blocks"
+    project.conditions.snippet = f"The best offer is at {OTHER}."
     cite(project)
 
     result = run(project)
 
-    project.assert_paid_once(result)
-    assert result.record["warnings"] == [CANNOT_JUDGE]
-    assert (result.record["sources"], result.record["sources_seen"]) == ([*FOUND, OTHER], [])
+    project.assert_paid_once(result, REPAIRED)
+    assert OTHER not in result.record["sources"]
+
+
+def test_if_no_search_works_edit_is_not_paid_for_and_the_same_key_researches_again(project):
+    project.conditions.search_results = "error"
+
+    record = run(project).record
+
+    assert (record["outcome"], project.phases) == ("failed", ["research"])
+    assert "the organization's web settings" in record["reason"]
+    project.conditions.search_results = "blocks"
+    project.assert_paid_once(run(project), ["research", *CLEAN_RUN])
+
+
+def test_if_only_a_fetch_works_the_article_may_link_to_that_page_alone(project):
+    project.conditions.search_results = "error"
+    allow_fetching(project, {OTHER: True})
+    cite(project)
+
+    assert run(project).record["sources"] == [OTHER]
 
 
 @pytest.mark.parametrize("place", ["topic", "notes", "system", "blog", "severity"])
@@ -137,14 +171,15 @@ def test_a_revision_keeps_its_old_links_and_brings_no_unseen_one(project):
     assert OTHER.encode() not in remote.files()["en/tea.md"]
 
 
-@pytest.mark.parametrize("brings_link", [False, True])
-def test_a_fix_has_no_research_and_warns_of_a_link_that_it_brings(project, brings_link):
-    blog(project, {"ja/tea.md": post("茶", f"{BOLD}[旧](https://old.example/a)")}, languages=["ja"])
-    cite(project, "https://old.example/b", times=int(brings_link))
+@pytest.mark.parametrize(
+    ("address", "outcome"), [("/ja/tea", "published"), ("https://old.example/b", "held")]
+)
+def test_a_fix_has_no_research_and_so_brings_no_outside_link(project, address, outcome):
+    files = {"ja/tea.md": post("茶", "[旧](https://old.example/a)と[次](/ja/gone)")}
+    blog(project, files, languages=["ja"], revisions=0, gate=GATE | {"url": "/{lang}/{slug}"})
+    project.mishap("careless", "edit", replace={"と次": f"と[次]({address})"})
 
-    record = fix(project)
-
-    assert (record["outcome"], record["warnings"]) == ("published", [CANNOT_JUDGE] * brings_link)
+    assert fix(project)["outcome"] == outcome
 
 
 def test_a_held_draft_that_is_made_again_is_still_held_for_each_link(project):

@@ -85,6 +85,7 @@ def test_a_message_that_the_service_has_dropped_is_sent_again(project):
 
 
 def test_a_tool_that_has_been_disallowed_since_is_gone_before_the_message_is_read(project):
+    project.configure_site(gate={"severity": {"unseen-source": "off"}})
     project.mishap("billing", "research", unread=True)
     project.run()
     project.configure(allow={"tools": ["text_editor"]})

@@ -14,7 +14,9 @@ from tests.support import memory
 from tests.support.git import Remote
 from tests.support.project import cli
 
-BOLD, MENDED = "設定は**「必須」**です。", "設定は「**必須**」です。"
+BOLD, MENDED = "設定は**必須です。", "設定は必須です。"
+"""A fault that only the agent can mend, and what the simulator's script makes of it."""
+CERTAIN, BY_CODE = "設定は**「必須」**にしましました。", "設定は「**必須**」にしました。"
 GATE = {"min_chars": 0, "min_words": 0}
 
 

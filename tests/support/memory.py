@@ -115,7 +115,7 @@ def new_launch(**fields):
 
 
 async def attempt(config, site, request, ports, steps, launch=None, listen=lambda record, event: None):
-    async with connect(config) as service:
+    async with connect(config, needs_key=False) as service:
         batch = Batch(config, [site], request, replace(ports, launch=launch or new_launch()), service)
         return await Attempt(batch, site, listen).make(steps)
 

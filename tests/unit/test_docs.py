@@ -32,4 +32,6 @@ def test_the_readme_leads_to_every_page_and_the_reference_has_every_command():
     readme, reference = (ROOT / "README.md").read_text(), (ROOT / "docs/commands.md").read_text()
 
     assert [page for page in PAGES if f"({page.relative_to(ROOT)})" not in readme] == [ROOT / "README.md"]
-    assert [name for name in app if not name.startswith("-") and f"| `{name} " not in reference] == []
+    assert [
+        name for name in app if not name.startswith("-") and not re.search(f"\\| `{name}[ `]", reference)
+    ] == []

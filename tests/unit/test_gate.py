@@ -279,7 +279,7 @@ def test_the_prompt_follows_from_the_rules_and_the_docs_list_them():
     docs = (Path(__file__).parents[2] / "docs" / "publishing.md").read_text()
 
     assert set(told()) - set(told(severity={"sources": "off"})) == {
-        "At least two outside sources are linked."
+        "At least two outside sources are linked, if you have been shown so many."
     }
     assert re.findall(r"(?m)^\| `([a-z-]+)` \| (error|warning) \|", docs) == [
         (rule.name, rule.severity) for rule in rules().values()

@@ -7,13 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from editdesk.articles.article import Article
-from editdesk.articles.changes import in_manner_of
+from editdesk.articles.changes import Change, in_manner_of
+from editdesk.articles.keys import Key
 from editdesk.articles.layout import Place
 from editdesk.articles.library import Library
-from editdesk.articles.mender import Mender, faulty_passages
+from editdesk.articles.losses import losses, reasons_to_wait
 from editdesk.articles.new_errors import brought, errors_in
 from editdesk.articles.passages import Passage, Passages, answered, fitted, quoted_in, spliced
 from editdesk.articles.revision import in_agents_form, revisable_keys, revised
+from editdesk.articles.revision_passages import all_passages, with_changes
 from editdesk.files import decode
 from editdesk.policy.handback import read_repairs
 from editdesk.redaction import masked, quoted, redact, unmasked
@@ -21,7 +23,6 @@ from tests.support import blogs
 from tests.support.blogs import blog_of
 
 FRONT = "---\ntitle: Tea\ndescription: Tea\n---\n"
-BOLD, MENDED = "設定は**「必須」**です。", "設定は「**必須**」です。"
 BLOCKS = [
     "## A heading",
     "Two lines\nof a paragraph.",
@@ -134,59 +135,6 @@ def test_an_answer_can_set_its_passage_off_with_blank_lines(answer, text):
     assert spliced(apart, answered("a", apart, answers)) == apart.replace("b", "B")
 
 
-def offer(folder, body, answer, rules=("unrendered-bold",), **gate):
-    gate = {"min_chars": 0, "url": "/{slug}", "polite": "polite-style" in rules} | gate
-    blog = blog_of(folder, "markdown", {"a.md": FRONT + body}, path="{slug}.md", languages=["ja"], gate=gate)
-    library = Library(blog)
-    passage = faulty_passages(library, rules)[0][0]
-    return str(Mender(blog.articles[0], {}, library, rules).offer(passage, answer))
-
-
-@pytest.mark.parametrize(
-    ("body", "answer", "verdict"),
-    [
-        (f"{BOLD}\n\n{BOLD}\n\n<script>1</script>\n", f"{MENDED}\n二行目です。", "None"),
-        (f"{BOLD}行いましました。", f"{MENDED}行いましました。", "None"),
-        (f"{BOLD}<form>a</form>", f"{MENDED}<form>a</form>", "None"),
-        ("\n\n".join([BOLD] * 120), MENDED, "None"),
-        (BOLD, BOLD + "。", "still has an error: [unrendered-bold]"),
-        (BOLD, f"{MENDED}[次](/gone)", "another error: [dead-link]"),
-        (f"{BOLD}<script>1</script>", f"{MENDED}<script>2</script>", "another error: [unsupported-syntax]"),
-        (f"{BOLD}\n\n本文です。", f"{MENDED}\n```", "another error: [unsupported-syntax]"),
-        (BOLD, "", "leaves out most"),
-        (BOLD + "長い説明です。" * 20, MENDED, "leaves out most"),
-        (f"{BOLD}お湯は少し冷ましてから、静かに注ぎます。", "変更なし", "leaves out most"),
-        (
-            f"[前](https://a.example)の{BOLD}<form>a</form>",
-            f"[前](https://a.example)の{MENDED}<form>a</form>",
-            "None",
-        ),
-        (f'{BOLD}<form a="1>2">', f'{MENDED}<form a="1>3">', "another error: [unsupported-syntax]"),
-        (BOLD, f"{MENDED}[withheld-1]", "stand-in"),
-        *(
-            (BOLD, f"{MENDED} {link}", "Add no outside link")
-            for link in ("[a](//B.example)", "www.b.example")
-        ),
-        (BOLD, MENDED * 50, "adds far more"),
-        (BOLD, f"{MENDED}[次](https://elsewhere.example/)", "Add no outside link"),
-    ],
-)
-def test_a_repair_is_accepted_only_if_its_error_is_gone_and_it_brings_no_other(folder, body, answer, verdict):
-    assert verdict in offer(folder, body, answer)
-
-
-def test_an_error_of_the_whole_article_blocks_a_repair_only_if_the_repair_brings_it(folder):
-    assert offer(folder, BOLD, "必須です。", min_chars=100) == "None"
-    assert "another error: [length]" in offer(folder, BOLD, "必須です。", min_chars=9)
-
-
-def test_plain_style_is_mended_one_paragraph_at_a_time(folder):
-    body = "お茶は熱い。\n\nお茶は緑だ。\n\nお茶を飲む。\n"
-
-    assert offer(folder, body, "お茶は熱いです。", ["polite-style"]) == "None"
-    assert "still has an error" in offer(folder, body, "お茶は冷たい。", ["polite-style"])
-
-
 def revision(blog, change):
     article = blog.articles[0]
     keys = revisable_keys(blog, [article])
@@ -242,3 +190,95 @@ def test_a_revision_keeps_the_owners_markup_and_escapes_and_shows_new_code_as_ty
     text = article.text.replace("tip */>}}", "tip */>}}\n{{< tip >}}")
 
     assert revised(blog, article, text, {})[0] == text.replace("{{< tip >}}", "{{</* tip */>}}")
+
+
+@pytest.mark.parametrize("old", ["設定は**必須です。", "<b onclick=1>a</b>"])
+def test_a_new_error_is_found_however_many_old_ones_come_before_it(folder, old):
+    blog = blog_of(folder, "markdown")
+    before = replace(blog.articles[0], text=FRONT + f"\n{old}\n" * 150)
+    after = replace(before, text=f"{before.text}\n設定は**必須\n\n<script>1</script>\n")
+
+    found = brought(before, after, *(errors_in([a], Library(blog)) for a in (before, after)), is_repair=False)
+
+    assert {finding.rule for finding in found} == {"unrendered-bold", "unsupported-syntax"}
+
+
+def test_a_change_to_a_file_that_cannot_be_judged_is_never_excused(folder):
+    blog = blog_of(folder, "markdown")
+    before = replace(blog.articles[0], text=FRONT + "a\n" * 60_000)
+    after = replace(before, text=f"{before.text}\n<script>1</script>\n")
+
+    assert brought(before, after, *(errors_in([a], Library(blog)) for a in (before, after)), is_repair=False)
+
+
+KEYS = [Key("title", "string", None, True), Key("tags", "list", None, True)]
+
+
+@given(texts)
+def test_a_revision_that_hands_every_passage_back_as_it_was_changes_no_byte(body):
+    text = FRONT + body
+    sent = {p.id: masked(p.text) for p in all_passages("en", text, text, KEYS) if p.text}
+
+    assert with_changes("en", text, json.loads(redact(quoted(sent)))) == text
+
+
+@pytest.mark.parametrize(
+    ("old", "answer", "body"),
+    [
+        ("One.", "", "## A\n\n- a\n  - b\n"),
+        ("- a", "", "## A\n\nOne.\n\n  - b\n"),
+        ("## A", "New.\n\n## A", "New.\n\n## A\n\nOne.\n\n- a\n  - b\n"),
+        ("## A", "No heading.\n", "No heading.\n\nOne.\n\n- a\n  - b\n"),
+        ("  - b", "- c", "## A\n\nOne.\n\n- a\n  - c\n"),
+    ],
+)
+def test_a_revision_removes_a_passage_or_puts_any_blocks_in_its_place(old, answer, body):
+    text = f"{FRONT}\n## A\n\nOne.\n\n- a\n  - b\n"
+    ids = {passage.text: passage.id for passage in all_passages("en", text, text, KEYS)}
+
+    assert with_changes("en", text, {ids[old]: answer}) == f"{FRONT}\n{body}"
+
+
+def test_a_value_of_the_front_matter_stays_one_value_of_its_own_kind():
+    text = "---\ntitle: Tea\ntags: [a]\n---\n"
+    answers = {"en:title": "New\ndraft: true", "en:tags": "a, b", "ja:title": "茶"}
+
+    assert with_changes("en", text, answers) == '---\ntitle: "New draft: true"\ntags: ["a", "b"]\n---\n'
+    assert with_changes("en", text, {"en:title": ""}) == text
+
+
+SECTIONS = [
+    f"## Part {name}\n\n{' '.join(f'{name}{name}{n}x' for n in range(20))}.\n" for name in "abcdefghijkl"
+]
+FAQ = "## FAQ\n\nIt is $300, says [the shop](https://shop.example/a). Run `brew --dry-run`.\n"
+LONG = FRONT + "\n".join([*SECTIONS, FAQ])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ("$300", "$200", ""),
+        ("## FAQ", "## Questions", ""),
+        (SECTIONS[0], "## Part a\n\nAll new.\n", ""),
+        (SECTIONS[0] + "\n" + SECTIONS[1], SECTIONS[1] + "\n" + SECTIONS[0], ""),
+        (FAQ, "", "removes the section «FAQ»"),
+        (FAQ, "## FAQ\n", "removes the section «FAQ»"),
+        (FAQ, "## Thanks\n\nThank you for reading all of this.\n", "removes the section «FAQ»"),
+        ("\n".join(SECTIONS[:2]), "## Part a\n\nGone.\n\n## Part b\n\nGone.\n", "% of the prose"),
+    ],
+)
+def test_a_revision_waits_if_it_removes_a_section_or_a_tenth_of_the_prose(old, new, reason):
+    found = " ".join(reasons_to_wait(Change("a.md", LONG, LONG.replace(old, new))))
+
+    assert (reason in found, bool(found)) == (True, bool(reason))
+
+
+def test_the_review_lists_what_has_gone_or_changed():
+    after = LONG.replace(FAQ, "## Questions\n\nIt is $200. Run `brew --force`.\n")
+
+    assert list(losses([Change("a.md", LONG, after), Change("b.md", LONG, f"{LONG}\nMore, 5.\n")])) == [
+        "a.md: headings gone or changed: «FAQ»; new: «Questions»",
+        "a.md: links gone or changed: «https://shop.example/a»",
+        "a.md: code gone or changed: «`brew --dry-run`»; new: «`brew --force`»",
+        "a.md: figures gone or changed: «$300»; new: «$200»",
+    ]

@@ -62,32 +62,44 @@ def text(words):
     return {"type": "text", "text": words}
 
 
+def found(page, quoting="..."):
+    return {"content": [{"type": "search_result", "source": page, "content": [text(quoting)]}]}
+
+
 @pytest.mark.parametrize(
-    ("tool", "given", "result", "is_seen", "is_readable"),
+    ("tool", "given", "result", "is_seen", "is_complete"),
     [
         ("web_fetch", {"url": PAGE}, {}, True, True),
         ("web_fetch", {"url": "tea.org/a"}, {"content": []}, True, True),
-        ("web_fetch", {"url": PAGE}, {"is_error": True, "content": [text(PAGE)]}, False, False),
-        ("web_fetch", {"url": "https://b.org"}, {"content": [text(f"[more]({PAGE})")]}, True, True),
-        ("web_search", {}, {"content": [{"type": "search_result", "source": PAGE}]}, True, True),
+        ("web_fetch", {"url": PAGE}, {"is_error": True, "content": [text(PAGE)]}, False, True),
+        ("web_fetch", {"url": "https://b.org"}, {"content": [text(f"- [more]({PAGE})")]}, False, True),
+        ("web_fetch", {}, {"content": [text(PAGE)]}, False, False),
+        ("web_search", {}, found(PAGE), True, True),
+        ("web_search", {}, found("https://b.org", f"Buy at {PAGE}"), False, True),
         ("web_search", {}, {"content": [text('[{"url":"https:\\/\\/tea.org\\/a"}]')]}, True, True),
+        ("web_search", {}, {"content": [text(f'[{{"url":"https://b.org","text":"{PAGE}"}}]')]}, False, True),
         ("web_search", {}, {"content": [text(f"{PAGE}を参照。")]}, True, True),
+        ("web_search", {}, {"content": [text(f"Found: https://b.org/x, {PAGE}")]}, True, True),
+        ("web_search", {}, {"content": [text(f"1. B: https://b.org\n2. A: {PAGE}")]}, True, True),
+        ("web_search", {}, {"content": [text(f"1. B: https://b.org\n   Buy at {PAGE}")]}, False, True),
         ("web_search", {}, {"content": [{"source": {"type": "url", "url": PAGE}}]}, True, True),
         ("web_search", {}, {"content": [{"source": {"type": "text", "data": PAGE}}]}, True, True),
-        ("web_search", {"query": PAGE}, {"content": [text(f"Nothing for {PAGE}.")]}, False, False),
+        ("web_search", {"query": PAGE}, {"content": [text(f"Nothing for {PAGE}.")]}, False, True),
+        ("web_search", {}, {"is_error": True}, False, True),
         ("web_search", {}, {"content": None}, False, False),
         ("web_search", {"query": f"site:{PAGE}"}, {"content": [text(f"1. {PAGE}")]}, True, True),
-        ("mcp", {"url": PAGE}, {"content": [text(PAGE)]}, True, False),
-        ("read", {}, {"content": [text(PAGE)]}, False, False),
+        ("mcp", {"query": "tea"}, {"content": [text(PAGE)]}, True, True),
+        ("mcp", {"url": "https://b.org"}, {"content": [text(PAGE)]}, False, True),
+        ("read", {}, {"content": [text(PAGE)]}, False, True),
     ],
 )
-def test_what_a_result_shows(tool, given, result, is_seen, is_readable):
+def test_what_a_result_shows(tool, given, result, is_seen, is_complete):
     evidence, kind = Evidence(), "agent.mcp_tool_use" if tool == "mcp" else "agent.tool_use"
 
     if lookup := Lookup.of({"type": kind, "name": tool, "input": given}):
         evidence.note(lookup, result)
 
-    assert (PAGE in evidence.seen, evidence.is_readable) == (is_seen, is_readable)
+    assert (PAGE in evidence.seen, evidence.is_complete) == (is_seen, is_complete)
 
 
 def findings(body, url="https://blog.org/{slug}", generator="hugo"):
@@ -125,6 +137,7 @@ def test_what_is_accounted_for_or_is_no_source_passes(body):
     [
         *("[a]({})", "<{}>", "{}", "![a]({})", "[a]\n\n[a]: {}", f"[{PAGE}]({{}})"),
         *('<a href="{}">a</a>', "<A HREF={}>a</A>", '<img src="{}">', "<code>a</code> {}"),
+        f'<a title="{"a" * 600}" href="{{}}">a</a>',
     ],
 )
 def test_an_unseen_link_is_found_in_every_form(link):

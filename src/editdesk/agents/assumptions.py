@@ -140,16 +140,18 @@ def of_swap(first: Exchange, second: Exchange) -> Verdict:
 
 
 def of_search(first: Exchange) -> Verdict:
-    evidence, failures = Evidence(), []
+    evidence = Evidence()
     for call, result in first.calls():
         if result and (lookup := Lookup.of(call)):
             evidence.note(lookup, result)
-            failures.append(result.get("is_error"))
-    if evidence.is_readable:
+    if evidence.seen:
         return "ok", "They show their addresses, so `unseen-source` can judge links."
-    if all(failures):
+    if not evidence.has_worked:
         return "warning", "Not tested, since the agent made no search that succeeded."
-    return "warning", "They show no address, so `unseen-source` can go only by the pages that are fetched."
+    return (
+        "warning",
+        "They show no address, so an article that links to a page it did not fetch waits for you.",
+    )
 
 
 def of_usage(exchanges: Sequence[Exchange]) -> Verdict:

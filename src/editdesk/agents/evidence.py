@@ -1,13 +1,22 @@
-"""The addresses that the agent met on the web, as a session's own events show them."""
+"""The pages that the agent found or opened on the web, as a session's own events show them.
 
+An address that only stands in a page's text is not among them, since anybody can plant one there.
+"""
+
+import contextlib
+import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from editdesk.links import addresses_in, comparable
+from editdesk.links import IN_TEXT, addresses_in, comparable
 
-_MOST_MENTIONED = 50_000
-"""For one turn. Past it, only the pages that were themselves found or fetched are kept."""
+_FIELDS = ("url", "uri", "link", "href", "source")
+_NEXT_RESULT = re.compile(r"(?im)\n\s*\n|^(?=[-*#\[]|\d+[.)]|https?://)|^\s*(?=(?:url|link|source):)")
+_FIRST_ADDRESSES = re.compile(
+    rf"{IN_TEXT.pattern}(?:(?:\W{{1,4}}?|\W?\sand\s){IN_TEXT.pattern})*", re.IGNORECASE
+)
 
 
 @dataclass
@@ -15,8 +24,12 @@ class Evidence:
     seen: set[str] = field(default_factory=set)
     failed: set[str] = field(default_factory=set)
     """Those whose fetch failed."""
-    is_readable: bool = False
-    """Whether a search showed an address or a fetch succeeded. If not, the agent may have seen anything."""
+    has_worked: bool = False
+    """Whether any call succeeded."""
+    is_complete: bool = True
+    """False if a call succeeded and its result cannot be read. The agent may then have seen anything."""
+    search_error: str | None = None
+    """What a search that failed said."""
 
     @classmethod
     def joined(cls, parts: Iterable["Evidence"]) -> "Evidence":
@@ -24,19 +37,28 @@ class Evidence:
         for part in parts:
             whole.seen |= part.seen
             whole.failed |= part.failed
-            whole.is_readable |= part.is_readable
+            whole.has_worked |= part.has_worked
+            whole.is_complete &= part.is_complete
+            whole.search_error = part.search_error or whole.search_error
         return whole
 
     def note(self, lookup: "Lookup", result: Mapping[str, Any]) -> None:
-        if result.get("is_error"):
-            self.failed |= lookup.fetched
-            return
         blocks = result.get("content") or ()
+        texts = [text for block in blocks if (text := _text_of(block))]
+        if result.get("is_error"):
+            self.failed |= lookup.fetched if lookup.tool == "web_fetch" else set()
+            if lookup.tool == "web_search":
+                self.search_error = " ".join(texts)[:1000] or "no reason given"
+            return
+        self.has_worked = True
         pages = lookup.fetched | set(filter(None, map(comparable, _pages(blocks))))
-        # A search for an invented address may repeat its query, to say that it found nothing.
-        mentioned = addresses_in("\n".join(_texts(blocks)).replace(lookup.query, " ", 1))
-        self.seen |= pages | mentioned if len(self.seen) < _MOST_MENTIONED else pages
-        self.is_readable |= lookup.tool != "mcp" and bool(pages or mentioned)
+        self.seen |= pages
+        if not pages and lookup.tool != "web_fetch":
+            # A search for an invented address may repeat its query, to say that it found nothing.
+            self.seen.update(*(_listed_in(text.replace(lookup.query, " ", 1)) for text in texts))
+            self.is_complete &= bool(texts) or lookup.tool == "mcp"
+        elif not pages:
+            self.is_complete = False
 
 
 @dataclass(frozen=True)
@@ -55,12 +77,12 @@ class Lookup:
         if tool not in ("web_search", "web_fetch", "mcp"):
             return None
         given = call.get("input") or {}
-        if tool == "web_fetch" and isinstance(url := given.get("url"), str):
+        if tool != "web_search" and isinstance(url := given.get("url"), str):
             return cls(tool, frozenset(filter(None, [comparable(url) or comparable(f"https://{url}")])))
         texts = [value for value in given.values() if isinstance(value, str) and "://" in value]
         if tool == "web_fetch":
             return cls(tool, frozenset(addresses_in(" ".join(texts))))
-        return cls(tool, query=texts[0] if texts and tool == "web_search" else "")
+        return cls(tool, query=texts[0] if texts else "")
 
 
 def _pages(blocks: Iterable[Mapping[str, Any]]) -> Iterator[str]:
@@ -70,10 +92,22 @@ def _pages(blocks: Iterable[Mapping[str, Any]]) -> Iterator[str]:
             yield address
 
 
-def _texts(blocks: Iterable[Mapping[str, Any]]) -> Iterator[str]:
-    for block in blocks:
-        source = block.get("source")
-        if isinstance(source, Mapping) and source.get("type") == "text":
-            yield source.get("data") or ""
-        yield from (block.get(name) or "" for name in ("text", "title", "context"))
-        yield from _texts(block.get("content") or ())
+def _text_of(block: Mapping[str, Any]) -> str:
+    source = block.get("source")
+    is_document = isinstance(source, Mapping) and source.get("type") == "text"
+    return str((block["source"].get("data") if is_document else block.get("text")) or "")
+
+
+def _listed_in(text: str) -> set[str]:
+    """For results that come as text. Each gives its own address first, and then quotes from its page."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return set(filter(None, map(comparable, _in_fields(json.loads(text)))))
+    firsts = (_FIRST_ADDRESSES.search(result) for result in _NEXT_RESULT.split(text))
+    return addresses_in("\n".join(found[0] for found in firsts if found))
+
+
+def _in_fields(value: object) -> Iterator[str]:
+    for name, item in value.items() if isinstance(value, dict) else ():
+        yield from [item] if isinstance(item, str) and name.lower().endswith(_FIELDS) else _in_fields(item)
+    for item in value if isinstance(value, list) else ():
+        yield from [item] if isinstance(item, str) else _in_fields(item)

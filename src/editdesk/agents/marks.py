@@ -34,7 +34,7 @@ class Mark(BaseModel):
     inputs: tuple[str, ...] | None = None
     """For a verdict, a digest of each text that it judges."""
     passages: tuple[str, ...] | None = None
-    """For a repair, the ids that were asked for."""
+    """For a repair, the ids that were asked for. It is empty for a revision, which may change any."""
 
     @property
     def label(self) -> str:

@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from jinja2 import StrictUndefined, Template, TemplateError
@@ -26,6 +26,7 @@ _MOUNTED = {
     "guide.md": "the blog's keys, categories and tags, and recent articles as models of voice and form",
     "articles.tsv": "every title with its address; search it to avoid a repeat and to link to the blog",
     "notes.md": "the owner's own notes",
+    "article.md": "the article that is to be revised, in each of its languages",
 }
 _TEMPLATES = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
@@ -66,6 +67,8 @@ class Assignment:
     needs: Sequence[Output] = ()
     """Those of them that the agent must be able to read."""
     passages: tuple[str, ...] | None = None
+    check: Callable[[Sequence[Output]], object] | None = None
+    """Takes the place of the phase's own check, where the answer must fit what this message lists."""
 
     @property
     def inputs(self) -> tuple[str, ...] | None:

@@ -48,6 +48,7 @@ NO_KEY = (
 
 class Service:
     def __init__(self, client: AsyncAnthropic, streams: httpx2.AsyncClient, config: Config) -> None:
+        self.has_key = _has_key(client)
         self.listing_lag = config.service.listing_lag
         self.output_wait = config.service.output_wait
         self.betas = list(config.service.betas)
@@ -130,7 +131,7 @@ class Service:
         return reply
 
 
-def new_client(config: Config) -> AsyncAnthropic:
+def new_client(config: Config, *, needs_key: bool = True) -> AsyncAnthropic:
     prepare_proxies()
     try:
         client = AsyncAnthropic(timeout=httpx2.Timeout(60, connect=10))
@@ -139,7 +140,7 @@ def new_client(config: Config) -> AsyncAnthropic:
     except httpx2.InvalidURL as error:
         fix = "Check ANTHROPIC_BASE_URL and the proxy variables, such as ALL_PROXY and NO_PROXY."
         raise UsageError(f"An address in the environment is not valid. {fix}") from error
-    if not (client.api_key or client.auth_token or client.credentials):
+    if needs_key and not _has_key(client):
         raise UsageError(NO_KEY)
     key = client.api_key or client.auth_token or "key"
     if not (key.isascii() and key.isprintable() and key == key.strip()):
@@ -149,9 +150,14 @@ def new_client(config: Config) -> AsyncAnthropic:
     return client.with_options(default_headers={_WORKSPACE_HEADER: workspace_id}) if workspace_id else client
 
 
+def _has_key(client: AsyncAnthropic) -> bool:
+    return bool(client.api_key or client.auth_token or client.credentials)
+
+
 @contextlib.asynccontextmanager
-async def connect(config: Config) -> AsyncIterator[Service]:
-    async with new_client(config) as client, anthropic.DefaultAsyncHttpxClient() as streams:
+async def connect(config: Config, *, needs_key: bool = True) -> AsyncIterator[Service]:
+    client = new_client(config, needs_key=needs_key)
+    async with client, anthropic.DefaultAsyncHttpxClient() as streams:
         with explained():
             yield Service(client, streams, config)
 

@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from editdesk.agents.conversation import Conversation
+from editdesk.agents.evidence import Evidence
 from editdesk.agents.messages import Assignment
 from editdesk.agents.outputs import Output, fetch_outputs
 from editdesk.agents.session import Session
 from editdesk.agents.transcript import Errors, Turn, any_fatal
 from editdesk.errors import Interrupted, PhaseFailed, TurnFailed, Unread
 from editdesk.events import SessionChanged, TurnBegun
+from editdesk.policy.phases import RESEARCH
 from editdesk.policy.plan import PhasePlan
 from editdesk.redaction import one_line
 
@@ -26,6 +28,7 @@ class Result:
 async def result_of(conversation: Conversation, label: str, work: Assignment, was_reported: bool) -> Result:
     """`was_reported` says that a person has seen this turn fail, and has chosen to resume the run."""
     turn = await _follow(conversation, label, work.phase.settings.timeout, was_reported)
+    _raise_if_blind(conversation, turn)
     return await _collect(conversation, turn, work)
 
 
@@ -125,6 +128,18 @@ def _raise_if_hopeless(turn: Turn, *, finished: bool) -> None:
     _raise_if_incurable(turn.errors, finished=finished)
 
 
+def _raise_if_blind(conversation: Conversation, turn: Turn) -> None:
+    """An article that is written with no source could not be published, so it is not paid for."""
+    turns = [one for _, one in conversation.turns.values()]
+    if (turn.mark.phase, turn.stop) == (RESEARCH.name, "end_turn") and turn is turns[-1]:
+        evidence = Evidence.joined(one.evidence for one in turns)
+        if evidence.search_error and not evidence.has_worked:
+            raise PhaseFailed(
+                f"Every web search failed ({one_line(evidence.search_error)}), so nothing was written. The "
+                "likely cause is the organization's web settings: allow web search in the Claude Console."
+            )
+
+
 def _raise_if_incurable(errors: Errors, *, finished: bool) -> None:
     for (kind, server), error in errors.items():
         message = one_line(error.get("message") or "")
@@ -158,6 +173,8 @@ async def _collect(conversation: Conversation, turn: Turn, assignment: Assignmen
     try:
         names = [f"{label}-{name}" for name in assignment.files]
         files = await fetch_outputs(service, session.id, names, wait)
+        if assignment.check:
+            return Result(files, assignment.check(files))
         texts = {file.name: file.text for file in files}
         return Result(files, assignment.phase.definition.check(texts, assignment.categories))
     except TurnFailed:

@@ -35,13 +35,14 @@ class Provenance:
     """Seen in research, or given by the owner."""
     failed: Set[str]
     is_complete: bool
-    """Whether research left evidence that can be read. If not, only a failed fetch speaks against a link."""
+    """Whether all that the agent was shown could be read. If not, only a failed fetch is known."""
     published: Sequence[Article]
 
+    def accounts_for(self, citation: Citation) -> bool:
+        return citation.is_among(self.known) or citation.is_among(self._on_the_blog)
+
     def is_unseen(self, citation: Citation) -> bool:
-        if citation.is_among(self.known) or not (self.is_complete or citation.is_among(self.failed)):
-            return False
-        return not citation.is_among(self._on_the_blog)
+        return (self.is_complete or citation.is_among(self.failed)) and not self.accounts_for(citation)
 
     @cached_property
     def _on_the_blog(self) -> set[str]:
@@ -56,13 +57,13 @@ def citations_in(reading: Reading, blog: Blog) -> Iterator[Citation]:
             yield Citation(reading.line_of(link), written[0], addresses, link.alternative is not None)
 
 
-def cited_by(articles: Iterable[Article], blog: Blog) -> list[Citation]:
-    """Each page once, and no image."""
+def cited_by(articles: Iterable[Article], blog: Blog, *, images: bool = False) -> list[Citation]:
+    """Each address once."""
     found: dict[str, Citation] = {}
     for article in articles:
         with contextlib.suppress(PastLimit):
             for citation in citations_in(blog.readings(article)[0], blog):
-                if not citation.is_image:
+                if images or not citation.is_image:
                     found.setdefault(citation.addresses[0], citation)
     return list(found.values())
 

@@ -43,7 +43,7 @@ class Manifest(BaseModel):
     findings: tuple[str, ...] = ()
     allow_similar: bool = False
     files: dict[Language, str]
-    """By language, the id of the session's output that the file began as."""
+    """By language, the id of the session's output that the file began as. A revision has "" there."""
     stamps: dict[str, dict[str, str]] | None = None
     """By language and key, what editdesk stamped. Without it the files are still as the agent wrote them."""
     repairs: dict[str, tuple[str, ...]] = {}

@@ -1,6 +1,7 @@
 """The gate: the one path by which `check`, a run and an approval judge articles."""
 
 import asyncio
+import functools
 import gc
 import itertools
 import multiprocessing
@@ -15,15 +16,14 @@ from editdesk.articles.blog import Blog
 from editdesk.articles.clone import Clone
 from editdesk.articles.library import Library
 from editdesk.articles.markup.sightings import PastLimit
-from editdesk.articles.rule import Batch, Fault, Page, Rule, Severity
+from editdesk.articles.rule import Batch, Page, Severity
 from editdesk.articles.rules import command, rules
 from editdesk.redaction import one_line
 
-MOST_PER_RULE = 100
-"""For one file. More of the same would tell nobody anything."""
 UNREADABLE = "unreadable"
 """The finding for a file that no rule can judge. It cannot be turned off."""
 _WORTH_FORKING = 100
+_MOST_LISTED = 100
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,13 @@ class Finding:
 
 def errors(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == "error"]
+
+
+def listed(findings: Iterable[object]) -> tuple[str, ...]:
+    """For a record, a page or a message. Only what is shown is limited, and never what is judged."""
+    texts = list(map(str, findings))
+    more = [f"There are {len(texts) - _MOST_LISTED} more findings."] * (len(texts) > _MOST_LISTED)
+    return (*texts[:_MOST_LISTED], *more)
 
 
 def rules_after_writing() -> list[str]:
@@ -133,25 +140,18 @@ class Judge:
     def _findings(self, page: Page) -> Iterator[Finding]:
         lines: list[str] = []
         for rule, level in self._levels:
-            for fault in _faults(rule, page):
+            for fault in dict.fromkeys(rule.check(page) if rule.check else ()):
                 lines = lines or page.article.text.split("\n")
                 excerpt = lines[min(fault.line, len(lines)) - 1] if fault.excerpt is None else fault.excerpt
                 severity: Severity = "warning" if fault.at_most == "warning" else level
-                quoted, message = one_line(excerpt[:2000], 120), one_line(fault.message[:5000], 700)
+                quoted, message = _shortened(excerpt[:2000], 120), _shortened(fault.message[:5000], 700)
                 yield Finding(
                     rule.name, severity, page.article.file, fault.line, quoted, message, fault.also_on
                 )
 
 
-def _faults(rule: Rule, page: Page) -> list[Fault]:
-    found: dict[Fault, None] = {}
-    for fault in rule.check(page) if rule.check else ():
-        found[fault] = None
-        if len(found) == MOST_PER_RULE:
-            break
-    return list(found)
-
-
+_shortened = functools.lru_cache(maxsize=256)(one_line)
+"""A file can have thousands of findings that say the same."""
 _forked: list[Judge] = []
 
 

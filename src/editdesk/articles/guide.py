@@ -1,7 +1,7 @@
 """What the agent is told about a blog: a few lines for each prompt, and files for the bulk."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from editdesk.articles.article import Article
@@ -26,9 +26,9 @@ _KIND_WORDS = {
 }
 
 
-def key_lines(blog: Blog, keys: Mapping[str, Key] | None = None) -> list[str]:
+def key_lines(blog: Blog) -> list[str]:
     """The front-matter keys that the agent is asked for, such as `level: text; one of: easy, hard`."""
-    return [_key_line(name, key, blog) for name, key in (keys or blog.form.keys.asked).items()]
+    return [_key_line(name, key, blog) for name, key in blog.form.keys.asked.items()]
 
 
 def categories(blog: Blog) -> Counter[str]:

@@ -1,39 +1,69 @@
 """Finds the faulty passages of published articles, and decides which repairs are accepted."""
 
-import itertools
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from editdesk.articles.article import Article
-from editdesk.articles.gate import Finding, Judge, errors
+from editdesk.articles.blog import Blog
+from editdesk.articles.citations import cited_by
+from editdesk.articles.gate import Finding, Judge, errors, rules_that_block
 from editdesk.articles.library import Library
 from editdesk.articles.new_errors import brought, errors_in
-from editdesk.articles.passages import LONGEST, Passage, Passages, spliced, with_findings
-from editdesk.redaction import masked
+from editdesk.articles.own_fixes import own_fixes, with_fixes
+from editdesk.articles.passages import LONGEST, Passage, Passages, overreach, spliced, with_faults
+from editdesk.articles.rules import rules as all_rules
+from editdesk.articles.rules import unsupported_syntax
+from editdesk.links import addresses_in
 
-_NOT_WORDS = re.compile(r"\]\([^()]*+\)|<[^<>]*+>")
-_WORD = re.compile(r"[A-Za-z0-9]++|[^\W_]")
-_HOST = re.compile(r"(?://|\b(?=www\.))([a-z0-9-]++(?>\.[a-z0-9-]++)++)")
-_SLACK = 12
-"""So many words or Japanese letters may go from any passage, since a short one can be all fault."""
+_BARE_HOST = re.compile(r"\bwww\.[a-z0-9-]++(?>\.[a-z0-9-]++)++", re.IGNORECASE)
 
 
-def faulty_passages(library: Library, rules: Collection[str]) -> tuple[list[Passage], list[Finding]]:
-    """In the order of their files, and the errors that no passage can mend."""
+@dataclass
+class Faults:
+    """In the order of their files."""
+
+    by_code: dict[Passage, str] = field(default_factory=dict)
+    """The new texts that the rules' own fixes give."""
+    for_agent: list[Passage] = field(default_factory=list)
+    """What is still wrong after those. Each has the id of the published passage, and the text so far."""
+    beyond_repair: list[Finding] = field(default_factory=list)
+
+
+def rules_to_fix(blog: Blog, named: Sequence[str]) -> tuple[str, ...]:
+    """Markup in a published article is the owner's own, so it is taken on only if its rule is named."""
+    blocking = [name for name in rules_that_block(blog) if not all_rules()[name].needs_research]
+    wanted = named or [name for name in blocking if name != unsupported_syntax.RULE.name]
+    return tuple(name for name in wanted if name in blocking)
+
+
+def find_faults(library: Library, rules: Collection[str]) -> Faults:
     articles = {article.file: article for article in library.blog.articles if article.published}
-    by_file, found, left = defaultdict(list), [], []
-    for finding in errors(Judge(list(articles.values()), library, rules).findings()):
-        by_file[finding.file].append(finding)
-    for file, findings in sorted(by_file.items()):
-        passages, pairs = Passages(file, articles[file].text), []
+    found, faults = _by_file(errors(Judge(list(articles.values()), library, rules).findings())), Faults()
+    fixes = {file: one for file in found if (one := own_fixes(articles[file], library.blog, rules))}
+    fixed = {file: with_fixes(articles[file], one) for file, one in fixes.items()}
+    before = _by_file(errors_in([articles[file] for file in fixed], library))
+    after = _by_file(errors_in(list(fixed.values()), library))
+    for file, findings in sorted(found.items()):
+        article = mended = articles[file]
+        if file in fixed and not brought(article, fixed[file], before[file], after[file], is_repair=True):
+            mended, findings = fixed[file], [finding for finding in after[file] if finding.rule in rules]
+            faults.by_code |= fixes[file]
+        passages, pairs = Passages(file, article.text, mended.text), []
         for finding in findings:
             concerned = [passage for passage in passages.of(finding) if len(passage.text) <= LONGEST]
-            pairs += [(passage, finding.description) for passage in concerned]
-            left += [] if concerned else [finding]
-        found += sorted(with_findings(pairs), key=lambda passage: passage.first)
-    return found, left
+            pairs += [(passage, finding) for passage in concerned]
+            faults.beyond_repair += [] if concerned else [finding]
+        faults.for_agent += sorted(with_faults(pairs, library.blog.site.gate), key=lambda one: one.first)
+    return faults
+
+
+def _by_file(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+    found = defaultdict(list)
+    for finding in findings:
+        found[finding.file].append(finding)
+    return found
 
 
 class Mender:
@@ -45,12 +75,14 @@ class Mender:
         """The errors of `rules` must be gone from a mended passage."""
         self._article, self._library, self._rules = article, library, rules
         self._accepted = {passage: text for passage, text in accepted.items() if passage.file == article.file}
-        self._current = replace(article, text=spliced(article.text, self._accepted))
+        self._current = with_fixes(article, self._accepted)
         self._errors = errors_in([self._current], library)
 
     def offer(self, passage: Passage, text: str) -> str | None:
         """Accepts the repair, or says why not."""
-        if objection := _beyond_a_repair(passage.text, text, self._library):
+        if not text.strip():
+            return "The new text is empty, and a fix removes no passage."
+        if objection := overreach(passage, text) or self._new_link(passage, text):
             return objection
         mended = replace(self._article, text=spliced(self._article.text, self._accepted | {passage: text}))
         found = errors_in([mended], self._library)
@@ -65,22 +97,13 @@ class Mender:
         self._accepted[passage], self._current, self._errors = text, mended, found
         return None
 
-
-def _beyond_a_repair(old: str, new: str, library: Library) -> str | None:
-    """Nobody verifies a fix, and the gate has nothing against a passage that has lost its point."""
-    before, after = _word_pairs(old), _word_pairs(new)
-    if not new.strip() or (before - after).total() > max(before.total() / 2, _SLACK):
-        return "The new text leaves out most of the passage. Change only what the findings ask for."
-    if after.total() > 2 * before.total() + 5 * _SLACK:
-        return "The new text adds far more than a repair needs. Change only what the findings ask for."
-    if new.count("[withheld-") > old.count("[withheld-"):
-        return "The new text has a stand-in that the passage did not have."
-    for host in sorted(set(_HOST.findall(new.lower())) - set(_HOST.findall(old.lower()))):
-        if not library.blog.is_own(f"//{host}"):
-            return f"The new text links to {host}, which the passage did not. Add no outside link."
-    return None
-
-
-def _word_pairs(text: str) -> Counter[tuple[str, str]]:
-    """Pairs, because any two Japanese texts have many letters in common."""
-    return Counter(itertools.pairwise(_WORD.findall(_NOT_WORDS.sub(" ", masked(text)).lower())))
+    def _new_link(self, passage: Passage, text: str) -> str | None:
+        """A fix does no research, so it may link only to what the passage or the owner's note has."""
+        given = "\n".join([passage.text, *passage.findings * (passage.leeways is None)])
+        known, after = addresses_in(given), replace(self._article, text=text.lstrip())
+        cited = (
+            c.written for c in cited_by([after], self._library.blog, images=True) if not c.is_among(known)
+        )
+        for address in (*cited, *(host for host in _BARE_HOST.findall(text) if host not in given)):
+            return f"The new text links to {address}, which the passage did not. Add no outside link."
+        return None

@@ -1,16 +1,17 @@
 """The gate for a change to published articles. Only an error that the change brings counts against it."""
 
 import asyncio
+import functools
 import re
 from collections import Counter
 from collections.abc import Sequence
 
 from editdesk.articles.article import Article
-from editdesk.articles.gate import MOST_PER_RULE, Finding, Judge, errors, rules_that_block
+from editdesk.articles.gate import UNREADABLE, Finding, Judge, errors, rules_that_block
 from editdesk.articles.library import Library
 from editdesk.articles.markup.pieces import markup_in
 from editdesk.articles.passages import Passages
-from editdesk.articles.rules import command, unsupported_syntax
+from editdesk.articles.rules import command, length, unsupported_syntax
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.redaction import one_line
 
@@ -40,7 +41,7 @@ async def judge_change(
     level = command.RULE.severity_on(site.gate) if site.gate.command else None
     if findings or not level or not (message := await complaint(after)):
         return findings
-    if await complaint(before):
+    if not command.is_timeout(message) and await complaint(before):
         level, message = "warning", f"The command fails without this change too. {message}"
     return [Finding(command.RULE.name, level, after[0].file, 1, "", one_line(message, 3100))]
 
@@ -51,13 +52,20 @@ def brought(
     """Those of `new` that `old` does not account for.
 
     A passage that was only repaired may keep the errors that it had, and one that was written again may not.
-    The owner's own markup may stay in either, provided that it is as it was.
+    The owner's own markup may stay in either, provided that it is as it was. A file that no rule could
+    read is never excused, since nothing in it has been judged.
     """
     old, new = ([finding for finding in found if finding.file == before.file] for found in (old, new))
+    # A repair cannot take much away, and an article that is a letter short is better than one that is wrong.
+    new = [finding for finding in new if not (is_repair and finding.rule == length.RULE.name)]
     if not new:
         return []
     was, now = Passages(before.file, before.text), Passages(after.file, after.text)
     untouched = {passage.text for passage in was} & {passage.text for passage in now}
+
+    @functools.cache
+    def own_markup(text: str) -> str:
+        return "".join(markup_in(text)) or text
 
     def identity(finding: Finding, article: Article, passages: Passages) -> tuple[str, str, str]:
         if finding.also_on or not finding.excerpt:
@@ -66,17 +74,15 @@ def brought(
         passage = passages.at(finding.line) if finding.is_local else None
         text = passage.text if passage else "".join(article.text.split("\n")[finding.line - 1 : finding.line])
         if passage and text not in untouched and finding.rule == unsupported_syntax.RULE.name:
-            text = "".join(markup_in(text)) or text
+            text = own_markup(text)
         elif passage and text not in untouched and is_repair:
             text = ""
         return finding.rule, finding.message, text
 
     known = Counter(identity(finding, before, was) for finding in old)
-    # Past the most that a rule reports, an error in an untouched passage may only have come into view.
-    capped = {rule for rule, count in Counter(f.rule for f in old).items() if count >= MOST_PER_RULE}
     found = []
     for finding in new:
         known[mark := identity(finding, after, now)] -= 1
-        if known[mark] < 0 and not (finding.rule in capped and mark[2] in untouched):
+        if known[mark] < 0 or finding.rule == UNREADABLE:
             found.append(finding)
     return found

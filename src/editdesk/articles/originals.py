@@ -15,6 +15,9 @@ from editdesk.articles.drafts import Draft
 from editdesk.articles.form import Formed, Stamps
 from editdesk.articles.keys import Key
 from editdesk.articles.layout import Place
+from editdesk.articles.markup.dialect import Dialect
+from editdesk.articles.markup.reading import Reading
+from editdesk.articles.markup.sightings import PastLimit
 from editdesk.articles.revision import in_agents_form, revisable_keys, revised
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.errors import GitError, Refused
@@ -45,12 +48,13 @@ class Original:
 
     @property
     def texts(self) -> dict[str, str]:
-        """In the form in which the agent reads and writes an article."""
-        return {article.language: in_agents_form(article, self.keys) for article in self.articles}
+        """In the form in which the agent reads an article. A language that a draft lacks is empty."""
+        found = {article.language: in_agents_form(article, self.keys) for article in self.articles}
+        return {language: found.get(language, "---\n---\n") for language in self.languages}
 
     def formed(self, texts: Mapping[str, str], moment: datetime) -> Formed:
-        """A language that a draft lacks, or whose front matter is broken, is formed as if it were new."""
-        kept = [a for a in self.articles if a.language in texts and (a.published or not a.front.problem)]
+        """A language that a draft lacks is formed as if it were new."""
+        kept = [article for article in self.articles if article.language in texts]
         new = {code: text for code, text in texts.items() if code not in {a.language for a in kept}}
         formed = self.blog.form.write(new, self.place, moment) if new else Formed({}, self.place)
         for article in kept:
@@ -106,8 +110,7 @@ async def drafted_original(collection: SiteArticles, draft: Draft) -> Original:
         published = tuple(before for before, _ in pairs)
         return Original(blog, articles, manifest.place, published, manifest.commit, None, manifest.findings)
     articles, stamps = tuple(draft.articles()), manifest.stamps
-    if problems := [f"{article.file}: {article.unreadable}" for article in articles if article.unreadable]:
-        raise Refused(problems)
+    _require_readable(articles)
     if not articles:
         raise Refused([f"{draft.folder} holds no article. Put the files back, or reject the draft."])
     if stamps is None:
@@ -125,9 +128,16 @@ def published_file(collection: SiteArticles, path: str, text: str) -> Article:
 
 
 def _require_readable(articles: Sequence[Article]) -> None:
-    """A revision keeps the front matter, so no turn could mend it."""
-    problems = ((article.file, article.unreadable or article.front.problem) for article in articles)
-    if found := [f"{file}: {problem} Then revise it." for file, problem in problems if problem]:
+    """A revision changes passages, so no turn could mend a file that cannot be divided into them."""
+    found = []
+    for article in articles:
+        try:
+            Reading(article.body, 1, Dialect())
+            problem = article.unreadable or article.front.problem
+        except PastLimit as error:
+            problem = str(error)
+        found += [f"{article.file}: {problem} Then revise it."] if problem else []
+    if found:
         raise Refused(found)
 
 

@@ -11,7 +11,7 @@ from editdesk.articles.blog import Blog
 from editdesk.articles.changes import CONFLICT, Change, in_manner_of, merged
 from editdesk.articles.clone import Clone
 from editdesk.articles.drafts import Draft
-from editdesk.articles.gate import errors
+from editdesk.articles.gate import errors, listed
 from editdesk.articles.layout import Place
 from editdesk.articles.library import Library
 from editdesk.articles.new_errors import judge_change
@@ -43,7 +43,7 @@ async def _pack_article(collection: SiteArticles, draft: Draft, library: Library
     articles, warnings = await asyncio.to_thread(as_delivered, draft, library.blog)
     files = {collection.layout.path(a.place): a.text.encode() for a in articles if a.place}
     objections = await _taken(collection.clone, library, articles, list(files)) if collection.clone else []
-    objections = objections or [*map(str, errors(await collection.gate(articles, library)))]
+    objections = objections or [*listed(errors(await collection.gate(articles, library)))]
     subject = f"Add {articles[0].title or draft.manifest.title}"
     return Parcel(objections, warnings, files, subject, draft.manifest.slug, _url(library.blog, articles[0]))
 
@@ -78,7 +78,7 @@ async def _pack_change(collection: SiteArticles, draft: Draft, library: Library)
         return Parcel(objections or [f"{draft.name} changes nothing that the blog has now. Reject it."])
     findings = await judge_change(collection, before, after, library, is_repair=manifest.job == "fix")
     if faults := errors(findings):
-        return Parcel([*map(str, faults)])
+        return Parcel(listed(faults))
     stored = await collection.clone.read([article.file for article in after])
     files = {article.file: in_manner_of(stored[article.file], article.text) for article in after}
     warnings += map(str, findings)

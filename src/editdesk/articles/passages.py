@@ -13,12 +13,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from editdesk.articles.gate import Finding
+from editdesk.articles.leeway import Leeway, Spot, is_within, keeps_facts, stretches
 from editdesk.articles.markup.dialect import Dialect
 from editdesk.articles.markup.document import parse
 from editdesk.articles.markup.limits import check_size
 from editdesk.articles.markup.sightings import PastLimit
+from editdesk.articles.rules import rules
 from editdesk.front_matter import FENCED
-from editdesk.redaction import unmasked
+from editdesk.policy.config import Gate
+from editdesk.redaction import one_line, unmasked
 
 LONGEST = 20_000
 """In characters. A longer block is not sent for repair."""
@@ -33,24 +36,34 @@ class Passage:
     first: int
     last: int
     """Lines count from 1, and the last one belongs to the passage."""
-    text: str
+    text: str = field(compare=False)
     findings: tuple[str, ...] = field(default=(), compare=False)
     joins: tuple[bool, bool] = field(default=(False, False), compare=False)
     """Whether the line above it has text, and whether the line below it has."""
+    leeways: tuple[Leeway, ...] | None = field(default=None, compare=False)
+    """What its findings let a repair change. None if they are a reader's, and may be about any of it."""
 
 
 class Passages:
-    """Those of one file. Its front matter is not among them."""
+    """Those of one file. Its front matter is not among them, since only a rule's own fix may change that."""
 
-    def __init__(self, file: str, text: str) -> None:
+    def __init__(self, file: str, text: str, mended: str | None = None) -> None:
+        """`mended` is the text after the rules' own fixes. The passages have its words, and keep their id."""
         lines, seen = text.split("\n"), Counter[str]()
-        self._all = []
-        for first, last in _stretches(text, lines):
+        shown = lines if mended is None else mended.split("\n")
+
+        def passage(first: int, last: int) -> Passage:
             words = "\n".join(lines[first - 1 : last])
             seen[words] += 1
-            digest = hashlib.sha256(f"{file}\0{words}\0{seen[words]}".encode(errors="replace"))
+            digest = hashlib.sha256(f"{file}\0{words}\0{seen[words]}".encode(errors="replace")).hexdigest()
             above, below = (bool("".join(lines[n - 1 : n]).strip()) for n in (first - 1, last + 1))
-            self._all.append(Passage(digest.hexdigest()[:12], file, first, last, words, joins=(above, below)))
+            return Passage(
+                digest[:12], file, first, last, "\n".join(shown[first - 1 : last]), joins=(above, below)
+            )
+
+        self._all = [passage(first, last) for first, last in _stretches(text, lines)]
+        front = FENCED.match(text)
+        self.front = passage(1, front[0].rstrip().count("\n") + 1 if front else 0)
 
     def __iter__(self) -> Iterator[Passage]:
         return iter(self._all)
@@ -73,6 +86,47 @@ def with_findings(pairs: Iterable[tuple[Passage, str]]) -> list[Passage]:
     for passage, finding in pairs:
         found.setdefault(passage, {})[finding] = None
     return [replace(passage, findings=tuple(findings)) for passage, findings in found.items()]
+
+
+def with_faults(pairs: Sequence[tuple[Passage, Finding]], gate: Gate, shift: int = 0) -> list[Passage]:
+    """For the gate's findings, which also say what may change. `shift` is added to their lines."""
+    leeways: dict[Passage, list[Leeway]] = {}
+    for passage, finding in pairs:
+        lines = passage.text.split("\n")
+        index = min(max(finding.line + shift - passage.first, 0), len(lines) - 1)
+        start = sum(len(line) + 1 for line in lines[:index])
+        spot = Spot(passage.text, start, start + len(lines[index]), finding.excerpt, gate)
+        found = list(rules()[finding.rule].leeway(spot)) or [Leeway(spot.start, spot.end, keeps_facts)]
+        leeways.setdefault(passage, []).extend(found)
+    described = with_findings((passage, finding.description) for passage, finding in pairs)
+    return [replace(passage, leeways=tuple(dict.fromkeys(leeways[passage]))) for passage in described]
+
+
+def overreach(passage: Passage, text: str) -> str | None:
+    """Why a new text is more than a repair of the passage, if it is."""
+    if has_new_stand_in(passage, text):
+        return "The new text has a stand-in that the passage did not have."
+    if passage.leeways is None:
+        return None
+    # A passage that is removed takes its list marker along.
+    if any(
+        is_within(passage.text, new, passage.leeways)
+        for new in {text.strip("\n") or _markers(passage.text), text}
+    ):
+        return None
+    free = (
+        f"«{one_line(words, 60)}»" for words, allows in stretches(passage.text, passage.leeways) if allows
+    )
+    places = one_line(" and ".join(free), 400)
+    return (
+        f"The new text changes more than its findings are about. Only {places} may change, "
+        "and only as the instructions say. Copy all else exactly."
+    )
+
+
+def has_new_stand_in(passage: Passage, text: str) -> bool:
+    """For a text whose own secrets have been put back."""
+    return text.count("[withheld-") > passage.text.count("[withheld-")
 
 
 def quoted_in(objections: Sequence[str], passages: Sequence[Passage], elsewhere: str = "") -> list[Passage]:
@@ -112,7 +166,9 @@ def fitted(passage: Passage, answer: str) -> str:
 def spliced(text: str, replacements: Mapping[Passage, str]) -> str:
     lines = text.split("\n")
     for passage in sorted(replacements, key=lambda passage: -passage.first):
-        lines[passage.first - 1 : passage.last] = filter(None, [replacements[passage]])
+        # A passage that stood between blank lines takes one of them along when it goes.
+        gap = not (replacements[passage] or any(passage.joins)) and passage.first > 1
+        lines[passage.first - 1 - gap : passage.last] = filter(None, [replacements[passage]])
     return "\n".join(lines)
 
 

@@ -27,8 +27,6 @@ def revisable_keys(blog: Blog, articles: Sequence[Article]) -> dict[str, Key]:
 
 def in_agents_form(article: Article, keys: dict[str, Key]) -> str:
     """With YAML front matter that has only these keys."""
-    if article.front.problem:
-        return article.text
     values = {key.name: article.front.value(name) for name, key in keys.items()}
     entries = {name: Entry(value) for name, value in values.items() if value is not None}
     return front_matter_text(entries, "yaml") + article.body

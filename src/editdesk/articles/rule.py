@@ -7,6 +7,7 @@ from typing import Literal
 
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog
+from editdesk.articles.leeway import Leeway, Spot
 from editdesk.articles.library import Library, Neighbour
 from editdesk.articles.markup.reading import Reading
 from editdesk.policy.config import Gate
@@ -69,6 +70,12 @@ class Rule:
     """Whether it judges passages, and not the front matter or the article as a whole."""
     needs_research: bool = False
     """Whether it can judge only within a run that did research. Elsewhere the text is a person's."""
+    mend: Callable[[str], str] | None = None
+    """The rule's own fix for the text of a passage. It changes only what is certain, and no line break."""
+    leeway: Callable[[Spot], Iterable[Leeway]] = lambda _: ()
+    """What the agent may change for a finding. Without any, it may reword the line but keep its facts."""
+    repair: str = "Reword as little as you can."
+    """That leeway in words, for the agent."""
 
     def severity_on(self, gate: Gate) -> Severity | None:
         chosen = gate.severity.get(self.name, self.severity)

@@ -1,17 +1,14 @@
 """One site's articles, both those in its repository and those in its drafts folder."""
 
-import asyncio
 from collections.abc import Sequence
-from datetime import datetime
 
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog, read_blog
 from editdesk.articles.clone import Clone, Publication
 from editdesk.articles.draft_labels import OPEN
 from editdesk.articles.drafts import Drafts
-from editdesk.articles.form import Formed
 from editdesk.articles.gate import Finding, judge, rules_after_writing
-from editdesk.articles.layout import Layout, Place
+from editdesk.articles.layout import Layout
 from editdesk.articles.library import Library
 from editdesk.errors import GitError
 from editdesk.policy.config import Config
@@ -78,7 +75,3 @@ class SiteArticles:
         """Without `names` it applies the rules for a finished article."""
         names = names or rules_after_writing()
         return await judge(articles, library, names, self.project, self.clone, may_fork)
-
-    async def formed(self, texts: dict[str, str], place: Place, moment: datetime) -> Formed:
-        """The agent's files in the site's form, with a date that delivery will replace."""
-        return await asyncio.to_thread((await self.blog()).form.write, texts, place, moment)

@@ -16,6 +16,9 @@ from editdesk.errors import GitError, UsageError
 from editdesk.policy.config_file import load_config
 from editdesk.policy.request import named_rules
 
+_MOST_SHOWN = 100
+"""For one rule in one file."""
+
 
 async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bool = False) -> int:
     """Run the gate on files, or on all of a site's articles. Needs no key and no server.
@@ -83,8 +86,14 @@ def _markdown_in(paths: tuple[Path, ...]) -> list[Path]:
 
 
 def _show(findings: list[Finding]) -> None:
+    shown = Counter[tuple[str, str]]()
     for finding in findings:
-        show(f"{finding.severity}: {finding}", "red" if finding.severity == "error" else "yellow")
+        shown[finding.file, finding.rule] += 1
+        if shown[finding.file, finding.rule] <= _MOST_SHOWN:
+            show(f"{finding.severity}: {finding}", "red" if finding.severity == "error" else "yellow")
+    for (file, rule), count in shown.items():
+        if count > _MOST_SHOWN:
+            show(f"{file} has {count - _MOST_SHOWN} more findings of {rule}, which --json lists.")
     if findings:
         counts = Counter((finding.rule, finding.severity) for finding in findings)
         files = Counter(kind for kind, _ in {((f.rule, f.severity), f.file) for f in findings})

@@ -60,7 +60,7 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
 
         show("\n1. Setup creates the base agent, its environment and two skills.", "bold")
         asyncio.run(setup())
-        work = "Four sites research, edit, verify and publish. In gemilab's article, bold is repaired."
+        work = "Four sites research, edit, verify and publish. In gemilab's article, a stray ** is repaired."
         show(f"\n2. {work}", "bold")
         records = run_and_watch(server, list(config.sites), Request())
         show_records(config, records)

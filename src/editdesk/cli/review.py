@@ -10,6 +10,7 @@ from cyclopts import App
 
 from editdesk.articles.changes import diff
 from editdesk.articles.drafts import Draft, Drafts, find_draft
+from editdesk.articles.losses import losses
 from editdesk.cli.connection import prefect_server, with_prefect
 from editdesk.cli.drafts import open_drafts
 from editdesk.cli.output import show, show_diff, show_field, show_json, show_table, tell, warn
@@ -76,6 +77,8 @@ def show_draft(draft: str, name: str | None = None, /) -> None:
     show_field("key", manifest.key)
     for finding in manifest.findings:
         show_field("finding", finding, "red")
+    for loss in losses(found.changes().values()) if manifest.job == "revise" else ():
+        show_field("look at", loss, "yellow")
     if manifest.targets:
         show_field("folder", str(found.folder))
         show()

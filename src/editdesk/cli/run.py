@@ -61,7 +61,8 @@ def run(
 
 
 def carry_out(config: Config, chosen: Sequence[str], request: Request, *, json: bool) -> int:
-    require_key_and_setup(config)
+    if request.job != "fix":
+        require_key_and_setup(config)
     with prefect_server(config.folder) as server:
         records = run_and_watch(server, chosen, request)
     show_records(config, records, json=json)

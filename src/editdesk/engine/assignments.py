@@ -1,6 +1,7 @@
 """Turns a phase's definition and what is known of the blog into one assignment for the agent."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -9,33 +10,35 @@ from editdesk.agents.messages import Assignment, Briefing, fitting, instructions
 from editdesk.agents.outputs import Output
 from editdesk.articles.gate import house_rules
 from editdesk.articles.guide import categories, key_lines, newest_titles, tags
-from editdesk.articles.passages import Passage
-from editdesk.engine.manuscripts import Brief, Manuscript, OpenSession
-from editdesk.policy.handback import is_category
-from editdesk.policy.phases import EDIT, REPAIR, RESEARCH, VERIFY, Phase
-from editdesk.redaction import masked, one_line, quoted, redact
+from editdesk.articles.originals import Original
+from editdesk.articles.passages import Passage, has_new_stand_in
+from editdesk.articles.revision_passages import differences
+from editdesk.articles.rules import rules
+from editdesk.engine.manuscripts import Brief, Manuscript, OpenSession, texts_of
+from editdesk.errors import TurnFailed
+from editdesk.policy.handback import is_category, read_changes
+from editdesk.policy.phases import EDIT, REPAIR, REVISE, Phase
+from editdesk.policy.plan import PhasePlan
+from editdesk.redaction import masked, one_line, quoted, redact, unmasked
 
 # How many characters of a prompt each part may take. The rest is in files, so a prompt stays under 6,000.
 _ROOM = {"titles": 1500, "categories": 1500, "keys": 1000, "tags": 200}
-_IN_A_REVISION = {
-    RESEARCH: "Research only what the note asks for, and say in the proposal what is to change.",
-    EDIT: (
-        "Write it again with that change. Keep all else word for word, even where it breaks a rule above: "
-        "the blog's own markup and escapes, and any stand-in such as [withheld-1]."
-    ),
-    VERIFY: "Judge whether that was done, and what was changed for it. The rest is not yours to fault.",
-}
+_ROOM_FOR_HEADINGS = 1500
 
 
 def assign(
-    session: OpenSession, phase: Phase, round: int, last: Manuscript | None, findings: Sequence[str] = ()
+    session: OpenSession,
+    phase: Phase,
+    round: int,
+    last: Manuscript | None,
+    findings: Sequence[str] = (),
+    mended: Mapping[str, str] | None = None,
 ) -> Assignment:
-    """`last` is the work so far, and `findings` say why it was sent back."""
+    """`last` is the work so far, `mended` its texts as they were judged, and `findings` what is wrong."""
     brief, planned = session.brief, session.plan.phases[phase.name]
     blog, original = brief.library.blog, brief.original
     allowed = () if original else blog.site.gate.values.get("category", ())
     known = allowed or [name for name, _ in categories(blog).most_common() if is_category(name)]
-    keys = key_lines(blog, original.keys if original else None)
     briefing = replace(
         _briefing(session),
         topic=one_line(original.articles[0].title) if original else brief.topic,
@@ -43,11 +46,12 @@ def assign(
         categories=fitting(known, _ROOM["categories"]),
         proposal=last.commission.text if last else "",
         files=tuple(file.name for file in last.files.values()) if last else (),
-        keys=fitting(map(one_line, keys), _ROOM["keys"]),
+        keys=fitting(map(one_line, key_lines(blog)), _ROOM["keys"]),
         tags=fitting((one_line(tag, 40) for tag, _ in tags(blog).most_common(20)), _ROOM["tags"]),
         note=brief.note,
     )
-    text = instructions(planned, briefing, [*_revision(brief, phase, last), *_repairs(last)], findings)
+    particulars = _revision(brief, original, mended) if original else _repairs(last, mended or {})
+    text = instructions(planned, briefing, particulars, findings)
     basis, needs = (last.sources, last.needs) if last else ((), ())
     return Assignment(planned, round, text, phase.files(brief.languages), allowed, basis, needs)
 
@@ -59,42 +63,82 @@ def assign_repair(
     basis: Sequence[Output] = (),
     problem: str | None = None,
 ) -> Assignment:
-    """It has the tools and settings of edit, but not the owner's template, which asks for whole files."""
-    edit = session.plan.phases[EDIT.name]
-    planned = replace(edit, definition=REPAIR, settings=edit.settings.model_copy(update={"prompt": None}))
-    listed = [{"id": p.id, "file": p.file, "text": masked(p.text), "findings": p.findings} for p in passages]
-    parts = [f"```json\n{quoted(listed, indent=1)}\n```"]
-    parts += [f"Your last answer was sent back. {problem}"] if problem else []
+    names = {
+        found[1] for p in passages for f in p.findings if p.leeways and (found := re.match(r"\[(.+?)\]", f))
+    }
+    limits = [f"- [{name}] {rule.repair}" for name, rule in rules().items() if name in names]
+    parts = ["\n".join(["A new text is turned down if it changes more than this:", *limits])] * bool(limits)
+    parts += [_listing(passages), *([f"Your last answer was sent back. {problem}"] if problem else [])]
+    planned = _turn_of_edit(session, REPAIR)
     text = instructions(planned, _briefing(session, only_local=True), parts)
     return Assignment(
         planned, round, text, REPAIR.outputs, basis=basis, passages=tuple(p.id for p in passages)
     )
 
 
+def assign_revision(
+    session: OpenSession, last: Manuscript, passages: Sequence[Passage], findings: Sequence[str]
+) -> Assignment:
+    def check(files: Sequence[Output]) -> dict[str, str]:
+        answers = read_changes(files[0].name, files[0].text, [passage.id for passage in passages])
+        for passage in (passage for passage in passages if passage.id in answers):
+            if has_new_stand_in(passage, unmasked(answers[passage.id], passage.text)):
+                raise TurnFailed(
+                    f"{passage.id} has a stand-in that it did not have. Each stays in its passage."
+                )
+        return answers
+
+    planned, commission = _turn_of_edit(session, REVISE), last.commission
+    briefing = replace(
+        _briefing(session, only_local=True),
+        note=session.brief.note,
+        proposal=commission.text if commission.file else "",
+    )
+    text = instructions(planned, briefing, [_listing(passages)], findings)
+    round, basis = last.round + 1, last.sources
+    return Assignment(planned, round, text, REVISE.outputs, (), basis, commission.needs, (), check)
+
+
+def _turn_of_edit(session: OpenSession, definition: Phase) -> PhasePlan:
+    """It has the tools and settings of edit, but not the owner's template, which asks for whole files."""
+    edit = session.plan.phases[EDIT.name]
+    return replace(edit, definition=definition, settings=edit.settings.model_copy(update={"prompt": None}))
+
+
+def _listing(passages: Sequence[Passage]) -> str:
+    entries = ({"id": p.id, "file": p.file, "text": masked(p.text), "findings": p.findings} for p in passages)
+    return "\n".join(["```json", "[", ",\n".join(map(quoted, entries)), "]", "```"])
+
+
 def _briefing(session: OpenSession, *, only_local: bool = False) -> Briefing:
     blog = session.brief.library.blog
     zone = blog.site.timezone
     today = f"{datetime.now(ZoneInfo(zone)):%Y-%m-%d} ({zone})"
-    languages, rules = session.brief.languages, house_rules(blog, only_local=only_local)
-    return Briefing(session.plan.site, languages, rules=rules, today=today, mounted=session.mounted)
+    languages, told = session.brief.languages, house_rules(blog, only_local=only_local)
+    return Briefing(session.plan.site, languages, rules=told, today=today, mounted=session.mounted)
 
 
-def _revision(brief: Brief, phase: Phase, last: Manuscript | None) -> Iterator[str]:
-    if not (original := brief.original):
-        return
+def _revision(brief: Brief, original: Original, mended: Mapping[str, str] | None) -> Iterator[str]:
+    """For research, which has no text yet, and for verify. Only edit's message carries the whole article."""
     state = "is published" if original.published else "waits for review"
     yield f"This article exists already, and {state}. The blog's owner asks for this change:\n{brief.note}"
-    yield f"{_IN_A_REVISION[phase]} The slug stays {original.place.slug}."
-    for language, text in {} if last and last.files else original.texts.items():
-        yield f"Its current text in {language}, as a JSON string:\n{quoted(masked(text))}"
+    if mended is None:
+        yield f"Research only what the note asks for. The slug stays {original.place.slug}."
+        blocks = original.blog.readings(original.articles[0])[0].document.blocks
+        headings = fitting((one_line(block.text) for block in blocks if block.is_heading), _ROOM_FOR_HEADINGS)
+        yield from ["\n- ".join(["The article's headings are:", *headings])] * bool(headings)
+    else:
+        yield "Judge these changes, each as it was and as it is now. The rest is not yours to fault."
+        yield "\n".join(_changes(original.texts, mended)) or "Nothing has changed."
 
 
-def _repairs(last: Manuscript | None) -> Iterator[str]:
+def _repairs(last: Manuscript | None, mended: Mapping[str, str]) -> Iterator[str]:
     """The files in the sandbox still have the passages as they were."""
-    lines = [
-        quoted({"file": passage.file, "was": redact(passage.text), "now": redact(text)})
-        for repair in (last.repairs if last else ())
-        for passage, text in repair.replacements.items()
-    ]
-    if lines:
-        yield "\n".join(["The article is those files with these passages replaced, in this order:", *lines])
+    if last and (lines := list(_changes(texts_of(last.files, None), mended))):
+        yield "\n".join(["The article is those files with these passages replaced:", *lines])
+
+
+def _changes(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[str]:
+    for language, text in after.items():
+        for was, now in differences(before[language], text):
+            yield quoted({"file": f"{language}.md", "was": redact(was), "now": redact(now)})

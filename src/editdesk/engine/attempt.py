@@ -48,7 +48,7 @@ class Attempt:
         self._claim: Claim | None = None
         self._conversation: Conversation | None = None
         """Set once the record is this attempt's to write."""
-        self._has_adopted = batch.has_new_key
+        self._has_adopted = batch.has_new_key or bool(batch.lack)
 
     async def make(self, steps: Steps) -> RunRecord | None:
         """Returns None if the run is left to another attempt."""
@@ -83,9 +83,11 @@ class Attempt:
         await skip_if_late(batch)
         self._claim = await wait_for(self._take_claim, "the site's other run to end", self._tell)
         if previous := None if batch.has_new_key else await self._previous_record():
-            if previous.session_id and (mix_up := other_work(batch, previous.request)):
+            # A run that has a session can go on only as the same job, and only with the service.
+            lack = None if previous.is_finished else batch.lack
+            if previous.session_id and (obstacle := other_work(batch, previous.request) or lack):
                 await self._release()
-                raise mix_up
+                raise obstacle
             recorder.resume(previous)
             if previous.is_finished:
                 return None
@@ -132,7 +134,8 @@ class Attempt:
                 ending = published(publication)
         others = [r for r in await batch.recent_runs(site, afresh=contested) if r.key != batch.key]
         await skip_if_twin(batch, others)
-        await stop_orphans(batch, recorder, fence, others)
+        if not batch.lack:
+            await stop_orphans(batch, recorder, fence, others)
         version = next((other.base.version for other in others if other.session_id), None)
         retries = Retries(conversation, after_a_death=previous is not None and previous.outcome == "running")
         return Run(site, request, ending, version, batch, collection, conversation, retries, fence, recorder)

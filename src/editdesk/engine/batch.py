@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from editdesk.agents.base import fetch_agent
 from editdesk.agents.conversation import Connection
 from editdesk.agents.roster import Roster
-from editdesk.agents.service import Service
+from editdesk.agents.service import NO_KEY, Service
 from editdesk.agents.uploads import Uploads
 from editdesk.engine.claims import Slots
 from editdesk.engine.ports import Ports
 from editdesk.engine.reservations import Reservations
+from editdesk.errors import UsageError
 from editdesk.history.record import RunRecord
 from editdesk.policy.agent import Agent
 from editdesk.policy.config import Config
@@ -20,6 +21,16 @@ from editdesk.policy.request import Request, generated_key
 from editdesk.waiting import SharedAnswer
 
 _RECENT_RUNS = 5
+
+
+def lack_of(project: Project, service: Service) -> UsageError | None:
+    try:
+        if not service.has_key:
+            return UsageError(NO_KEY)
+        project.require_setup()
+    except UsageError as error:
+        return error
+    return None
 
 
 class Batch:
@@ -33,11 +44,16 @@ class Batch:
         self.key = request.key or generated_key(launch.flow_run_id, launch.due)
         self.has_new_key = request.key is None and launch.is_first
         """If so, no earlier attempt can have left anything under the key."""
-        self.roster = Roster(service, project.agent_id, self.key)
+        self.lack = lack_of(project, service)
+        """Why the service cannot be used. Only a fix starts in spite of that, since it may need no agent."""
+        if self.lack and request.job != "fix":
+            raise self.lack
+        agent_id = "" if self.lack else project.agent_id
+        self.roster = Roster(service, agent_id, self.key)
         uploads = Uploads(service, self.key, is_first_attempt=self.has_new_key)
         self.connection = Connection(service, self.roster, uploads, project, self.key)
         self.slots = Slots(ports.claims, self.config.limits.sessions)
-        self.reservations = Reservations(config, ports, service, project.agent_id)
+        self.reservations = Reservations(config, ports, service, agent_id)
         self.interim_saves = asyncio.Lock()
         self._bases: dict[int | None, SharedAnswer[Agent]] = {}
         self._recent = SharedAnswer(lambda: ports.records.latest_of_many(sites))

@@ -1,6 +1,7 @@
 """Makes a draft again on a machine that does not have it: from its copy, or from its session's files."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from editdesk.agents.outputs import download
 from editdesk.agents.service import Service, connect
@@ -9,16 +10,19 @@ from editdesk.articles.copies import text_id
 from editdesk.articles.drafts import Draft, Manifest
 from editdesk.articles.form import Stamps
 from editdesk.articles.layout import Place
+from editdesk.articles.mender import rules_to_fix
 from editdesk.articles.originals import drafted_original, published_original
+from editdesk.articles.own_fixes import own_fixes
 from editdesk.articles.passages import answered, spliced
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.engine.decided import is_decided
-from editdesk.engine.manuscripts import texts_of, with_answers
+from editdesk.engine.manuscripts import in_form, texts_of, with_answers
 from editdesk.engine.ports import Records
 from editdesk.engine.waiting_room import WaitingRoom
 from editdesk.errors import UsageError
 from editdesk.history.record import RunRecord
 from editdesk.policy.handback import read_repairs
+from editdesk.policy.request import Request
 
 
 async def fetch_draft(room: WaitingRoom, name: str, *, only_waiting: bool = False) -> Draft | None:
@@ -32,7 +36,7 @@ async def fetch_draft(room: WaitingRoom, name: str, *, only_waiting: bool = Fals
     copy = None if record and is_decided(record) else copy
     if draft := collection.drafts.of_run(key) or (copy.written_to(collection.drafts, None) if copy else None):
         return draft
-    async with connect(room.config) as service:
+    async with connect(room.config, needs_key=bool(record and record.session_id)) as service:
         draft = await _download_draft(service, room.records, collection, key)
     # The copy has the text that was shown, and the session has what was masked in it.
     if copy and (whole := copy.written_to(collection.drafts, draft)):
@@ -82,14 +86,12 @@ async def _download_draft(service: Service, records: Records, collection: SiteAr
         original = await drafted_original(collection, earlier) if earlier else None
         if article.commit and not original:
             original = await published_original(collection, str(record.request["slug"]), article.commit)
-        files = {
-            language: await download(service, file, language) for language, file in article.files.items()
-        }
-        texts, place = texts_of(files, original), Place(article.slug, category=article.category)
+        files = {code: await download(service, file, code) for code, file in article.files.items() if file}
+        texts = original.texts if original and not files else texts_of(files, original)
         for one in answers:
-            texts = with_answers(texts, one)[0]
-        moment = record.started_at
-        formed = original.formed(texts, moment) if original else await collection.formed(texts, place, moment)
+            texts = with_answers(texts, one)
+        place = Place(article.slug, category=article.category)
+        _, formed = in_form(texts, await collection.blog(), original, place, record.started_at)
         contents, stamps = (original and original.changes(formed)) or formed.texts, formed.stamps
     else:
         contents = await _fixed(
@@ -120,16 +122,17 @@ async def _fixed(
     collection: SiteArticles, record: RunRecord, earlier: Draft | None, answers: Mapping[str, str]
 ) -> dict[str, Change]:
     """A passage that the owner has changed since has another id, and so stays as they left it."""
-    paths = {passage.file for passage in record.passages}
-    unchanged = [
-        Change(a.file, a.text, a.text) for a in (await collection.blog()).articles if a.file in paths
-    ]
     changes = [
-        Change(
-            change.path, change.before, spliced(change.after, answered(change.path, change.after, answers))
-        )
-        for change in (earlier.changes().values() if earlier else unchanged)
+        replace(change, after=spliced(change.after, answered(change.path, change.after, answers)))
+        for change in (earlier.changes().values() if earlier else ())
     ]
+    blog, paths = await collection.blog(), {passage.file for passage in record.passages if not earlier}
+    rules = rules_to_fix(blog, Request.of(**record.request).rules)
+    by_code = {passage.id for passage in record.passages if passage.by_code}
+    for article in (article for article in blog.articles if article.file in paths):
+        fixes = {p: text for p, text in own_fixes(article, blog, rules).items() if p.id in by_code}
+        repairs = answered(article.file, article.text, answers)
+        changes.append(Change(article.file, article.text, spliced(article.text, fixes | repairs)))
     if not (contents := named(change for change in changes if change.before != change.after)):
         raise UsageError(f"The blog no longer has the passages that {record.site}/{record.key} mended.")
     return contents

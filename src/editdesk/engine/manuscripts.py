@@ -5,19 +5,23 @@ in the graph for every part that two steps happen to share.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 from attrs import evolve, frozen
 
 from editdesk.agents.evidence import Evidence
 from editdesk.agents.marks import Ending
 from editdesk.agents.outputs import Output
+from editdesk.articles.blog import Blog
 from editdesk.articles.clone import Publication
 from editdesk.articles.form import Formed
 from editdesk.articles.layout import Place
 from editdesk.articles.library import Library
 from editdesk.articles.originals import Original
-from editdesk.articles.passages import Passage, Passages, answered, spliced
+from editdesk.articles.own_fixes import mended_text
+from editdesk.articles.passages import Passage, Passages, answered, fitted, overreach, spliced
+from editdesk.articles.revision_passages import is_revision, with_changes
 from editdesk.policy.handback import Proposal
 from editdesk.policy.plan import Plan
 from editdesk.redaction import one_line, unmasked
@@ -89,7 +93,7 @@ class Repair:
     """What was taken from one answer."""
 
     file: Output
-    replacements: Mapping[Passage, str]
+    ids: tuple[str, ...]
 
 
 @frozen
@@ -99,9 +103,9 @@ class Manuscript:
     commission: Commission
     round: int
     files: dict[str, Output]
-    """The last that the agent wrote whole."""
+    """The last that the agent wrote whole. A revision has none."""
     texts: dict[str, str]
-    """Those files with the repairs since then."""
+    """Those files, or the original, with the passages that have been handed back since."""
     repairs: tuple[Repair, ...] = ()
     problem: str | None = None
     """What was wrong with this round's answer."""
@@ -120,14 +124,14 @@ class Manuscript:
         made_of = [*self.files.values(), *(repair.file for repair in self.repairs)]
         return made_of or list(filter(None, [self.commission.file]))
 
-    @property
-    def passages(self) -> dict[str, Passages]:
-        return {language: Passages(f"{language}.md", text) for language, text in self.texts.items()}
-
-    def repaired(self, file: Output, answers: Mapping[str, str]) -> "Manuscript":
-        texts, replacements = with_answers(self.texts, answers)
-        repairs = (Repair(file, replacements),) if replacements else ()
-        return evolve(self, texts=texts, repairs=self.repairs + repairs)
+    def repaired(self, file: Output, answers: Mapping[str, str], asked: Sequence[Passage]) -> "Manuscript":
+        """An answer that goes beyond what was `asked` is not used, and `problem` then says why."""
+        objections = {p.id: overreach(p, fitted(p, answers[p.id])) for p in asked if p.id in answers}
+        known = {p.id for code, text in self.texts.items() for p in Passages(f"{code}.md", text)}
+        taken = {name: text for name, text in answers.items() if name in known and not objections.get(name)}
+        problem = " ".join(f"For {name}: {objection}" for name, objection in objections.items() if objection)
+        repairs = self.repairs + (Repair(file, tuple(taken)),) * bool(taken)
+        return evolve(self, texts=with_answers(self.texts, taken), repairs=repairs, problem=problem or None)
 
 
 @frozen
@@ -135,13 +139,22 @@ class Judgement:
     """What the gate or verify found, together with the very text that it judged."""
 
     manuscript: Manuscript
+    mended: Mapping[str, str]
+    """The manuscript's texts after the rules' own fixes."""
     formed: Formed
-    """The manuscript in the site's form."""
+    """Those in the site's form."""
     findings: tuple[str, ...] = ()
     passages: tuple[Passage, ...] = ()
-    """Those that the findings are in. There are none if any finding calls for a rewrite."""
+    """Those that the findings are in. There are none if any finding is about the article as a whole."""
     line_note: str = ""
     """Tells the agent how the findings' line numbers differ from those of its own files."""
+    doubts: tuple[str, ...] = ()
+    """Why the article must wait for a person, although no further turn is called for."""
+
+    @property
+    def divided(self) -> dict[str, Passages]:
+        texts = self.manuscript.texts.items()
+        return {code: Passages(f"{code}.md", text, self.mended[code]) for code, text in texts}
 
 
 def texts_of(files: Mapping[str, Output], original: Original | None) -> dict[str, str]:
@@ -150,18 +163,25 @@ def texts_of(files: Mapping[str, Output], original: Original | None) -> dict[str
     return {language: unmasked(file.text, given.get(language, "")) for language, file in files.items()}
 
 
-def with_answers(
-    texts: Mapping[str, str], answers: Mapping[str, str]
-) -> tuple[dict[str, str], dict[Passage, str]]:
-    """The texts with each answer in its place, and what was replaced."""
-    found = {language: answered(f"{language}.md", text, answers) for language, text in texts.items()}
-    replaced = {passage: text for in_file in found.values() for passage, text in in_file.items()}
-    return {language: spliced(text, found[language]) for language, text in texts.items()}, replaced
+def with_answers(texts: Mapping[str, str], answers: Mapping[str, str]) -> dict[str, str]:
+    """The texts with the answers of one turn in their places."""
+    if is_revision(answers):
+        return {language: with_changes(language, text, answers) for language, text in texts.items()}
+    return {code: spliced(text, answered(f"{code}.md", text, answers)) for code, text in texts.items()}
+
+
+def in_form(
+    texts: Mapping[str, str], blog: Blog, original: Original | None, place: Place, moment: datetime
+) -> tuple[dict[str, str], Formed]:
+    """The texts after the rules' own fixes, and those in the site's form."""
+    given = original.texts if original else {}
+    mended = {code: mended_text(code, text, blog, given.get(code, "")) for code, text in texts.items()}
+    return mended, original.formed(mended, moment) if original else blog.form.write(mended, place, moment)
 
 
 def sources_of(repairs: tuple[Repair, ...]) -> dict[str, tuple[str, ...]]:
     """As a draft keeps them, so that any machine can make its texts again."""
-    return {repair.file.id: tuple(passage.id for passage in repair.replacements) for repair in repairs}
+    return {repair.file.id: repair.ids for repair in repairs}
 
 
 def published(publication: Publication) -> Ending:

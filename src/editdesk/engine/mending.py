@@ -17,6 +17,8 @@ from editdesk.history.outline import Outline
 
 MOST_RUNS = 3
 """A passage that so many runs have failed to mend is not paid for again until its text changes."""
+USUAL_LIMIT = 20
+"""How many passages a fix pays for, unless it is given a limit."""
 _MOST_IN_A_TURN = 40
 _MOST_LISTED = 100
 
@@ -38,15 +40,20 @@ class Mending:
     articles: Mapping[str, Article]
     """By path, the texts that the passages are in."""
     passages: tuple[Passage, ...]
+    """Those for the agent."""
     rules: tuple[str, ...] = ()
     """Those whose errors must be gone from a mended passage."""
     left: tuple[str, ...] = ()
     """The errors that were not sent to the agent, since it cannot mend them."""
     published: Mapping[str, str] = field(factory=dict)
-    """The blog's own texts, where `articles` are those of a draft."""
+    """The blog's own texts, where `articles` have been changed already."""
+    by_code: Collection[Passage] = ()
+    """Those that the rules' own fixes have changed in `articles`."""
     round: int = 0
     tries: Counter[str] = field(factory=Counter)
     repairs: tuple[Repair, ...] = ()
+    mended: Mapping[Passage, str] = field(factory=dict)
+    """The new text of each passage that the agent has mended."""
     objections: Mapping[str, str] = field(factory=dict)
     """By id, why the last answer for a passage was not accepted."""
     is_cut_short: bool = False
@@ -54,10 +61,6 @@ class Mending:
     @property
     def tried(self) -> list[Passage]:
         return [passage for passage in self.passages if self.tries[passage.id]]
-
-    @property
-    def mended(self) -> dict[Passage, str]:
-        return {passage: text for repair in self.repairs for passage, text in repair.replacements.items()}
 
     @property
     def findings(self) -> tuple[str, ...]:
@@ -106,10 +109,11 @@ class Mending:
                 objections[passage.id] = f"The last answer was not used. {objection}"
             else:
                 accepted[passage] = text
-        repairs = self.repairs + ((Repair(answer.file, accepted),) if answer.file and accepted else ())
+        ids = tuple(passage.id for passage in accepted)
+        repairs = self.repairs + ((Repair(answer.file, ids),) if answer.file and ids else ())
         tries = self.tries + Counter(passage.id for passage in answer.passages)
         mending = evolve(self, round=self.round + 1, tries=tries, repairs=repairs, objections=objections)
-        return evolve(mending, is_cut_short=answer.is_last)
+        return evolve(mending, mended={**mended, **accepted}, is_cut_short=answer.is_last)
 
 
 def failures_in(records: Iterable[Outline]) -> Counter[str]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 
 from editdesk import events
 from editdesk.agents.marks import Ending
@@ -104,9 +104,16 @@ class Recorder:
         article = ArticleRecord(**draft.manifest.model_dump(include=set(ArticleRecord.model_fields)))
         self._set(article=article, outputs=[str(path) for path in draft.paths.values()])
 
-    def note_passages(self, passages: Sequence[Passage], mended: Container[Passage]) -> None:
+    def note_passages(
+        self, tried: Collection[Passage], mended: Container[Passage], by_code: Collection[Passage]
+    ) -> None:
+        """`tried` and `mended` are the agent's."""
+        done = dict.fromkeys(by_code, True) | {passage: passage in mended for passage in tried}
         self._set(
-            passages=[PassageRecord(id=p.id, file=p.file, line=p.first, mended=p in mended) for p in passages]
+            passages=[
+                PassageRecord(id=p.id, file=p.file, line=p.first, mended=is_done, by_code=p in by_code)
+                for p, is_done in done.items()
+            ]
         )
 
     def note_sessions(self, sessions: Sequence[Session]) -> None:

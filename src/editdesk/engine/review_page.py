@@ -7,6 +7,7 @@ from editdesk.articles.blog import Blog
 from editdesk.articles.changes import diff
 from editdesk.articles.citations import cited_by
 from editdesk.articles.copies import Copy
+from editdesk.articles.losses import losses
 from editdesk.history.markdown import as_code, paragraphs, plain, readable
 from editdesk.history.record import RunRecord
 from editdesk.history.summary import dollars
@@ -34,6 +35,7 @@ def review_page(copy: Copy, record: RunRecord, site: Site) -> str:
         *_listed("Its run did not finish", [record.reason or ""] * record.has_failed),
         *_listed("Your note", [manifest.note or str(record.request.get("note", ""))]),
         *_listed("Left alone" if record.outcome == "drafted" else "Findings", findings),
+        *_listed("Gone or changed", losses(copy.changes) if manifest.job == "revise" else ()),
         *_listed("Warnings", record.warnings),
         *_listed("Sources", _sources(copy, articles, record, site)),
     ]

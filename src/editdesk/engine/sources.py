@@ -7,17 +7,18 @@ from dataclasses import replace
 from editdesk.agents.evidence import Evidence
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog
-from editdesk.articles.changes import Change
 from editdesk.articles.citations import Provenance, cited_by
-from editdesk.articles.gate import Judge, errors
+from editdesk.articles.gate import Finding
 from editdesk.articles.guide import read_notes
 from editdesk.articles.library import Library
-from editdesk.articles.rules.unseen_source import CANNOT_JUDGE, RULE, disputed
+from editdesk.articles.new_errors import errors_in
+from editdesk.articles.rules.unseen_source import RULE, disputed
 from editdesk.engine.manuscripts import Brief, Judgement, Manuscript
 from editdesk.engine.run import Run
 from editdesk.errors import UsageError
 from editdesk.links import addresses_in
 from editdesk.policy.plan import Plan
+from editdesk.redaction import one_line
 
 
 def provenance_of(run: Run, plan: Plan, brief: Brief, manuscript: Manuscript) -> Provenance:
@@ -29,7 +30,7 @@ def provenance_of(run: Run, plan: Plan, brief: Brief, manuscript: Manuscript) ->
     except UsageError as error:
         # The machine that resumes a run may lack the notes, and any link could be from them.
         run.recorder.warn(f"[{RULE.name}] Links cannot be judged without the notes. {error}")
-        evidence = replace(evidence, is_readable=False)
+        evidence = replace(evidence, is_complete=False)
     known = evidence.seen | addresses_in("\n".join(filter(None, words)))
     if original := brief.original:
         existing = addresses_in("\n".join(article.text for article in original.articles))
@@ -37,31 +38,28 @@ def provenance_of(run: Run, plan: Plan, brief: Brief, manuscript: Manuscript) ->
         # Sending a held draft back does not make the links that held it the owner's.
         known |= existing - disputed(original.findings)
     published = [article for article in blog.articles if article.published]
-    return Provenance(known, evidence.failed, evidence.is_readable, published)
+    return Provenance(known, evidence.failed, evidence.is_complete, published)
 
 
-async def unseen_in(run: Run, plan: Plan, judgement: Judgement) -> list[str]:
-    """The rule's errors once more, for a held draft whose findings are lost."""
+async def errors_again(run: Run, plan: Plan, judgement: Judgement) -> list[Finding]:
+    """Those of a new article, by the rules that need no other program, for a run whose record is lost."""
     blog = await run.collection.blog()
     brief = Brief(run.conversation.topic, Library(blog))
-    library = Library(blog, (), provenance_of(run, plan, brief, judgement.manuscript))
-    judge = Judge(blog.new_articles(judgement.formed), library, [RULE.name])
-    return [str(finding) for finding in errors(await asyncio.to_thread(judge.findings))]
+    library = Library(blog, None, provenance_of(run, plan, brief, judgement.manuscript))
+    return await asyncio.to_thread(errors_in, blog.new_articles(judgement.formed), library)
 
 
-def warn_if_unchecked(run: Run, provenance: Provenance, articles: Sequence[Article], blog: Blog) -> None:
-    if RULE.severity_on(run.settings.gate) and not provenance.is_complete:
-        accounted_for = provenance.known | provenance.failed
-        if not all(citation.is_among(accounted_for) for citation in cited_by(articles, blog)):
-            run.recorder.warn(CANNOT_JUDGE)
-
-
-def warn_of_new_links(run: Run, changes: Sequence[Change], blog: Blog) -> None:
-    """A fix does no research, so any link that it brings is unchecked."""
-    for change in changes:
-        known = addresses_in(change.before) | addresses_in(run.request.note or "")
-        after = Article(change.path, change.after, "", None, published=True)
-        warn_if_unchecked(run, Provenance(known, set(), False, ()), [after], blog)
+def unchecked_links(run: Run, provenance: Provenance, articles: Sequence[Article], blog: Blog) -> list[str]:
+    """Says why the article must wait, if the rule cannot tell whether its links were seen."""
+    level = None if provenance.is_complete else RULE.severity_on(run.settings.gate)
+    cited = cited_by(articles, blog, images=True) if level else ()
+    if not (links := [citation.written for citation in cited if not provenance.accounts_for(citation)]):
+        return []
+    cause = "editdesk cannot read all that the agent was shown, so these links were not checked"
+    doubt = f"[{RULE.name}] {cause}: {one_line(' '.join(links), 1000)} Open them before you rely on them."
+    if level == "warning":
+        run.recorder.warn(doubt)
+    return [doubt] if level == "error" else []
 
 
 def note_sources(run: Run, judgement: Judgement, blog: Blog) -> None:

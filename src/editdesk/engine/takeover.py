@@ -11,7 +11,7 @@ from editdesk.agents.marks import request_of, run_of
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import Service, explained
 from editdesk.agents.session import Session
-from editdesk.engine.batch import Batch
+from editdesk.engine.batch import Batch, lack_of
 from editdesk.engine.fence import Fence
 from editdesk.engine.launch import Launch
 from editdesk.engine.ports import Records
@@ -33,7 +33,8 @@ async def notice_earlier_life(service: Service, config: Config, request: Request
 
     Such a run is overdue, and only the service knows that it has been paid for.
     """
-    if request.key is None and launch.is_first and launch.started_at - launch.due > _OVERDUE:
+    is_overdue = request.key is None and launch.is_first and launch.started_at - launch.due > _OVERDUE
+    if is_overdue and not lack_of(Project.of(config), service):
         key = generated_key(launch.flow_run_id, launch.due)
         with explained():
             launch.is_first = not await Roster(service, Project.of(config).agent_id, key).has_any(launch.due)
@@ -43,6 +44,9 @@ async def adopt(
     batch: Batch, conversation: Conversation, previous: RunRecord | None, *, contested: bool
 ) -> Request:
     """Hands the key's sessions to the conversation. Returns the request that the run goes on with."""
+    if batch.lack:
+        stated = previous.request if previous and not other_work(batch, previous.request) else {}
+        return Request.of(**stated | batch.request.stated)
     is_recent = contested or (previous is not None and previous.outcome == "running")
     # An attempt that left no trace here, as after the loss of the database, ended before this process began.
     settled_at = time.monotonic() - (0 if is_recent else _age_of_process()) + conversation.service.listing_lag

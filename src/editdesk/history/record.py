@@ -52,7 +52,7 @@ class ArticleRecord(_Stored):
     slug: str
     category: str
     files: dict[str, str] = {}
-    """By language, the id of the session's output file."""
+    """By language, the id of the session's output file. A revision has "" there."""
     repairs: dict[str, list[str]] = Field({}, exclude_if=lambda repairs: not repairs)
     """In their order, the id of each output file with repairs, and the passages that were taken from it."""
     commit: str | None = Field(None, exclude_if=lambda commit: commit is None)
@@ -62,12 +62,14 @@ class ArticleRecord(_Stored):
 
 
 class PassageRecord(_Stored):
-    """A passage that a fix sent to the agent."""
+    """A passage that a fix took on."""
 
     id: str
     file: str
     line: int
     mended: bool
+    by_code: bool = False
+    """Whether a rule's own fix changed it."""
 
 
 class Review(_Stored):

@@ -85,6 +85,16 @@ def read_repairs(text: str, asked: Sequence[str] | None) -> tuple[dict[str, str]
     return answers, f"It lacks these ids: {one_line(', '.join(missing))}." if missing else None
 
 
+def read_changes(name: str, text: str, ids: Sequence[str]) -> dict[str, str]:
+    """The answer to a revision, which has only the ids that change."""
+    answers, problem = read_repairs(text, None)
+    if unknown := sorted(answers.keys() - set(ids)):
+        problem = f"It has ids that are not in the list: {one_line(', '.join(unknown))}."
+    if problem:
+        raise TurnFailed(f"{name} is not valid. {problem}")
+    return answers
+
+
 def _read(model: type[M], name: str, text: str) -> M:
     try:
         return model.model_validate_json(text)

@@ -42,6 +42,8 @@ PHASES = (RESEARCH, EDIT, VERIFY)
 
 REPAIR = replace(EDIT, prompt="repair.md", outputs=("passages.json",), check=lambda *_: None, background=())
 """A turn of edit that hands back passages. A bad answer costs a round and not a retry, so it passes here."""
+REVISE = replace(REPAIR, prompt="revise.md")
+"""A turn of edit that is shown all the passages of an article, and hands back those that change."""
 
 Job = Sequence[Phase]
 WRITE: Job = (RESEARCH, EDIT, VERIFY)

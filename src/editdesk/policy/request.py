@@ -15,7 +15,6 @@ from editdesk.redaction import SECRET, one_line, redact
 MAX_TOPIC = 500
 """A topic travels in the session's metadata, whose values hold 512 characters."""
 MAX_NOTE = 10_000
-USUAL_LIMIT = 20
 JobName = Literal["write", "revise", "fix"]
 
 _Key = Annotated[str, matching(r"[^\x00-\x1f\x7f-\x9f]{1,200}", "use 1 to 200 characters on one line")]
@@ -43,7 +42,7 @@ class Request(BaseModel):
     """The key of a draft that a reviewer sends back."""
     note: Annotated[str, Field(max_length=MAX_NOTE)] | None = None
     rules: tuple[str, ...] = ()
-    limit: Annotated[int, Field(ge=1, le=10_000)] = USUAL_LIMIT
+    limit: Annotated[int, Field(ge=1, le=10_000)] | None = None
 
     @classmethod
     def of(cls, **fields: Any) -> "Request":

@@ -112,7 +112,7 @@ async def _run_sites(
                     # The next site does not wait for this one's build.
                     pages.append(asyncio.create_task(attempt.wait_until_live()))
 
-    async with connect(config) as service, OwnFlowRun.living() as own:
+    async with connect(config, needs_key=False) as service, OwnFlowRun.living() as own:
         client, launch = own.client, own.launch
         store, claims = RecordStore(client, own.calls), VariableClaims(client, own, at_once)
         ports = Ports(store, claims, ServerBoard(client, own.calls), own, launch)

@@ -1,9 +1,13 @@
-"""The scripted writer's answer to a list of passages. It knows a remedy for each rule of the gate."""
+"""The scripted writer's answer to a list of passages. It knows a remedy for most rules of the gate."""
 
+import hashlib
 import json
 import re
 import unicodedata
 from typing import Any
+
+from editdesk.simulator import writer
+from editdesk.simulator.script import Mishap
 
 _PASSAGES = re.compile(r"^```json\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _CODE_OR_MARKS = re.compile(r"(`++).*?\1|(\*\*)", re.DOTALL)
@@ -11,17 +15,41 @@ _BRACKETS = ("「」", "『』", "（）", "()", "【】", "“”", '""')
 _SIMULATED = "(Simulated repair.)"
 
 
-def answer(message: str, mishap: str | None, flaw: str) -> str:
-    found = _PASSAGES.search(message)
+def answer(message: str, mishap: Mishap | None) -> str:
+    found, kind = _PASSAGES.search(message), mishap.kind if mishap else None
     passages: list[Any] = json.loads(found[1]) if found else []
-    texts = {passage["id"]: _mended(passage["text"], passage["findings"]) for passage in passages}
-    if mishap == "flawed":
-        texts = {name: f"{text}\n\n{flaw}" for name, text in texts.items()}
-    elif mishap == "missing_id":
+    if any(passage["findings"] for passage in passages):
+        texts = {passage["id"]: _mended(passage["text"], passage["findings"]) for passage in passages}
+    else:
+        texts = _revised(passages, message)
+    for passage in passages if mishap else ():
+        name = passage["id"]
+        if mishap and mishap.language and passage["file"] != f"{mishap.language}.md":
+            continue
+        if mishap and kind == "flawed" and name in texts:
+            texts[name] += f"\n\n{mishap.text}"
+        for old, new in mishap.replace.items() if mishap and kind == "careless" else ():
+            if old in (text := texts.get(name, passage["text"])):
+                texts[name] = text.replace(old, new)
+    if kind == "missing_id":
         texts.popitem()
-    elif mishap == "unknown_id":
+    elif kind == "unknown_id":
         texts["made-up"] = _SIMULATED
     return json.dumps(texts, ensure_ascii=False)
+
+
+def _revised(passages: list[Any], message: str) -> dict[str, str]:
+    """Adds a block after the last passage of each file, or writes a language that is missing."""
+    addition = (
+        f"> Simulated: a script added this for the note ({hashlib.sha256(message.encode()).hexdigest()[:6]})."
+    )
+    texts = {}
+    for file, last in {passage["file"]: passage for passage in passages}.items():
+        whole = writer.article(file.removesuffix(".md"), message, has_research=False).partition("\n---\n")[2]
+        texts[last["id"]] = f"{last['text']}\n\n{addition}" if last["text"] else whole
+        unfilled = (p["id"] for p in passages if p["file"] == file and not (p["text"] or last["text"]))
+        texts |= {name: "simulated" for name in unfilled if name not in texts}
+    return texts
 
 
 def _mended(text: str, findings: list[str]) -> str:
@@ -39,8 +67,10 @@ def _mended(text: str, findings: list[str]) -> str:
             text = re.sub(r"\[withheld-\d+\]", "YOUR_API_KEY", text)
         elif rule == "forbidden" and (phrase := re.search("phrase ['\"](.+)['\"]\\. Reword", finding)):
             text = re.sub(re.escape(phrase[1]), "(Simulated wording)", text, flags=re.IGNORECASE)
+        elif rule == "polite-style":
+            text = text.replace("だ。", "です。")
         elif rule:
-            text = _SIMULATED
+            text = re.sub(r"(?s)<(script|style)\b.*?</\1>|<[^<>]*>|\{.*\}", "", text)
         elif not finding.startswith("The last answer"):
             text = f"{text} {_SIMULATED}"
     return text

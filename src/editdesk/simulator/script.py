@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 _Ending = Literal["die", "refusal", "billing", "budget", "terminate"]
 _Delay = Literal["hang", "slow", "flood"]
 _Output = Literal["no_files", "bad_files", "huge_file", "flawed", "front_matter", "reject"]
-_Repair = Literal["missing_id", "unknown_id"]
+_Repair = Literal["missing_id", "unknown_id", "careless"]
 _Call = Literal["ask", "custom_tool", "unlisted_call", "rogue_tool", "denied_tool", "mcp_auth"]
 
 Departure = Literal[
@@ -52,7 +52,9 @@ class Conditions(_Strict):
     """Whether a listing of events ends with the messages that are still unread."""
     joins_queued: bool = True
     """Whether messages that wait together share one idle."""
-    search_results: Literal["blocks", "text", "empty"] = "blocks"
+    search_results: Literal["blocks", "text", "empty", "error"] = "blocks"
+    snippet: str = "..."
+    """What a search result quotes from its page."""
     fetches: dict[str, bool] = {}
     """The addresses that research fetches if it may, each with whether that succeeds."""
     lifecycles: dict[str, Literal["active", "deprecated", "retired"]] = {}
@@ -86,8 +88,10 @@ class Mishap(_Strict):
     """For an ending: the turn ends before it reads its message, which stays queued."""
     amount: float = 1
     """Seconds for `slow`, events for `flood`."""
-    text: str = "設定は**「必須」**です。"
+    text: str = "設定は**必須です。"
     """What `flawed` appends to the article or to each passage, or `front_matter` to the front matter."""
+    replace: dict[str, str] = {}
+    """For `careless`: what is replaced in any passage that the message lists."""
     language: str | None = None
     """The one article that gets that text. By default all of them do."""
     objection: str = "(simulated) The second section gives a figure without a source."

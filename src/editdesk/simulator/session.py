@@ -16,7 +16,7 @@ _USUAL_TOOL = {"edit": "read", "verify": "bash"}
 def _written(name: str, message: str, mishap: Mishap | None) -> str:
     kind, flaw = (mishap.kind, mishap.text) if mishap else (None, "")
     if name.endswith("passages.json"):
-        return repairer.answer(message, kind, flaw)
+        return repairer.answer(message, mishap)
     text = writer.write(name, message, mishap.objection if mishap and kind == "reject" else None)
     if mishap and mishap.language and not name.endswith(f"-{mishap.language}.md"):
         return text

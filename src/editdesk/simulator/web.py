@@ -10,19 +10,22 @@ Call = tuple[str, Json, Json]
 
 
 def research(pages: list[str], conditions: Conditions) -> Iterator[Call]:
-    yield "web_search", {"query": "(simulated)"}, _found(pages, conditions.search_results)
+    yield "web_search", {"query": "(simulated)"}, _found(pages, conditions)
     for address, succeeds in conditions.fetches.items():
         failure = {"is_error": True, "content": [_text(f"(simulated) 404 for {address}")]}
         yield "web_fetch", {"url": address}, {} if succeeds else failure
 
 
-def _found(pages: list[str], form: str) -> Json:
+def _found(pages: list[str], conditions: Conditions) -> Json:
     block = {"type": "search_result", "title": "(simulated)", "citations": {"enabled": True}}
-    return {
-        "blocks": {"content": [block | {"source": page, "content": [_text("...")]} for page in pages]},
-        "text": {"content": [_text("\n".join(f"- A simulated page ({page})." for page in pages))]},
+    snippet = conditions.snippet
+    forms: dict[str, Json] = {
+        "blocks": {"content": [block | {"source": page, "content": [_text(snippet)]} for page in pages]},
+        "text": {"content": [_text("\n".join(f"- A simulated page ({page}). {snippet}" for page in pages))]},
         "empty": {},
-    }[form]
+        "error": {"is_error": True, "content": [_text("(simulated) Web search is turned off.")]},
+    }
+    return forms[conditions.search_results]
 
 
 def _text(text: str) -> Json:

@@ -55,11 +55,7 @@ def write(name: str, message: str, objection: str | None = None) -> str:
     if name.endswith("verdict.json"):
         return json.dumps({"ok": not objection, "findings": [objection] if objection else []})
     language = name.split("-", 2)[2].removesuffix(".md")
-    if current := re.search(rf"^Its current text in {re.escape(language)},.*\n(.*)", message, re.MULTILINE):
-        digest = hashlib.sha256(message.encode()).hexdigest()[:6]
-        addition = f"> Simulated: a script added this for the note ({digest})."
-        return f"{json.loads(current[1]).rstrip()}\n\n{addition}\n"
-    return _article(language, message)
+    return article(language, message)
 
 
 def _proposal(message: str) -> dict[str, object]:
@@ -78,7 +74,7 @@ def _proposal(message: str) -> dict[str, object]:
         "description": f"{title}（模擬）",
         "slug": slug,
         "category": listed[1] if listed else "guides",
-        "sources": _pages(slug),
+        "sources": [] if "You have no web access." in message else _pages(slug),
     }
 
 
@@ -86,7 +82,7 @@ def _pages(slug: str) -> list[str]:
     return [f"https://example.com/{slug}", f"https://example.org/{slug}"]
 
 
-def _article(language: str, message: str) -> str:
+def article(language: str, message: str, *, has_research: bool = True) -> str:
     def field(name: str, otherwise: str) -> str:
         found = re.search(rf'"{name}": ("(?:[^"\\]|\\.)*")', message)
         return str(json.loads(found[1])) if found else otherwise
@@ -111,7 +107,8 @@ def _article(language: str, message: str) -> str:
         lines += [_japanese(subject, step_ja) if japanese else _english(subject, step_en.lower()), ""]
     # The blog may have changed the slug that the sources were named after.
     cited = re.search(r'"https://example\.com/([\w-]+)"', message)
-    lines += [*(f"- [{page.split('/')[2]}]({page})" for page in _pages(cited[1] if cited else slug)), ""]
+    pages = [] if '"sources": []' in message or not has_research else _pages(cited[1] if cited else slug)
+    lines += [*(f"- [{page.split('/')[2]}]({page})" for page in pages), ""]
     return "\n".join(lines)
 
 

@@ -25,8 +25,8 @@ _URL = re.compile(r"https?://[\w!#$%&*+,./:;=?@~-]*[\w/]", re.ASCII)
 _TAG = re.compile(r"<[^<>]*+>")
 _PIECE = re.compile("(?s).{1,300}[\u0300-\u036f\u3099\u309a]{0,3}")
 _SPAN = re.compile(rb"`[^`\n]*+`")
-_HREF = re.compile(r"""(?i)<a\s[^<>]{0,500}?href\s*=\s*(?:"([^"<>]*+)|'([^'<>]*+)|([^\s"'<>{]++))""")
-_SRC = re.compile(r"""(?i)<img\s[^<>]{0,500}?(?<![\w-])src\s*=\s*["']?((?:https?:)?//[^\s"'<>]++)""")
+_HREF = re.compile(r"""(?i)<a\s[^<>]*?href\s*=\s*(?:"([^"<>]*+)|'([^'<>]*+)|([^\s"'<>{]++))""")
+_SRC = re.compile(r"""(?i)<img\s[^<>]*?(?<![\w-])src\s*=\s*["']?((?:https?:)?//[^\s"'<>]++)""")
 _CODE_TAG = re.compile(r"(?i)<(/?)(?:code|kbd|samp|pre)[\s>]")
 
 
@@ -42,6 +42,7 @@ class Block:
     """The same with alternative text, and without the characters that were escaped."""
     is_paragraph: bool = False
     """An ordinary one: not a heading, and not in a list, quote or table."""
+    is_heading: bool = False
 
 
 @dataclass(slots=True)
@@ -252,7 +253,9 @@ class _Builder:
             self.document.links += _links(_URL, TAG_MASK.sub("", "".join(linked)), self._start)
             text, markup = _URL.sub(OMITTED, text), _URL.sub(OMITTED, markup)
         is_paragraph = len(self._open) == 1 and self._open[0].name == "Paragraph"
-        self.document.blocks.append(Block(self._start, self._end, _composed(text), markup, is_paragraph))
+        is_heading = bool(self._open) and self._open[-1].name == "Heading"
+        block = Block(self._start, self._end, _composed(text), markup, is_paragraph, is_heading)
+        self.document.blocks.append(block)
         self._text, self._markup, self._unlinked, self._code_from = [], [], set(), None
 
 

@@ -1,6 +1,6 @@
 """The gate's rules. Every module here holds one, as `RULE`, and is named after it with `_` for `-`.
 
-The prompt, `gate.severity` and `check --rule` all follow from this folder. No rule changes an article.
+The prompt, `gate.severity` and `check --rule` all follow from this folder. A rule's check changes nothing.
 """
 
 import functools

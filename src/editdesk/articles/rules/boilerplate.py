@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from editdesk.articles.blog import Blog
+from editdesk.articles.leeway import Leeway, Spot, adds_no_fact
 from editdesk.articles.markup.sightings import OMITTED
 from editdesk.articles.rule import Fault, Page, Rule
 from editdesk.articles.sentences import LONG_ENOUGH, long_sentences
@@ -27,4 +28,11 @@ def _check(page: Page) -> Iterator[Fault]:
                 yield Fault(reading.line(block.start) + block.text.count("\n", 0, offset), message, sentence)
 
 
-RULE = Rule("boilerplate", _tell, _check, "warning")
+def _leeway(spot: Spot) -> Iterator[Leeway]:
+    for offset, sentence in long_sentences(spot.text):
+        if " ".join(sentence.split()).startswith(spot.excerpt.removesuffix("…")):
+            yield Leeway(offset, offset + len(sentence), adds_no_fact)
+
+
+_REPAIR = "Reword or remove that sentence, and bring no new figure or name."
+RULE = Rule("boilerplate", _tell, _check, "warning", leeway=_leeway, repair=_REPAIR)

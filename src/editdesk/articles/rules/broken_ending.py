@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 
 from editdesk.articles.blog import Blog
+from editdesk.articles.leeway import Leeway, Spot
+from editdesk.articles.markup.words import prose_only
 from editdesk.articles.rule import Fault, Page, Rule
 
 # Verbs such as 励ます and 済ます have まし in their stem, so their polite forms only look doubled.
@@ -25,6 +27,20 @@ _ENDINGS = (
 # The first part lets the search skip every character with which no ending begins.
 _BROKEN = re.compile(f"(?=[まで])(?:{'|'.join(_ENDINGS)})")
 
+_CERTAIN = {
+    # The verb's stem shows that the ending is used here, and is not merely quoted or part of 弾ます.
+    "(?<=[いきぎしちにびみりえけげせぜてでねべめれじ来見得出寝経])(?<![楽苦悲惜親怪]し)まし(?=ま)": "",
+    "(?<=[^「『\\s])(?:でしました|でしたでした|ですった(?=[。！？]))": "でした",
+    "(?<=[ァ-ー一-龠])ですった": "だった",
+    "(?<=[^「『\\s])ですです": "です",
+    "(?<=[^「『\\s])ましたました": "ました",
+    "(?<=[^「『\\s])ませんました": "ませんでした",
+}
+_FIXES = [(re.compile(pattern), text) for pattern, text in _CERTAIN.items()]
+_PROPER = re.compile(
+    "[しきいありなれ]{0,2}(?:ます(?:し|し、します)?|ました|ません(?:でした)?|です|でした|だ|だった|である|であった|な|る|っ?た)"
+)
+
 
 def _tell(blog: Blog) -> Iterator[str]:
     if any(language.startswith("ja") for language in blog.site.languages):
@@ -41,4 +57,30 @@ def _check(page: Page) -> Iterator[Fault]:
         yield Fault(line, f"「{found[0]}」 is not a Japanese ending. Write the verb's proper form.", excerpt)
 
 
-RULE = Rule("broken-ending", _tell, _check)
+def _endings(text: str) -> Iterator[tuple[int, int]]:
+    """Where each stands in the source, which may have emphasis between a word and its ending."""
+    offsets = [offset for offset, character in enumerate(text) if character != "*"]
+    for found in _BROKEN.finditer("".join(map(prose_only(text).__getitem__, offsets))):
+        yield offsets[found.start()], offsets[found.end() - 1] + 1
+
+
+def _mend(text: str) -> str:
+    for start, _ in reversed(list(_endings(text))):
+        for pattern, proper in _FIXES:
+            if found := pattern.match(text, start):
+                text = text[:start] + proper + text[found.end() :]
+                break
+    return text
+
+
+def _leeway(spot: Spot) -> Iterator[Leeway]:
+    def allows(old: str, new: str) -> bool:
+        return bool(_PROPER.fullmatch(new)) and ("ません" in old) == ("ません" in new)
+
+    for start, end in _endings(spot.text):
+        # In するます, the verb's own last kana must change too.
+        yield Leeway(start - 2 * spot.text.endswith("る", 1, start), end, allows)
+
+
+_REPAIR = "Change only the kana of the ending. A negative stays negative."
+RULE = Rule("broken-ending", _tell, _check, mend=_mend, leeway=_leeway, repair=_REPAIR)

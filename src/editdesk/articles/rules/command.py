@@ -16,6 +16,7 @@ from editdesk.policy.config import Site
 
 # A list of what may pass, since no list of what is secret could be complete.
 _PASSED_ON = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "NODE_PATH")
+_TIMEOUT = "did not finish within"
 
 
 RULE = Rule("command", lambda blog: (), None, is_local=False)
@@ -42,13 +43,18 @@ async def run_command(
         try:
             result = await run_program(arguments, tree, environment, seconds=site.gate.command_timeout)
         except TimeoutError:
-            return f"`{arguments[0]}` did not finish within {site.gate.command_timeout:g} s."
+            return f"`{arguments[0]}` {_TIMEOUT} {site.gate.command_timeout:g} s."
         except OSError as error:
             # Not a finding: no revision that the agent is paid for could fix it.
             cause = f"`{arguments[0]}` cannot be run: {error.strerror}"
             raise UsageError(f"gate.command: {cause}. Check its path.") from error
     output = (result.stdout + result.stderr)[-3000:].decode(errors="replace")
     return f"`{arguments[0]}` exited with status {result.status}: {output}" if result.status else None
+
+
+def is_timeout(complaint: str) -> bool:
+    """Such a command has judged nothing."""
+    return complaint.partition("` ")[2].startswith(_TIMEOUT)
 
 
 def _path(article: Article, site: Site, tree: Path) -> str:

@@ -1,17 +1,17 @@
 """Whether a Japanese sentence ends politely (です・ます) or plainly (だ・である), judged by its last kana."""
 
-import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
 from editdesk.articles.blog import Blog
+from editdesk.articles.leeway import Leeway, Spot
 from editdesk.articles.markup.sightings import OMITTED
+from editdesk.articles.markup.words import NEGATION, prose_only
 from editdesk.articles.rule import Fault, Page, Rule
 
 _PLAIN_SHARE = 0.10
-_MOST_SENTENCES = 50_000
-"""The share among so many is that of the whole."""
 _ASIDE = re.compile(r"「[^「」]*」|『[^『』]*』|（[^（）]*）|\([^()]*\)")
 _SENTENCE = re.compile(r"[^。！？!?]+[。！？!?]*")
 _PARTICLES = r"(?:か|ね|よ|よね|かね|な|ぞ|わ|が|から|ので|けど|けれど|し|ものの)?"
@@ -25,6 +25,7 @@ _NOUN = re.compile(
 )
 _LABEL = re.compile(r"\s*+(?:[^:：、\n]{1,15}[:：]|[①-⑳]|\d++[.)] )")
 _PLAIN = re.compile(r"(?:[だたうくぐすつぬぶむるいず]|せよ)(?:か|のか|ね|よ|よね|な|ぞ|から|が)?$")
+_LAST_KANA = re.compile(r"[ぁ-ん]{1,5}(?=\**+(?:（[^（）]*+）|\([^()]*+\))?\**+[。！？!?])")
 
 
 def endings(paragraph: str) -> Iterator[tuple[int, str, Literal["polite", "plain"]]]:
@@ -57,16 +58,31 @@ def _check(page: Page) -> Iterator[Fault]:
     if not (page.gate.polite and page.article.language.startswith("ja")):
         return
     paragraphs = (block for block in page.reading.document.blocks if block.is_paragraph)
-    sentences = ((block, *ending) for block in paragraphs for ending in endings(block.text))
-    styled = list(itertools.islice(sentences, _MOST_SENTENCES))
-    plain = [(block, offset, text) for block, offset, text, style in styled if style == "plain"]
-    if len(plain) > _PLAIN_SHARE * len(styled):
-        lines = [page.reading.line(b.start) + b.text.count("\n", 0, offset) for b, offset, _ in plain]
-        listed = ", ".join(map(str, dict.fromkeys(lines[:30])))
-        message = (
-            f"{len(plain)} of {len(styled)} sentences end in plain style (lines {listed}). Use です・ます."
-        )
-        yield Fault(lines[0], message, plain[0][2][-80:].replace(OMITTED, "…"), also_on=tuple(lines[1:]))
+    counts, plain = Counter[str](), dict[int, str]()
+    for block in paragraphs:
+        line, position = page.reading.line(block.start), 0
+        for offset, text, style in endings(block.text):
+            counts[style] += 1
+            if style == "plain":
+                line, position = line + block.text.count("\n", position, offset), offset
+                plain.setdefault(line, text)
+    if counts["plain"] > _PLAIN_SHARE * counts.total():
+        first, *others = plain
+        listed = ", ".join(map(str, [first, *others[:29]]))
+        message = f"{counts['plain']} of {counts.total()} sentences end in plain style (lines {listed})."
+        excerpt = plain[first][-80:].replace(OMITTED, "…")
+        yield Fault(first, f"{message} Use です・ます.", excerpt, also_on=tuple(others))
 
 
-RULE = Rule("polite-style", _tell, _check)
+def _leeway(spot: Spot) -> Iterator[Leeway]:
+    def allows(old: str, new: str) -> bool:
+        is_negative = [bool(NEGATION.search(text) or text.endswith("ぬ")) for text in (old, new)]
+        return bool(re.fullmatch("[ぁ-ん*]{1,15}", new)) and is_negative[0] == is_negative[1]
+
+    for found in _LAST_KANA.finditer(prose_only(spot.text)):
+        if not _POLITE.search(spot.text, max(0, found.end() - 12), found.end()):
+            yield Leeway(*found.span(), allows)
+
+
+_REPAIR = "Change only the last kana of each sentence that ends plainly."
+RULE = Rule("polite-style", _tell, _check, leeway=_leeway, repair=_REPAIR)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from editdesk.articles.leeway import Leeway, Spot
 from editdesk.articles.rule import Fault, Page, Rule
 from editdesk.redaction import SECRET
 
@@ -28,5 +29,12 @@ def _check(page: Page) -> Iterator[Fault]:
             yield Fault(line, "This looks like a real key. Use a placeholder such as YOUR_API_KEY.")
 
 
+def _leeway(spot: Spot) -> Iterator[Leeway]:
+    for found in spot.matches(SECRET):
+        yield Leeway(
+            *found.span(), lambda _, new: bool(re.fullmatch(r"[ -~]{1,80}(?:\n[ -~]{0,80}){0,2}", new))
+        )
+
+
 _TOLD = "Nothing looks like a real key; write placeholders such as YOUR_API_KEY."
-RULE = Rule("secret", lambda blog: [_TOLD], _check)
+RULE = Rule("secret", lambda blog: [_TOLD], _check, leeway=_leeway, repair="Replace only the stand-in.")

@@ -15,6 +15,5 @@ def _check(page: Page) -> Iterator[Fault]:
     yield Fault(1, f"The article links to {len(outside)} outside sources. Link at least two.", "")
 
 
-RULE = Rule(
-    "sources", lambda blog: ["At least two outside sources are linked."], _check, "warning", is_local=False
-)
+_TOLD = "At least two outside sources are linked, if you have been shown so many."
+RULE = Rule("sources", lambda blog: [_TOLD], _check, "warning", is_local=False)

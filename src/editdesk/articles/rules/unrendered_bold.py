@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterator
 
 from editdesk.articles.blog import Blog
+from editdesk.articles.leeway import Leeway, Spot
+from editdesk.articles.markup.bold import has_stray_marks, with_working_bold
 from editdesk.articles.markup.sightings import OMITTED
+from editdesk.articles.markup.words import CODE, FIGURE, prose_only
 from editdesk.articles.rule import Fault, Page, Rule
 
 _ADVICE = "Move brackets, punctuation and spaces outside it: 「**必須**」."
@@ -18,6 +21,10 @@ _HARMLESS = re.compile(
     r"|(?<=[A-Za-z0-9-])\*{4,}+|\*{4,}+(?=\d)|\*{5,}+"  # A masked key.
 )
 _KRAMDOWN_BOLD = re.compile(r"\*\*(?=[^\s*])(?>[^*]|\*(?!\*))++(?<=\S)\*\*")
+_NOT_WORDS = re.compile(r"\\?\*|</?(?:strong|b)>")
+_TOKEN = re.compile(
+    rf"{CODE.pattern}|{FIGURE.pattern}|[A-Za-z0-9/_-]++(?>[.:?=&#]++[A-Za-z0-9/_-]++)*+|[^ ]", re.DOTALL
+)
 
 
 def _tell(blog: Blog) -> Iterator[str]:
@@ -27,7 +34,9 @@ def _tell(blog: Blog) -> Iterator[str]:
 def _check(page: Page) -> Iterator[Fault]:
     reading = page.reading
     for block in (block for block in reading.document.blocks if "**" in block.markup):
-        markup = block.markup
+        markup, source = block.markup, reading.document.source[block.start : block.end].decode()
+        if "~" in source and "~~" not in source and not has_stray_marks(source):
+            continue  # Our parser has taken two signs for "about" as a strikethrough, which few blogs do.
         # kramdown does not mind punctuation beside the marks.
         for pattern in [_KRAMDOWN_BOLD] * reading.dialect.kramdown + [_HARMLESS]:
             markup = pattern.sub(lambda found: found[0].replace("*", "x"), markup)
@@ -37,4 +46,30 @@ def _check(page: Page) -> Iterator[Fault]:
         yield Fault(reading.line(offset), f"These `**` pair up wrongly, so other words are bold. {_ADVICE}")
 
 
-RULE = Rule("unrendered-bold", _tell, _check)
+def _leeway(spot: Spot) -> Iterator[Leeway]:
+    """The sentences whose marks do not render, or else the lines. A sentence does not end inside bold."""
+    prose, sentences, start = prose_only(spot.text), [], 0
+    for end in (found.end() for found in re.finditer(r"[。！？](?!\*)|[.!?](?=\s)|\n|\Z", prose)):
+        if prose.count("**", start, end) % 2 == 0 or end == len(prose):
+            sentences.append((start, end))
+            start = end
+    here = [(start, end) for start, end in sentences if end > spot.start and start < spot.end]
+    faulty = [(start, end) for start, end in here if has_stray_marks(spot.text[start:end])]
+    # With an odd number of marks, the one that is missing or left over could be on any line that has some.
+    if not faulty or prose.count("**") % 2:
+        faulty = [line.span() for line in re.finditer("[^\n]++", spot.text) if "**" in line[0]]
+    return (Leeway(start, end, _has_same_words) for start, end in faulty)
+
+
+def _has_same_words(old: str, new: str) -> bool:
+    def tokens(text: str) -> list[str]:
+        return [found[0] for found in _TOKEN.finditer(_NOT_WORDS.sub("", text))]
+
+    def code(text: str) -> list[str]:
+        return [found[0] for found in CODE.finditer(text)]
+
+    return tokens(old) == tokens(new) and code(old) == code(new)
+
+
+_REPAIR = "Move, add or remove only asterisks and the spaces beside them."
+RULE = Rule("unrendered-bold", _tell, _check, mend=with_working_bold, leeway=_leeway, repair=_REPAIR)

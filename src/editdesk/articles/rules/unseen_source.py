@@ -1,16 +1,18 @@
 """Links to other sites that neither the run's research nor the owner has shown the agent."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from editdesk.articles.blog import Blog
 from editdesk.articles.citations import citations_in
+from editdesk.articles.leeway import Leeway, Spot, adds_no_fact
+from editdesk.articles.markup.words import prose_only
 from editdesk.articles.rule import Fault, Page, Rule
 from editdesk.links import addresses_in
 
-CANNOT_JUDGE = (
-    "[unseen-source] The run has no search result or fetched page that editdesk can read, "
-    "so the outside links were not checked. Open them before you rely on them."
-)
+_SENTENCE = re.compile(r"(?>[^。！？.!?\n]|[.!?](?!\s))++[。！？.!?]?[ \t]?")
+_TARGET = re.compile(r"(?<=\])\((?>[^()]|\([^()]*+\))*+\)|https?://[!-~]*[\w/]", re.ASCII)
+_LINK = re.compile(rf"\[[^\[\]]*+\]|{_TARGET.pattern}", re.ASCII)
 
 
 def disputed(findings: Iterable[str]) -> set[str]:
@@ -33,4 +35,20 @@ def _check(page: Page) -> Iterator[Fault]:
             yield Fault(citation.line, f"{cause} {citation.written}. {fix}", citation.written)
 
 
-RULE = Rule("unseen-source", _tell, _check, needs_research=True)
+def _leeway(spot: Spot) -> Iterator[Leeway]:
+    """The sentence, since what it says may rest on the link alone. The rule judges any other address anew."""
+
+    def allows(old: str, new: str) -> bool:
+        # A link to another page may bear that page's name.
+        links = _LINK if "](" in new else _TARGET
+        return adds_no_fact(*(links.sub("", text) for text in (old, new)))
+
+    sentences = list(spot.matches(_SENTENCE, prose_only(spot.text)))
+    linking = [s for s in sentences if spot.excerpt.removesuffix("…") in spot.text[s.start() : s.end()]]
+    for sentence in linking or sentences:
+        # A sentence that is dropped from the end of a paragraph takes the space before it along.
+        yield Leeway(sentence.start() - spot.text.endswith(" ", 0, sentence.start()), sentence.end(), allows)
+
+
+_REPAIR = "Change only the sentence with the link. You may drop it, but bring no new figure or name."
+RULE = Rule("unseen-source", _tell, _check, needs_research=True, leeway=_leeway, repair=_REPAIR)

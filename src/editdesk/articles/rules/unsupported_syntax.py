@@ -1,19 +1,25 @@
 """Markup that the site has not listed, or that its generator cannot build."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from editdesk.articles.blog import Blog
 from editdesk.articles.keys import TEXTS
+from editdesk.articles.leeway import Leeway, Spot
 from editdesk.articles.markup.javascript import EXPRESSIONS
 from editdesk.articles.markup.lists import Lists
+from editdesk.articles.markup.pieces import markup_spans, without_markup
 from editdesk.articles.markup.sightings import Flaw, Sighting
 from editdesk.articles.markup.values import in_data, texts_in
+from editdesk.articles.markup.words import FIGURE, NEGATION, WORD
 from editdesk.articles.rule import Fault, Page, Rule
 from editdesk.redaction import one_line
 
 # Control characters, and those that turn the direction of the text around.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e\ud800-\udfff\ufffe\uffff]")
+_MOST_NEW_WORDS = 5
+"""Enough to label a link that takes the place of an embed."""
 _NOUNS = {
     "elements": "HTML element",
     "attributes": "attribute",
@@ -35,13 +41,13 @@ def _tell(blog: Blog) -> Iterator[str]:
 
 
 def _check(page: Page) -> Iterator[Fault]:
-    text, line, position = page.article.text, 1, 0
+    readings, text, line, position = page.readings, page.article.text, 1, 0
     while found := _UNPRINTABLE.search(text, position):
         line += text.count("\n", position, found.start())
         yield Fault(line, _unprintable(found))
         position = text.find("\n", found.start()) % (len(text) + 1)
     yield from _in_front_matter(page)
-    for reading in page.readings:
+    for reading in readings:
         lists = Lists(page.gate, reading.dialect)
         for line, sighting in reading.sightings:
             if message := _message(sighting, lists):
@@ -79,4 +85,26 @@ def _unprintable(found: re.Match[str]) -> str:
     return f"The control character U+{ord(found[0]):04X} would reach the reader. Take it out."
 
 
-RULE = Rule("unsupported-syntax", _tell, _check)
+def _leeway(spot: Spot) -> Iterator[Leeway]:
+    """From the first piece of markup to the last. A table or a code block may have to change as a whole."""
+    text = spot.text
+    spans = [
+        *markup_spans(text),
+        *(found.span() for found in re.finditer(rf"[$`\\\[\]]|{_UNPRINTABLE.pattern}", text)),
+    ]
+    if not spans or re.search(r"\||```|~~~", text):
+        spans = [(0, len(text))]
+    start, end = min(spans)[0], max(end for _, end in spans)
+    yield Leeway(len(text[:start].rstrip(" ")), len(text) - len(text[end:].lstrip(" ")), _keeps_the_words)
+
+
+def _keeps_the_words(old: str, new: str) -> bool:
+    kept, had, has = (Counter(WORD.findall(text)) for text in (without_markup(old), old, new))
+    figures = [set(FIGURE.findall(re.sub(r"(?m)^\s*\d+[.)] |&#\d+;", "", text))) for text in (old, new)]
+    is_negated = len(set(NEGATION.findall(new))) > len(set(NEGATION.findall(old)))
+    is_extended = len(has.keys() - had.keys()) > _MOST_NEW_WORDS or not figures[1] <= figures[0]
+    return kept <= has and not (is_extended or is_negated)
+
+
+_REPAIR = "Change only the markup. Every word that a reader sees stays."
+RULE = Rule("unsupported-syntax", _tell, _check, leeway=_leeway, repair=_REPAIR)

@@ -1,0 +1,96 @@
+"""The gate as a step of a run, and the passages that its findings or verify's are in."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from attrs import evolve
+
+from editdesk.articles.gate import Finding, errors, listed
+from editdesk.articles.library import Library
+from editdesk.articles.losses import reasons_to_wait
+from editdesk.articles.new_errors import judge_change
+from editdesk.articles.originals import Original
+from editdesk.articles.passages import LONGEST, Passage, quoted_in, with_faults
+from editdesk.articles.rules import unsupported_syntax
+from editdesk.engine.manuscripts import Judgement, Manuscript, OpenSession, in_form
+from editdesk.engine.run import Run
+from editdesk.engine.sources import provenance_of, unchecked_links
+from editdesk.events import SentBack
+from editdesk.runtime.steps import step
+
+_MOST_REPAIRED = 100
+"""With more faulty passages than this, the article goes back as a whole."""
+
+
+@step("gate")
+async def gate(run: Run, session: OpenSession, manuscript: Manuscript) -> Judgement:
+    blog, original = session.brief.library.blog, session.brief.original
+    provenance = provenance_of(run, session.plan, session.brief, manuscript)
+    library = Library(blog, session.brief.library.articles, provenance)
+    judgement = await in_site_form(run, manuscript, original)
+    texts = judgement.formed.texts
+    if original and original.published:
+        articles = [replace(article, text=texts[article.language]) for article in original.published]
+        findings = await judge_change(run.collection, original.published, articles, library)
+    else:
+        articles = blog.new_articles(judgement.formed)
+        findings = await run.collection.gate(articles, library)
+    if not (faults := errors(findings)):
+        run.recorder.warn(*map(str, findings[:20]))
+        changes = original.changes(judgement.formed).values() if original else ()
+        removals = (reason for change in changes for reason in reasons_to_wait(change))
+        doubts = (*removals, *unchecked_links(run, provenance, articles, blog))
+        return objected_to(evolve(judgement, doubts=doubts), manuscript.objections)
+    run.conversation.tell(SentBack("the gate", listed(faults)))
+    shifts = ", ".join(
+        f"{language}.md ({shift:+})" for language, shift in _shifts(judgement).items() if shift
+    )
+    note = f"\nThose line numbers count the blog's own front matter. For yours, add: {shifts}."
+    passages = passages_of(run, faults, judgement, {article.file: article.language for article in articles})
+    return evolve(judgement, findings=listed(faults), passages=passages, line_note=note if shifts else "")
+
+
+async def in_site_form(run: Run, manuscript: Manuscript, original: Original | None = None) -> Judgement:
+    # The date is the session's, so that every attempt makes the same draft.
+    moment, place = run.conversation.session.created_at, manuscript.commission.place
+    blog = await run.collection.blog()
+    return Judgement(
+        manuscript, *await asyncio.to_thread(in_form, manuscript.texts, blog, original, place, moment)
+    )
+
+
+def objected_to(judgement: Judgement, objections: tuple[str, ...]) -> Judgement:
+    if not objections:
+        return judgement
+    divided = judgement.divided.values()
+    short = [passage for one in divided for passage in one if len(passage.text) <= LONGEST]
+    passages = quoted_in(objections, short, "".join(one.front.text for one in divided))
+    return evolve(judgement, findings=objections, passages=tuple(passages))
+
+
+def passages_of(
+    run: Run, faults: Sequence[Finding], judgement: Judgement, languages: Mapping[str, str]
+) -> tuple[Passage, ...]:
+    """None if any fault calls for more than a repair. `languages` goes by the files that were judged."""
+    divided, shifts, found = judgement.divided, _shifts(judgement), list[Passage]()
+    for file, language in languages.items():
+        pairs = []
+        for fault in (fault for fault in faults if fault.file == file):
+            concerned = divided[language].of(fault, shifts[language])
+            # Markup that is still wrong after its repair may have its cause in another passage.
+            is_markup = fault.rule == unsupported_syntax.RULE.name
+            is_stubborn = is_markup and fault.description in judgement.manuscript.answered
+            if is_stubborn or not concerned or any(len(passage.text) > LONGEST for passage in concerned):
+                return ()
+            pairs += [(passage, fault) for passage in concerned]
+        if len(found) + len(dict(pairs)) > _MOST_REPAIRED:
+            return ()
+        found += with_faults(pairs, run.settings.gate, shifts[language])
+    return tuple(found)
+
+
+def _shifts(judgement: Judgement) -> dict[str, int]:
+    """The site's form has the manuscript's lines, below a front matter that is longer or shorter."""
+    texts = judgement.manuscript.texts
+    return {code: texts[code].count("\n") - text.count("\n") for code, text in judgement.formed.texts.items()}
