@@ -8,6 +8,8 @@ import subprocess
 import sys
 import time
 
+import tomlkit
+
 from benchmarks.bench import bench
 from benchmarks.reading import write_articles
 from tests.support.git import git
@@ -66,7 +68,9 @@ def own_fixes():
         git(at.folder, "clone", "--bare", source, "remote.git")
         at.editdesk("add", "blog", "--repo", at.folder / "remote.git")
         config = at.folder / "sites.toml"
-        config.write_text(config.read_text().replace('publish = "draft"', 'publish = "push"'))
+        settings = tomlkit.parse(config.read_text())
+        settings["sites"]["blog"].update(publish="push", languages=["ja", "en"])
+        config.write_text(settings.as_string())
         before, withheld = (
             _findings(at),
             {n: os.environ.pop(n) for n in ("ANTHROPIC_API_KEY", "PREFECT_API_URL")},

@@ -136,7 +136,8 @@ def _raise_if_blind(conversation: Conversation, turn: Turn) -> None:
         if evidence.search_error and not evidence.has_worked:
             raise PhaseFailed(
                 f"Every web search failed ({one_line(evidence.search_error)}), so nothing was written. The "
-                "likely cause is the organization's web settings: allow web search in the Claude Console."
+                "likely cause is the organization's web settings: allow web search in the Claude Console. "
+                "An environment with limited networking can block it too."
             )
 
 

@@ -128,7 +128,10 @@ def _revision(brief: Brief, original: Original, mended: Mapping[str, str] | None
         headings = fitting((one_line(block.text) for block in blocks if block.is_heading), _ROOM_FOR_HEADINGS)
         yield from ["\n- ".join(["The article's headings are:", *headings])] * bool(headings)
     else:
-        yield "Judge these changes, each as it was and as it is now. The rest is not yours to fault."
+        yield (
+            "A revision has no file to read. Its changes follow, each as it was and as it is now. Judge whether "
+            "they do what the note asks for and nothing else. The rest of the article is not yours to fault."
+        )
         yield "\n".join(_changes(original.texts, mended)) or "Nothing has changed."
 
 
