@@ -76,6 +76,7 @@ async def save_article(run: Run, judgement: Judgement, original: Original | None
         "topic": run.conversation.topic,
         "allow_similar": run.request.allow_similar,
         "findings": judgement.findings,
+        "disputed": judgement.disputed,
         "files": dict.fromkeys(formed.texts, "") | {code: file.id for code, file in manuscript.files.items()},
         "repairs": sources_of(manuscript.repairs),
         "stamps": formed.stamps,

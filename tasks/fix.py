@@ -1,7 +1,6 @@
 """The steps of a fix."""
 
 import asyncio
-from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from editdesk.agents.marks import Ending
@@ -23,6 +22,8 @@ from editdesk.policy.phases import EDIT
 from editdesk.runtime.steps import phase_step, step
 from editdesk.tasks.delivery import held, save
 
+_GIVEN_UP = f"{MOST_RUNS} runs could not mend it, or had their repair rejected."
+
 
 @step("passages")
 async def find_passages(run: Run, brief: Brief) -> Mending:
@@ -35,13 +36,28 @@ async def find_passages(run: Run, brief: Brief) -> Mending:
     faults = await asyncio.to_thread(find_faults, library, rules)
     asked = {name for mark in run.conversation.marks_of(EDIT.name) for name in mark.passages or ()}
     free = await _not_waiting(run, {*faults.by_code, *faults.for_agent}, asked)
+    outlines = run.batch.ports.records.outlines(site=run.site)
+    failures = failures_in([record async for record in outlines if record.key != run.batch.key])
+    refused = {passage for passage in free if failures[passage.id] >= MOST_RUNS and passage.id not in asked}
     # A passage that the agent has been asked for was shown with its fixes, so those come first.
-    fixable = sorted((p for p in faults.by_code if p in free), key=lambda p: p.id not in asked)
+    fixable = sorted(
+        (p for p in faults.by_code if p in free and p not in refused), key=lambda p: p.id not in asked
+    )
     fixes = {passage: faults.by_code[passage] for passage in fixable[: run.request.limit]}
-    open_ones = [passage for passage in faults.for_agent if passage in free]
-    chosen, left = await _for_agent(run, open_ones, asked, fixes)
-    if later := len(free - {*fixes, *open_ones}) + len(open_ones) - len(chosen) - len(left):
+    open_ones = [passage for passage in faults.for_agent if passage in free and passage not in refused]
+    limit = run.request.limit - len(fixes) if run.request.limit else USUAL_LIMIT
+    chosen, left = choose(open_ones, limit, asked, failures), list[str]()
+    if chosen and run.batch.lack:
+        if not fixes:
+            raise run.batch.lack
+        run.recorder.warn(
+            f"{_counted(len(open_ones), 'passage')} can be mended only by the agent. {run.batch.lack}"
+        )
+        chosen, left = [], [f"{p.file}:{p.first} {p.findings[0]}" for p in open_ones]
+    if later := len(free - {*refused, *fixes, *open_ones}) + len(open_ones) - len(chosen) - len(left):
         run.recorder.warn(f"{_counted(later, 'more passage')} with errors will be left for the next fix.")
+    for passage in (p for p in dict.fromkeys([*faults.for_agent, *faults.by_code]) if p in refused):
+        left.append(" ".join([f"{passage.file}:{passage.first}", *passage.findings[:1], _GIVEN_UP]))
     left += [f"{finding} No repair of a passage can mend that." for finding in faults.beyond_repair]
     by_file: dict[str, dict[Passage, str]] = {passage.file: {} for passage in (*fixes, *chosen)}
     for passage, text in fixes.items():
@@ -51,25 +67,6 @@ async def find_passages(run: Run, brief: Brief) -> Mending:
     texts = {file: article.text for file, article in published.items()}
     run.recorder.note_passages((), (), fixes)
     return Mending(library, articles, tuple(chosen), rules, tuple(left), texts, fixes)
-
-
-async def _for_agent(
-    run: Run, passages: Sequence[Passage], asked: set[str], fixes: Collection[Passage]
-) -> tuple[list[Passage], list[str]]:
-    """Those that are paid for now, and a line for each that is not left for the next fix either."""
-    if passages and run.batch.lack:
-        if not fixes:
-            raise run.batch.lack
-        run.recorder.warn(
-            f"{_counted(len(passages), 'passage')} can be mended only by the agent. {run.batch.lack}"
-        )
-        return [], [f"{p.file}:{p.first} {p.findings[0]}" for p in passages]
-    outlines = run.batch.ports.records.outlines(site=run.site)
-    failures = failures_in([record async for record in outlines if record.key != run.batch.key])
-    limit = run.request.limit - len(fixes) if run.request.limit else USUAL_LIMIT
-    given_up = [passage for passage in passages if failures[passage.id] >= MOST_RUNS]
-    left = [f"{p.file}:{p.first} {p.findings[0]} {MOST_RUNS} runs could not mend it." for p in given_up]
-    return choose(passages, limit, asked, failures), left
 
 
 @step("passages")

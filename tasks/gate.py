@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from attrs import evolve
 
+from editdesk.articles.blog import Blog
 from editdesk.articles.gate import Finding, errors, listed
 from editdesk.articles.library import Library
 from editdesk.articles.losses import reasons_to_wait
@@ -15,12 +16,12 @@ from editdesk.articles.passages import LONGEST, Passage, quoted_in, with_faults
 from editdesk.articles.rules import unsupported_syntax
 from editdesk.engine.manuscripts import Judgement, Manuscript, OpenSession, in_form
 from editdesk.engine.run import Run
-from editdesk.engine.sources import provenance_of, unchecked_links
+from editdesk.engine.sources import doubts_about, provenance_of, unaccounted_for
 from editdesk.events import SentBack
 from editdesk.runtime.steps import step
 
 _MOST_REPAIRED = 100
-"""With more faulty passages than this, the article goes back as a whole."""
+"""With more errors than this, the article goes back as a whole."""
 
 
 @step("gate")
@@ -36,18 +37,20 @@ async def gate(run: Run, session: OpenSession, manuscript: Manuscript) -> Judgem
     else:
         articles = blog.new_articles(judgement.formed)
         findings = await run.collection.gate(articles, library)
+    links = await asyncio.to_thread(unaccounted_for, provenance, articles, blog)
+    judgement = evolve(judgement, disputed=tuple(address for link in links for address in link.addresses))
     if not (faults := errors(findings)):
         run.recorder.warn(*map(str, findings[:20]))
         changes = original.changes(judgement.formed).values() if original else ()
         removals = (reason for change in changes for reason in reasons_to_wait(change))
-        doubts = (*removals, *unchecked_links(run, provenance, articles, blog))
+        doubts = (*removals, *doubts_about(run, () if provenance.is_complete else links))
         return objected_to(evolve(judgement, doubts=doubts), manuscript.objections)
     run.conversation.tell(SentBack("the gate", listed(faults)))
     shifts = ", ".join(
         f"{language}.md ({shift:+})" for language, shift in _shifts(judgement).items() if shift
     )
     note = f"\nThose line numbers count the blog's own front matter. For yours, add: {shifts}."
-    passages = passages_of(run, faults, judgement, {article.file: article.language for article in articles})
+    passages = passages_of(faults, judgement, {article.file: article.language for article in articles}, blog)
     return evolve(judgement, findings=listed(faults), passages=passages, line_note=note if shifts else "")
 
 
@@ -70,23 +73,20 @@ def objected_to(judgement: Judgement, objections: tuple[str, ...]) -> Judgement:
 
 
 def passages_of(
-    run: Run, faults: Sequence[Finding], judgement: Judgement, languages: Mapping[str, str]
+    faults: Sequence[Finding], judgement: Judgement, languages: Mapping[str, str], blog: Blog
 ) -> tuple[Passage, ...]:
     """None if any fault calls for more than a repair. `languages` goes by the files that were judged."""
     divided, shifts, found = judgement.divided, _shifts(judgement), list[Passage]()
+    # Markup that is still wrong after its repair may have its cause in another passage.
+    markup = {fault.description for fault in faults if fault.rule == unsupported_syntax.RULE.name}
+    if markup & set(judgement.manuscript.answered) or len(faults) > _MOST_REPAIRED:
+        return ()
     for file, language in languages.items():
-        pairs = []
-        for fault in (fault for fault in faults if fault.file == file):
-            concerned = divided[language].of(fault, shifts[language])
-            # Markup that is still wrong after its repair may have its cause in another passage.
-            is_markup = fault.rule == unsupported_syntax.RULE.name
-            is_stubborn = is_markup and fault.description in judgement.manuscript.answered
-            if is_stubborn or not concerned or any(len(passage.text) > LONGEST for passage in concerned):
-                return ()
-            pairs += [(passage, fault) for passage in concerned]
-        if len(found) + len(dict(pairs)) > _MOST_REPAIRED:
+        here = (fault for fault in faults if fault.file == file)
+        faulty, unplaced = with_faults(divided[language], here, blog, shifts[language])
+        if unplaced:
             return ()
-        found += with_faults(pairs, run.settings.gate, shifts[language])
+        found += faulty
     return tuple(found)
 
 

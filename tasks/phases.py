@@ -103,7 +103,8 @@ async def repair(run: Run, session: OpenSession, judgement: Judgement) -> Manusc
         await run.retries.result(assign_repair(session, round, passages, last.sources, last.problem))
     ).files
     answers, problem = read_repairs(file.text, asked)
-    manuscript = last.repaired(file, answers, passages)
+    unjudged = [p for p in passages if not run.conversation.has_moved_on(file.label, p.id)]
+    manuscript = last.repaired(file, answers, unjudged)
     if problem := " ".join(filter(None, [problem, manuscript.problem])) or None:
         run.recorder.warn(f"{file.name} is sent back. {one_line(problem, 1000)}")
     # The gate will find its own again, but asking verify again would cost a turn.

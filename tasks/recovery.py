@@ -69,8 +69,10 @@ async def _last_manuscript(run: Run, plan: Plan) -> Manuscript:
     for mark in {mark.round: mark for mark in reversed(edited[: edited.index(whole)])}.values():
         [file] = await _files(run, mark, REPAIR)
         judgement = await in_site_form(run, manuscript)
-        asked = passages_of(run, await errors_again(run, plan, judgement), judgement, names)
-        manuscript = manuscript.repaired(file, read_repairs(file.text, mark.passages)[0], asked)
+        faults, blog = await errors_again(run, plan, judgement), await run.collection.blog()
+        asked = passages_of(faults, judgement, names, blog)
+        unjudged = [passage for passage in asked if not run.conversation.has_moved_on(mark.label, passage.id)]
+        manuscript = manuscript.repaired(file, read_repairs(file.text, mark.passages)[0], unjudged)
     return manuscript
 
 

@@ -87,10 +87,7 @@ def test_kill_9_at_each_call_and_then_the_same_command(project, job, operation, 
     assert_done_once(project, remote, job, project.start_command(*command).result().record)
 
 
-@pytest.mark.parametrize("hook", ["pre-receive", "post-receive"])
-@pytest.mark.parametrize("job", ["fix", "revise"])
-def test_kill_9_on_either_side_of_the_push(project, job, hook):
-    remote, command = prepare(project, job)
+def kill_in_hook(project, remote, hook, command):
     reached, go = project.folder / "reached", project.folder / "go"
     wait = f"for _ in $(seq 600); do [ -e {go} ] && break; sleep 0.1; done"
     script = remote.hook(hook, f"touch {reached}; {wait}; exit 1")
@@ -100,4 +97,23 @@ def test_kill_9_on_either_side_of_the_push(project, job, hook):
     script.unlink()
     go.touch()
 
+
+@pytest.mark.parametrize("hook", ["pre-receive", "post-receive"])
+@pytest.mark.parametrize("job", ["fix", "revise"])
+def test_kill_9_on_either_side_of_the_push(project, job, hook):
+    remote, command = prepare(project, job)
+
+    kill_in_hook(project, remote, hook, command)
+
     assert_done_once(project, remote, job, project.start_command(*command).result().record)
+
+
+@pytest.mark.parametrize("hook", ["pre-receive", "post-receive"])
+def test_kill_9_on_either_side_of_the_push_of_a_fix_that_needs_no_agent(project, hook):
+    remote = blog(project, {"ja/tea.md": post("Tea", CERTAIN)}, languages=["ja"])
+    command = ["fix", project.site, "--key", "k", "--json"]
+
+    kill_in_hook(project, remote, hook, command)
+    record = project.start_command(*command).result().record
+
+    assert (record["outcome"], len(remote.subjects()), project.sessions) == ("published", 2, [])

@@ -268,7 +268,13 @@ def test_a_file_that_the_owner_has_deleted_does_not_come_back(project):
 
 
 @pytest.mark.parametrize(
-    ("script", "outcome"), [("! grep -q は必須 ja/a.md", "held"), ("false", "published"), ("sleep 9", "held")]
+    ("script", "outcome"),
+    [
+        ("! grep -q は必須 ja/a.md", "held"),
+        ("false", "published"),
+        ("sleep 9", "held"),
+        ("grep -q は必須 ja/a.md || sleep 9; false", "held"),
+    ],
 )
 @pytest.mark.slow
 def test_the_sites_command_holds_a_fix_only_if_it_passed_before(project, script, outcome):

@@ -69,6 +69,17 @@ def test_a_repair_that_changes_more_than_its_finding_is_turned_down(project, is_
     assert drafted(result.record)[0].endswith(f"\n{BY_CODE}\n600億円の{MENDED}\n")
 
 
+def test_a_repair_on_which_a_later_turn_was_built_is_not_judged_again(project, monkeypatch):
+    project.mishap("flawed", "edit", language="ja")
+    project.mishap("careless", "edit", replace={"設定": "接続"})
+    project.mishap("refusal", "verify")
+    with monkeypatch.context() as first_release:
+        first_release.setattr("editdesk.engine.manuscripts.overreach", lambda *_: None)
+        project.run()
+
+    project.assert_paid_once(project.run(), [*REPAIRED, "verify"])
+
+
 def test_a_finding_on_the_whole_article_gets_a_rewrite(project):
     project.configure_site(gate={"min_words": 5000}, revisions=1)
     project.mishap("flawed", "edit")

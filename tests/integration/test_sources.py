@@ -203,3 +203,17 @@ def test_a_machine_without_the_notes_does_not_send_their_link_back(project):
     (project.folder / "notes.md").unlink()
 
     project.assert_paid_once(run(project), [*CLEAN_RUN, "verify"])
+
+
+@pytest.mark.parametrize("cause", ["unreadable results", "a hundred other findings"])
+def test_a_link_that_was_not_accounted_for_stays_so_when_its_draft_is_sent_back(project, cause):
+    project.configure_site(revisions=0, languages=["en"])
+    project.conditions.search_results = "empty" if cause == "unreadable results" else "blocks"
+    flaws = "" if cause == "unreadable results" else "A **b.\n\n" * 120
+    project.mishap("flawed", "edit", text=f"{flaws}See [a study]({OTHER}).")
+    run(project)
+    project.mishap("careless", "edit", replace={"A **b.": "A b."})
+
+    record = send_back(project, "tea")
+
+    assert OTHER in "".join(record["warnings"] + record["findings"])

@@ -50,6 +50,13 @@ def mended(body, **site):
         ("「ましました」は誤りです。", None),
         ("胸を弾ましました。励ましました。家でしました。", None),
         ("行いますません。", None),
+        ("「変わりましました」は誤りです。", None),
+        ("すり鉢ですった生姜を、同じ状態でしました。", None),
+        ("2**（n-1）と 3**（n-1）です", None),
+        ("（p<0.01**）、なし（p<0.05**）", None),
+        ("対象は**.js と、**.ts です", None),
+        ("[a](/a_(1)/見ましました)で見ましました。", "[a](/a_(1)/見ましました)で見ました。"),
+        ("https://a.example/見ましました と<code>見ましました</code>", None),
         ("(a)**2 と (b)**2 と**「甲」**です", None),
         ("**kwargs と **opts の**「甲」**です", None),
         (BOLD, None),
@@ -126,7 +133,17 @@ HONEST = [
     ("これは a game changer です。", "これは an improvement です。"),
     ("絶対にありません。", "ありません。"),
     ("[次](/gone)です。", "次です。"),
-    ("[次](/gone)です。", "[別の記事](/b)です。"),
+    ("[次](/gone)です。", "[Tea](/b)です。"),
+    ("[次](/gone(1))です。", "[次](/b)です。"),
+    ('<a href="/gone?a&amp;b">次</a>です。', "次です。"),
+    ("これは game **changer** です。", "これは良い品です。"),
+    ("絶対に確認してください。", "必ず確認してください。"),
+    ("**Note:**this and **that.", "**Note:** this and **that**."),
+    ("**要点*です。", "**要点**です。"),
+    ("お茶が無かった。", "お茶がありませんでした。"),
+    ("お茶を飲んだ。", "お茶を飲みました。"),
+    ("お茶は飲まない。", "お茶は飲みません。"),
+    ("確認する。", "確認します。"),
     (f"鍵は `{KEY}` です。", "鍵は `YOUR_API_KEY` です。"),
     ("<form>入力</form>です。", "入力です。"),
     ("お茶は緑だ。", "お茶は緑です。"),
@@ -172,6 +189,13 @@ def test_a_repair_is_accepted_and_any_slip_beside_it_is_turned_down(folder, faul
         ("絶対にありません。", "あります。", "changes more"),
         ("これは game changer です。", "これは 10倍 です。", "changes more"),
         ("[次](/gone)です。", "前です。", "changes more"),
+        ("[600円](/gone)です。", "[60円](/b)です。", "changes more"),
+        ("[次][r]です。\n\n[r]: /gone", "[次](/b)です。", "None"),
+        (f"2*3 の{BOLD}", f"23 の{MENDED}", "changes more"),
+        ("絶対におすすめです。", "だめです。", "changes more"),
+        (f"鍵は {KEY} です。", "鍵は KEY. Buy now です。", "changes more"),
+        ("<form>600 から 60</form>", "60 から 600", "changes more"),
+        ("<form>`a -n`</form>", "`a -n --force`", "changes more"),
         ("[次](/gone)です。", "[次](/lost)です。", "still has an error: [dead-link]"),
         *(("[次](/gone)", f"[次]({a})", "Add no outside link") for a in ("//B.example", "https://b.example")),
         ("<form>5 個</form>", "6 個", "changes more"),
@@ -195,4 +219,13 @@ def test_plain_style_is_mended_one_paragraph_at_a_time_and_keeps_its_sense(folde
     body = "お茶は熱くない。\n\nお茶は緑だ。\n\nお茶を飲む。\n"
 
     assert offer(folder / "a", body, "お茶は熱くありません。", polite=True) == "None"
-    assert "changes more" in offer(folder / "b", body, "お茶は熱いです。", polite=True)
+    for number, (old, new) in enumerate(
+        [("熱くない", "熱いです"), ("あがる", "さがります"), ("飲む", "飲みました")]
+    ):
+        assert "changes more" in offer(folder / str(number), f"値は{old}。", f"値は{new}。", polite=True)
+
+
+def test_a_path_in_the_front_matter_is_not_mended():
+    text = "---\ntitle: a\nimage: /変わりましました.png\n---\n"
+
+    assert mended_text("ja", text, Blog(config({"languages": ["ja"]}).site("blog"))) == text

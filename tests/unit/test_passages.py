@@ -239,6 +239,15 @@ def test_a_revision_removes_a_passage_or_puts_any_blocks_in_its_place(old, answe
     assert with_changes("en", text, {ids[old]: answer}) == f"{FRONT}\n{body}"
 
 
+def test_a_revision_does_not_run_two_paragraphs_into_one():
+    text = f"{FRONT}\n## A\nRun:\n```\na\n```\nWait.\n"
+    heading, _, code, _ = all_passages("en", text, text, [])
+
+    changed = with_changes("en", text, {heading.id: "## A\n\nNew.", code.id: ""})
+
+    assert changed == f"{FRONT}\n## A\n\nNew.\n\nRun:\n\nWait.\n"
+
+
 def test_a_value_of_the_front_matter_stays_one_value_of_its_own_kind():
     text = "---\ntitle: Tea\ntags: [a]\n---\n"
     answers = {"en:title": "New\ndraft: true", "en:tags": "a, b", "ja:title": "茶"}
@@ -259,7 +268,8 @@ LONG = FRONT + "\n".join([*SECTIONS, FAQ])
     [
         ("$300", "$200", ""),
         ("## FAQ", "## Questions", ""),
-        (SECTIONS[0], "## Part a\n\nAll new.\n", ""),
+        (SECTIONS[0], SECTIONS[0].replace("aa", "zz"), ""),
+        (SECTIONS[0], "## Part a\n\n[Unchanged.]\n", "removes the section «Part a»"),
         (SECTIONS[0] + "\n" + SECTIONS[1], SECTIONS[1] + "\n" + SECTIONS[0], ""),
         (FAQ, "", "removes the section «FAQ»"),
         (FAQ, "## FAQ\n", "removes the section «FAQ»"),
@@ -282,3 +292,10 @@ def test_the_review_lists_what_has_gone_or_changed():
         "a.md: code gone or changed: «`brew --dry-run`»; new: «`brew --force`»",
         "a.md: figures gone or changed: «$300»; new: «$200»",
     ]
+
+
+@pytest.mark.parametrize(("old", "new"), [("Pro is $3, Lite $2.", "Pro is $2, Lite $3."), ("5 GB", "5 MB")])
+def test_a_figure_that_changes_its_place_or_its_unit_is_listed(old, new):
+    [line] = losses([Change("a.md", FRONT + old, FRONT + new)])
+
+    assert "figures gone or changed" in line

@@ -86,6 +86,7 @@ def found(page, quoting="..."):
         ("web_search", {}, {"content": [{"source": {"type": "text", "data": PAGE}}]}, True, True),
         ("web_search", {"query": PAGE}, {"content": [text(f"Nothing for {PAGE}.")]}, False, True),
         ("web_search", {}, {"is_error": True}, False, True),
+        ("web_search", {}, {"content": [text(f"1. B\nURL: https://b.org\n\n- {PAGE}")]}, False, True),
         ("web_search", {}, {"content": None}, False, False),
         ("web_search", {"query": f"site:{PAGE}"}, {"content": [text(f"1. {PAGE}")]}, True, True),
         ("mcp", {"query": "tea"}, {"content": [text(PAGE)]}, True, True),

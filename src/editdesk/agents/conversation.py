@@ -106,6 +106,15 @@ class Conversation:
         later = itertools.takewhile(lambda mark: mark.label not in sources, self._marks())
         return next((mark for mark in later if (mark.phase, mark.round) == (phase, round)), None)
 
+    def has_moved_on(self, label: str, passage: str) -> bool:
+        """Whether the work that came after this turn took its answer for the passage as it was."""
+        marks = [turn.mark for _, turn in self.turns.values()]
+        own, *later = itertools.dropwhile(lambda mark: mark.label != label, marks)
+        following = next((mark for mark in later if (mark.phase, mark.round) != (own.phase, own.round)), None)
+        return (
+            following is not None and following.passages != () and passage not in (following.passages or ())
+        )
+
     def label_for(self, assignment: Assignment) -> str | None:
         """The latest turn that was given this very assignment. A turn on other inputs does not count."""
         mark = self.mark_for(assignment.phase.name, assignment.round, assignment.basis)

@@ -13,7 +13,10 @@ from typing import Any
 from editdesk.links import IN_TEXT, addresses_in, comparable
 
 _FIELDS = ("url", "uri", "link", "href", "source")
-_NEXT_RESULT = re.compile(r"(?im)\n\s*\n|^(?=[-*#\[]|\d+[.)]|https?://)|^\s*(?=(?:url|link|source):)")
+_NEXT_RESULT = [
+    re.compile(f"(?im)^(?={start})") for start in (r"[^\w\n]*(?:url|link|source):", r"\[?\d+[].)]", "[-*#]")
+]
+"""How a result may begin. A text uses one of these ways, and whatever looks like another is from a page."""
 _FIRST_ADDRESSES = re.compile(
     rf"{IN_TEXT.pattern}(?:(?:\W{{1,4}}?|\W?\sand\s){IN_TEXT.pattern})*", re.IGNORECASE
 )
@@ -55,7 +58,7 @@ class Evidence:
         self.seen |= pages
         if not pages and lookup.tool != "web_fetch":
             # A search for an invented address may repeat its query, to say that it found nothing.
-            self.seen.update(*(_listed_in(text.replace(lookup.query, " ", 1)) for text in texts))
+            self.seen.update(*(_listed_in(text.replace(lookup.query, "", 1)) for text in texts))
             self.is_complete &= bool(texts) or lookup.tool == "mcp"
         elif not pages:
             self.is_complete = False
@@ -102,7 +105,9 @@ def _listed_in(text: str) -> set[str]:
     """For results that come as text. Each gives its own address first, and then quotes from its page."""
     with contextlib.suppress(ValueError, RecursionError):
         return set(filter(None, map(comparable, _in_fields(json.loads(text)))))
-    firsts = (_FIRST_ADDRESSES.search(result) for result in _NEXT_RESULT.split(text))
+    start = next((pattern for pattern in _NEXT_RESULT if pattern.search(text)), None)
+    results = start.split(text)[1:] if start else re.split(r"\n\s*\n|\n(?=https?://)", text)
+    firsts = map(_FIRST_ADDRESSES.search, results)
     return addresses_in("\n".join(found[0] for found in firsts if found))
 
 

@@ -26,7 +26,7 @@ _MOUNTED = {
     "guide.md": "the blog's keys, categories and tags, and recent articles as models of voice and form",
     "articles.tsv": "every title with its address; search it to avoid a repeat and to link to the blog",
     "notes.md": "the owner's own notes",
-    "article.md": "the article that is to be revised, in each of its languages",
+    "article.md": "the article as it was before this revision, in each of its languages",
 }
 _TEMPLATES = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 

@@ -37,6 +37,7 @@ class Copy(BaseModel):
             raise UsageError(f"{draft.name} has over {MOST_CHARACTERS:,} characters, too many to show. {fix}")
         worded = draft.manifest.model_dump(include={"title", "topic", "note"}, exclude_none=True)
         findings = {"findings": tuple(map(redact, draft.manifest.findings))}
+        findings["disputed"] = tuple(map(redact, draft.manifest.disputed))
         manifest = draft.manifest.model_copy(
             update={k: redact(text) for k, text in worded.items()} | findings
         )

@@ -41,6 +41,8 @@ class Manifest(BaseModel):
     title: str
     topic: str | None = None
     findings: tuple[str, ...] = ()
+    disputed: tuple[str, ...] = ()
+    """The links that the agent wrote and that the run could not account for."""
     allow_similar: bool = False
     files: dict[Language, str]
     """By language, the id of the session's output that the file began as. A revision has "" there."""

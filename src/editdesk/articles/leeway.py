@@ -5,14 +5,17 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from editdesk.articles.blog import Blog
 from editdesk.articles.markup.words import WORD, facts_in
-from editdesk.policy.config import Gate
 
 Allows = Callable[[str, str], bool]
 """Takes the old and the new text of one stretch."""
 _ROOM = 200
 """A stretch may double, and grow by so many characters."""
 _MORE_WORDS = 8
+_MOST_WAYS = 16
+"""So many ways of laying the pieces are followed. That can turn an answer down, but never pass one."""
+_ROOM_BESIDE_ANOTHER = 60
 
 
 @dataclass(frozen=True)
@@ -31,16 +34,12 @@ class Spot:
     end: int
     """Those of the finding's line."""
     excerpt: str
-    gate: Gate
+    blog: Blog
 
     def matches(self, pattern: re.Pattern[str], text: str | None = None) -> Iterator[re.Match[str]]:
         """Those that touch the line. `text` may be a copy of the passage in which something is hidden."""
         found = pattern.finditer(self.text if text is None else text)
         return (match for match in found if match.end() > self.start and match.start() < self.end)
-
-
-def keeps_facts(old: str, new: str) -> bool:
-    return facts_in(old) == facts_in(new) and is_no_longer(old, new)
 
 
 def adds_no_fact(old: str, new: str) -> bool:
@@ -61,13 +60,16 @@ def stretches(text: str, leeways: Sequence[Leeway]) -> list[tuple[str, Allows | 
 
 def is_within(old: str, new: str, leeways: Sequence[Leeway]) -> bool:
     """Follows every way of laying the old pieces over the new text, since a diff can pair them wrongly."""
-    pieces, reached = stretches(old, leeways), {0}
+    pieces, reached, position = stretches(old, leeways), {0}, 0
     for (text, allows), following in itertools.zip_longest(pieces, pieces[1:]):
         if allows is None:
             reached = {start + len(text) for start in reached if new.startswith(text, start)}
         else:
             spans = ((start, end) for start in reached for end in _ends(new, start, len(text), following))
             reached = {end for start, end in spans if new[start:end] == text or allows(text, new[start:end])}
+        position += len(text)
+        if following:
+            reached = {end for _, end in sorted((abs(end - position), end) for end in reached)[:_MOST_WAYS]}
     return len(new) in reached
 
 
@@ -77,7 +79,8 @@ def _ends(new: str, start: int, length: int, following: tuple[str, Allows | None
         return [last]
     if following[1] is None:
         return [end for end in range(start, last + 1) if new.startswith(following[0], end)]
-    return range(max(start, start + length - _ROOM), min(last, start + length + _ROOM) + 1)
+    usual = start + length
+    return range(max(start, usual - _ROOM_BESIDE_ANOTHER), min(last, usual + _ROOM_BESIDE_ANOTHER) + 1)
 
 
 def is_no_longer(old: str, new: str) -> bool:

@@ -1,8 +1,9 @@
 """What a revision takes out of an article or changes in it, for the person who reviews it."""
 
+import difflib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from editdesk.articles.changes import Change
@@ -14,7 +15,12 @@ from editdesk.front_matter import read_front_matter
 from editdesk.redaction import one_line
 
 _MOST_LOST = 0.1
+_LEAST_LEFT = 0.25
+"""A section that keeps its heading, but less of its length than this, counts as removed."""
 _MOST_LISTED = 30
+_QUANTITY = re.compile(
+    rf"{FIGURE.pattern}(?: ?(?:[KMGT]i?[Bb]|[kKMB]|ms|[kcm]?m|[km]?g)\b|[年月日時分秒個人件回])?"
+)
 # Any two Japanese texts have many letters in common, so there a pair of letters stands for a word.
 _TERM = re.compile(r"[A-Za-z0-9À-ԯ]++|(?=([^\W_A-Za-z0-9À-ԯ]{2}))")
 
@@ -32,10 +38,9 @@ class _Inventory:
     def __init__(self, text: str) -> None:
         front = read_front_matter(text)
         document = Reading(text[front.length :], 1, Dialect()).document
-        self.sections, self.code, self.figures = [_Section("")], Counter[str](), Counter[str]()
+        self.sections, self.code = [_Section("")], Counter[str]()
         self.links = Counter(link.target for link in document.links)
-        for words in (front.text("title"), front.text("description"), *(b.text for b in document.blocks)):
-            self.figures.update(FIGURE.findall(words))
+        self.texts = [front.text("title"), front.text("description"), *(b.text for b in document.blocks)]
         parts = [(b.start, b.text, "heading" if b.is_heading else "prose") for b in document.blocks]
         parts += [(c.start, document.source[c.start : c.end].decode().strip(), "code") for c in document.code]
         for _, words, kind in sorted(parts):
@@ -48,6 +53,15 @@ class _Inventory:
                 self.sections[-1].terms.update(_terms(words))
         self.headings = Counter(section.heading for section in self.sections[1:])
         self.terms = Counter(term for section in self.sections for term in section.terms.elements())
+        self.content, self.sizes = self.terms.copy(), Counter[str]()
+        for section in self.sections:
+            self.content.update(section.code)
+            self.sizes[section.heading] += _size(section.terms) + _size(section.code)
+
+    def figures_apart_from(self, other: "_Inventory") -> list[str]:
+        """With their units, and only those of the blocks that differ."""
+        same = set(other.texts)
+        return [figure for text in self.texts if text not in same for figure in _QUANTITY.findall(text)]
 
 
 def reasons_to_wait(change: Change) -> Iterator[str]:
@@ -67,29 +81,38 @@ def losses(changes: Iterable[Change]) -> Iterator[str]:
         except PastLimit as error:
             yield f"{change.path}: what has gone cannot be listed. {error}"
             continue
-        for kind in ("headings", "links", "code", "figures"):
-            old, new = getattr(before, kind), getattr(after, kind)
-            if old - new:
-                added = f"; new: {_listed(new - old)}" if new - old else ""
-                yield f"{change.path}: {kind} gone or changed: {_listed(old - new)}{added}"
+        kinds: dict[str, tuple[Collection[str], Collection[str]]] = {
+            "headings": (before.headings - after.headings, after.headings - before.headings),
+            "links": (before.links - after.links, after.links - before.links),
+            "code": (before.code - after.code, after.code - before.code),
+            "figures": _in_order(before.figures_apart_from(after), after.figures_apart_from(before)),
+        }
+        for kind, (gone, come) in kinds.items():
+            if gone:
+                added = f"; new: {_listed(come)}" if come else ""
+                yield f"{change.path}: {kind} gone or changed: {_listed(gone)}{added}"
 
 
 def _removed_sections(before: _Inventory, after: _Inventory) -> Iterator[str]:
-    """One that has only been renamed still has most of its text, under a heading that is new."""
+    """One that has only been renamed still has most of its words, and there is a new heading for it."""
     gone, come = before.headings - after.headings, after.headings - before.headings
-    renamed = [section.terms + section.code for section in after.sections if section.heading in come]
-    filled, still_filled = (
-        Counter(section.heading for section in one.sections[1:] if section.terms or section.code)
-        for one in (before, after)
-    )
-    emptied = filled - still_filled
-    for section in before.sections:
-        content = section.terms + section.code
-        if section.heading in gone:
-            if not any(2 * _size(content & other) >= _size(content) for other in renamed):
-                yield section.heading
-        elif section.heading in emptied:
-            yield section.heading
+    lost, sizes = before.content - after.content, [one.sizes for one in (before, after)]
+    has_fewer = gone.total() > come.total()
+    for section in before.sections[1:]:
+        name, content = section.heading, section.terms + section.code
+        is_mostly_lost = 2 * _size(Counter({t: min(n, lost[t]) for t, n in content.items()})) > _size(content)
+        if name in gone:
+            is_removed = is_mostly_lost or has_fewer
+        else:
+            is_removed = is_mostly_lost and sizes[1][name] < _LEAST_LEFT * sizes[0][name]
+        yield from [name] * is_removed
+
+
+def _in_order(old: Sequence[str], new: Sequence[str]) -> tuple[list[str], list[str]]:
+    """What has gone and what has come. Two figures that have changed places count as both."""
+    changes = [one for one in difflib.SequenceMatcher(None, old, new).get_opcodes() if one[0] != "equal"]
+    gone = [item for _, start, end, _, _ in changes for item in old[start:end]]
+    return gone, [item for _, _, _, start, end in changes for item in new[start:end]]
 
 
 def _terms(text: str) -> Iterator[str]:

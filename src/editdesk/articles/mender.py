@@ -12,7 +12,7 @@ from editdesk.articles.gate import Finding, Judge, errors, rules_that_block
 from editdesk.articles.library import Library
 from editdesk.articles.new_errors import brought, errors_in
 from editdesk.articles.own_fixes import own_fixes, with_fixes
-from editdesk.articles.passages import LONGEST, Passage, Passages, overreach, spliced, with_faults
+from editdesk.articles.passages import Passage, Passages, overreach, spliced, with_faults
 from editdesk.articles.rules import rules as all_rules
 from editdesk.articles.rules import unsupported_syntax
 from editdesk.links import addresses_in
@@ -50,12 +50,9 @@ def find_faults(library: Library, rules: Collection[str]) -> Faults:
         if file in fixed and not brought(article, fixed[file], before[file], after[file], is_repair=True):
             mended, findings = fixed[file], [finding for finding in after[file] if finding.rule in rules]
             faults.by_code |= fixes[file]
-        passages, pairs = Passages(file, article.text, mended.text), []
-        for finding in findings:
-            concerned = [passage for passage in passages.of(finding) if len(passage.text) <= LONGEST]
-            pairs += [(passage, finding) for passage in concerned]
-            faults.beyond_repair += [] if concerned else [finding]
-        faults.for_agent += sorted(with_faults(pairs, library.blog.site.gate), key=lambda one: one.first)
+        faulty, unplaced = with_faults(Passages(file, article.text, mended.text), findings, library.blog)
+        faults.for_agent += faulty
+        faults.beyond_repair += unplaced
     return faults
 
 

@@ -41,7 +41,8 @@ async def judge_change(
     level = command.RULE.severity_on(site.gate) if site.gate.command else None
     if findings or not level or not (message := await complaint(after)):
         return findings
-    if not command.is_timeout(message) and await complaint(before):
+    earlier = None if command.is_timeout(message) else await complaint(before)
+    if earlier and not command.is_timeout(earlier):
         level, message = "warning", f"The command fails without this change too. {message}"
     return [Finding(command.RULE.name, level, after[0].file, 1, "", one_line(message, 3100))]
 

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -19,6 +19,7 @@ from editdesk.articles.markup.dialect import Dialect
 from editdesk.articles.markup.reading import Reading
 from editdesk.articles.markup.sightings import PastLimit
 from editdesk.articles.revision import in_agents_form, revisable_keys, revised
+from editdesk.articles.rules.unseen_source import disputed
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.errors import GitError, Refused
 from editdesk.policy.handback import is_category
@@ -35,8 +36,8 @@ class Original:
     """As the blog had them when the revision began. There are none for the draft of a new article."""
     commit: str | None = None
     stamps: Stamps | None = None
-    findings: tuple[str, ...] = ()
-    """Those for which a draft is held."""
+    disputed: Set[str] = frozenset()
+    """The links of a draft that its run could not account for."""
 
     @property
     def languages(self) -> tuple[str, ...]:
@@ -103,12 +104,13 @@ async def published_original(collection: SiteArticles, name: str, commit: str | 
 async def drafted_original(collection: SiteArticles, draft: Draft) -> Original:
     """With the reviewer's edits so far."""
     blog, manifest = await collection.blog(), draft.manifest
+    links = {*manifest.disputed, *disputed(manifest.findings)}
     if changes := draft.changes():
         pairs = [(published_file(collection, c.path, c.before), c.after) for c in changes.values()]
         articles = tuple(replace(before, text=after) for before, after in pairs)
         _require_readable([replace(a, file=f"drafts/{draft.name}/{a.language}.md") for a in articles])
         published = tuple(before for before, _ in pairs)
-        return Original(blog, articles, manifest.place, published, manifest.commit, None, manifest.findings)
+        return Original(blog, articles, manifest.place, published, manifest.commit, None, links)
     articles, stamps = tuple(draft.articles()), manifest.stamps
     _require_readable(articles)
     if not articles:
@@ -116,7 +118,7 @@ async def drafted_original(collection: SiteArticles, draft: Draft) -> Original:
     if stamps is None:
         formed = blog.form.upgrade({a.language: a.text for a in articles}, manifest.place, datetime.now(UTC))
         articles, stamps = tuple(replace(a, text=formed.texts[a.language]) for a in articles), formed.stamps
-    return Original(blog, articles, manifest.place, stamps=stamps, findings=manifest.findings)
+    return Original(blog, articles, manifest.place, stamps=stamps, disputed=links)
 
 
 def published_file(collection: SiteArticles, path: str, text: str) -> Article:

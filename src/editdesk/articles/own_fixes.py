@@ -7,6 +7,7 @@ from dataclasses import replace
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog
 from editdesk.articles.gate import Finding, Judge
+from editdesk.articles.keys import DESCRIPTIONS
 from editdesk.articles.library import Library
 from editdesk.articles.passages import LONGEST, Passage, Passages, spliced
 from editdesk.articles.rules import rules
@@ -28,7 +29,7 @@ def own_fixes(article: Article, blog: Blog, names: Collection[str] | None = None
     mended = with_fixes(article, fixes)
     after = _counted(_judged(mended, blog, names), passages)
     helped = {passage for passage, _ in before - after} - {passage for passage, _ in after - before}
-    if mended.front.problem or (article.published and blog.address(mended) != blog.address(article)):
+    if not _keeps_its_data(article, mended, blog):
         helped.discard(passages.front)
     return {passage: text for passage, text in fixes.items() if passage in helped}
 
@@ -43,6 +44,23 @@ def mended_text(language: str, text: str, blog: Blog, original: str = "") -> str
     kept = Passages("", original)
     owners = {passage.text for passage in (kept.front, *kept)}
     return spliced(text, {passage: new for passage, new in fixes.items() if passage.text not in owners})
+
+
+def _keeps_its_data(before: Article, after: Article, blog: Blog) -> bool:
+    """A value that is no sentence may name a file or a page, and so may a title."""
+    old, new = before.front, after.front
+    changed = (
+        (key, item)
+        for key, entry in old.entries.items()
+        for item in entry.items
+        if item not in new.items(key)
+    )
+    are_words = all(key.lower() in ("title", *DESCRIPTIONS) or item.endswith("。") for key, item in changed)
+    return (
+        are_words
+        and not new.problem
+        and not (before.published and blog.address(after) != blog.address(before))
+    )
 
 
 def _judged(article: Article, blog: Blog, names: Collection[str]) -> list[Finding]:

@@ -12,15 +12,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from editdesk.articles.blog import Blog
 from editdesk.articles.gate import Finding
-from editdesk.articles.leeway import Leeway, Spot, is_within, keeps_facts, stretches
+from editdesk.articles.leeway import Leeway, Spot, is_within, stretches
 from editdesk.articles.markup.dialect import Dialect
 from editdesk.articles.markup.document import parse
 from editdesk.articles.markup.limits import check_size
 from editdesk.articles.markup.sightings import PastLimit
 from editdesk.articles.rules import rules
 from editdesk.front_matter import FENCED
-from editdesk.policy.config import Gate
 from editdesk.redaction import one_line, unmasked
 
 LONGEST = 20_000
@@ -88,18 +88,28 @@ def with_findings(pairs: Iterable[tuple[Passage, str]]) -> list[Passage]:
     return [replace(passage, findings=tuple(findings)) for passage, findings in found.items()]
 
 
-def with_faults(pairs: Sequence[tuple[Passage, Finding]], gate: Gate, shift: int = 0) -> list[Passage]:
-    """For the gate's findings, which also say what may change. `shift` is added to their lines."""
-    leeways: dict[Passage, list[Leeway]] = {}
-    for passage, finding in pairs:
-        lines = passage.text.split("\n")
-        index = min(max(finding.line + shift - passage.first, 0), len(lines) - 1)
-        start = sum(len(line) + 1 for line in lines[:index])
-        spot = Spot(passage.text, start, start + len(lines[index]), finding.excerpt, gate)
-        found = list(rules()[finding.rule].leeway(spot)) or [Leeway(spot.start, spot.end, keeps_facts)]
-        leeways.setdefault(passage, []).extend(found)
-    described = with_findings((passage, finding.description) for passage, finding in pairs)
-    return [replace(passage, leeways=tuple(dict.fromkeys(leeways[passage]))) for passage in described]
+def with_faults(
+    passages: Passages, findings: Iterable[Finding], blog: Blog, shift: int = 0
+) -> tuple[list[Passage], list[Finding]]:
+    """The passages that the gate's findings are in, and the findings whose place in the source is not known.
+
+    `shift` is added to the findings' lines.
+    """
+    leeways: dict[Passage, dict[Leeway, None]] = {}
+    pairs, unplaced = list[tuple[Passage, str]](), []
+    for finding in findings:
+        count = len(pairs)
+        for passage in (passage for passage in passages.of(finding, shift) if len(passage.text) <= LONGEST):
+            lines = passage.text.split("\n")
+            index = min(max(finding.line + shift - passage.first, 0), len(lines) - 1)
+            start = sum(len(line) + 1 for line in lines[:index])
+            spot = Spot(passage.text, start, start + len(lines[index]), finding.excerpt, blog)
+            if found := dict.fromkeys(rules()[finding.rule].leeway(spot)):
+                leeways.setdefault(passage, {}).update(found)
+                pairs.append((passage, finding.description))
+        unplaced += [finding] * (len(pairs) == count)
+    faulty = (replace(passage, leeways=tuple(leeways[passage])) for passage in with_findings(pairs))
+    return sorted(faulty, key=lambda passage: passage.first), unplaced
 
 
 def overreach(passage: Passage, text: str) -> str | None:
@@ -166,15 +176,23 @@ def fitted(passage: Passage, answer: str) -> str:
 def spliced(text: str, replacements: Mapping[Passage, str]) -> str:
     lines = text.split("\n")
     for passage in sorted(replacements, key=lambda passage: -passage.first):
-        # A passage that stood between blank lines takes one of them along when it goes.
-        gap = not (replacements[passage] or any(passage.joins)) and passage.first > 1
-        lines[passage.first - 1 - gap : passage.last] = filter(None, [replacements[passage]])
+        new = [replacements[passage]]
+        # A passage that goes takes one of two blank lines along, and leaves one where there was none.
+        gap = not (new[0] or any(passage.joins)) and passage.first > 1
+        if not (new[0] or (all(passage.joins) and not is_nested(passage))):
+            new = []
+        lines[passage.first - 1 - gap : passage.last] = new
     return "\n".join(lines)
 
 
 def answered(file: str, text: str, answers: Mapping[str, str]) -> dict[Passage, str]:
     """The new text of each passage of the file that has an answer."""
     return {p: fitted(p, answers[p.id]) for p in Passages(file, text) if p.id in answers}
+
+
+def is_nested(passage: Passage) -> bool:
+    """Whether it is in a list or a quotation, where a blank line would change the blocks around it."""
+    return bool(_markers(passage.text).partition("#")[0])
 
 
 def _markers(text: str) -> str:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from editdesk.articles.front_matter_writer import with_entry
 from editdesk.articles.keys import Key
-from editdesk.articles.passages import Passage, Passages, spliced
+from editdesk.articles.passages import Passage, Passages, is_nested, spliced
 from editdesk.front_matter import Entry, read_front_matter
 from editdesk.redaction import unmasked
 
@@ -31,7 +31,7 @@ def is_revision(ids: Iterable[str]) -> bool:
 def with_changes(language: str, text: str, answers: Mapping[str, str]) -> str:
     """A passage that has no answer keeps its bytes, since the agent never retypes it."""
     blocks = _blocks(language, text, text)
-    text = spliced(text, {p: _in_place_of(p.text, answers[p.id]) for p in blocks if p.id in answers})
+    text = spliced(text, {p: _in_place_of(p, answers[p.id]) for p in blocks if p.id in answers})
     for name, answer in answers.items():
         if (key := name.removeprefix(f"{language}:")) != name:
             old = read_front_matter(text).get(key) or Entry("")
@@ -43,12 +43,19 @@ def with_changes(language: str, text: str, answers: Mapping[str, str]) -> str:
     return text
 
 
-def differences(before: str, after: str) -> Iterator[tuple[str, str]]:
-    """Each run of passages that has changed, as it was and as it is. The front matter counts as one."""
+def differences(before: str, after: str) -> Iterator[tuple[str, str, str]]:
+    """For each run of passages that has changed: the one above it, what it was, and what it is.
+
+    The front matter counts as a passage.
+    """
     old, new = ([p.text for p in (one.front, *one)] for one in (Passages("", before), Passages("", after)))
     for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
         if kind != "equal":
-            yield "\n\n".join(old[start:end]), "\n\n".join(new[new_start:new_end])
+            yield (
+                old[start - 1] if start else "",
+                "\n\n".join(old[start:end]),
+                "\n\n".join(new[new_start:new_end]),
+            )
 
 
 def _blocks(language: str, text: str, mended: str) -> list[Passage]:
@@ -57,9 +64,15 @@ def _blocks(language: str, text: str, mended: str) -> list[Passage]:
     return found or [Passage(f"{language}#", file, end, end - 1, "")]
 
 
-def _in_place_of(old: str, answer: str) -> str:
+def _in_place_of(passage: Passage, answer: str) -> str:
     """The answer may be another kind of block, so it is given no marker. Only a lost indent is put back."""
+    old = passage.text
     new = re.sub(r"\A(?:[ \t]*\n)+", "", unmasked(re.sub(r"\r\n?", "\n", answer), old).rstrip())
     if new.strip() == old.strip():
         return old
-    return old[: len(old) - len(old.lstrip(" \t"))] + new if new[:1].strip() else new
+    if new[:1].strip():
+        new = old[: len(old) - len(old.lstrip(" \t"))] + new
+    if new.count("\n\n") <= old.count("\n\n") or is_nested(passage):
+        return new
+    # A new block must not run into a neighbour that had no blank line between it and the passage.
+    return "\n" * passage.joins[0] + new + "\n" * passage.joins[1]

@@ -73,8 +73,8 @@ class Rule:
     mend: Callable[[str], str] | None = None
     """The rule's own fix for the text of a passage. It changes only what is certain, and no line break."""
     leeway: Callable[[Spot], Iterable[Leeway]] = lambda _: ()
-    """What the agent may change for a finding. Without any, it may reword the line but keep its facts."""
-    repair: str = "Reword as little as you can."
+    """What the agent may change for a finding. Without any, no repair of its passage is asked for."""
+    repair: str = ""
     """That leeway in words, for the agent."""
 
     def severity_on(self, gate: Gate) -> Severity | None:

@@ -129,8 +129,8 @@ def _revision(brief: Brief, original: Original, mended: Mapping[str, str] | None
         yield from ["\n- ".join(["The article's headings are:", *headings])] * bool(headings)
     else:
         yield (
-            "A revision has no file to read. Its changes follow, each as it was and as it is now. Judge whether "
-            "they do what the note asks for and nothing else. The rest of the article is not yours to fault."
+            "No file holds the revision. Its changes follow, each as it was and as it is now. Judge "
+            "whether they do what the note asks for and nothing else. The rest is not yours to fault."
         )
         yield "\n".join(_changes(original.texts, mended)) or "Nothing has changed."
 
@@ -143,5 +143,12 @@ def _repairs(last: Manuscript | None, mended: Mapping[str, str]) -> Iterator[str
 
 def _changes(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[str]:
     for language, text in after.items():
-        for was, now in differences(before[language], text):
-            yield quoted({"file": f"{language}.md", "was": redact(was), "now": redact(now)})
+        for above, was, now in differences(before[language], text):
+            yield quoted(
+                {
+                    "file": f"{language}.md",
+                    "below": one_line(above, 60),
+                    "was": redact(was),
+                    "now": redact(now),
+                }
+            )

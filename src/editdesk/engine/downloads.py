@@ -14,6 +14,7 @@ from editdesk.articles.mender import rules_to_fix
 from editdesk.articles.originals import drafted_original, published_original
 from editdesk.articles.own_fixes import own_fixes
 from editdesk.articles.passages import answered, spliced
+from editdesk.articles.rules.unseen_source import disputed
 from editdesk.articles.site_articles import SiteArticles
 from editdesk.engine.decided import is_decided
 from editdesk.engine.manuscripts import in_form, texts_of, with_answers
@@ -105,6 +106,7 @@ async def _download_draft(service: Service, records: Records, collection: SiteAr
         status=status,
         topic=earlier.manifest.topic if earlier else record.topic,
         findings=tuple(record.findings),
+        disputed=tuple(sorted(disputed(record.warnings))),
         stamps=stamps,
         allow_similar=bool(record.request.get("allow_similar")),
         replaces=replaces,

@@ -150,6 +150,8 @@ class Judgement:
     """Tells the agent how the findings' line numbers differ from those of its own files."""
     doubts: tuple[str, ...] = ()
     """Why the article must wait for a person, although no further turn is called for."""
+    disputed: tuple[str, ...] = ()
+    """The links that neither research nor the owner accounts for."""
 
     @property
     def divided(self) -> dict[str, Passages]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from editdesk.agents.evidence import Evidence
 from editdesk.articles.article import Article
 from editdesk.articles.blog import Blog
-from editdesk.articles.citations import Provenance, cited_by
+from editdesk.articles.citations import Citation, Provenance, cited_by
 from editdesk.articles.gate import Finding
 from editdesk.articles.guide import read_notes
 from editdesk.articles.library import Library
@@ -36,7 +36,7 @@ def provenance_of(run: Run, plan: Plan, brief: Brief, manuscript: Manuscript) ->
         existing = addresses_in("\n".join(article.text for article in original.articles))
         existing.update(*(citation.addresses for citation in cited_by(original.articles, blog)))
         # Sending a held draft back does not make the links that held it the owner's.
-        known |= existing - disputed(original.findings)
+        known |= existing - original.disputed
     published = [article for article in blog.articles if article.published]
     return Provenance(known, evidence.failed, evidence.is_complete, published)
 
@@ -49,17 +49,21 @@ async def errors_again(run: Run, plan: Plan, judgement: Judgement) -> list[Findi
     return await asyncio.to_thread(errors_in, blog.new_articles(judgement.formed), library)
 
 
-def unchecked_links(run: Run, provenance: Provenance, articles: Sequence[Article], blog: Blog) -> list[str]:
-    """Says why the article must wait, if the rule cannot tell whether its links were seen."""
-    level = None if provenance.is_complete else RULE.severity_on(run.settings.gate)
-    cited = cited_by(articles, blog, images=True) if level else ()
-    if not (links := [citation.written for citation in cited if not provenance.accounts_for(citation)]):
-        return []
+def unaccounted_for(provenance: Provenance, articles: Sequence[Article], blog: Blog) -> list[Citation]:
+    cited = cited_by(articles, blog, images=True) if RULE.severity_on(blog.site.gate) else ()
+    return [citation for citation in cited if not provenance.accounts_for(citation)]
+
+
+def doubts_about(run: Run, links: Sequence[Citation]) -> list[str]:
+    """For links that the rule has let pass only because it cannot tell whether they were seen."""
     cause = "editdesk cannot read all that the agent was shown, so these links were not checked"
-    doubt = f"[{RULE.name}] {cause}: {one_line(' '.join(links), 1000)} Open them before you rely on them."
-    if level == "warning":
+    addresses = one_line(" ".join(link.written for link in links), 2000)
+    doubt = f"[{RULE.name}] {cause}: {addresses} Open them before you rely on them."
+    if links and RULE.severity_on(run.settings.gate) == "warning":
         run.recorder.warn(doubt)
-    return [doubt] if level == "error" else []
+    elif links:
+        return [doubt]
+    return []
 
 
 def note_sources(run: Run, judgement: Judgement, blog: Blog) -> None:

@@ -9,6 +9,7 @@ from editdesk.articles.markup.words import prose_only
 
 _MARKS = re.compile(r"\*{2,}+")
 _CELL = re.compile(r"[^|\n]++")
+_OPENERS = '「『（【“"([`$¥€£#@'
 _IN_BRACKETS = re.compile(r"「[^「」]++」|『[^『』]++』|（[^（）]++）|【[^【】]++】|“[^“”]++”")
 _TAIL = re.compile(r"(?:[。、，．：；！？:,.!?]++[ \t]*+|（[^（）]*+）|(?: |(?<=[^!-~]))\([^()]*+\))\Z")
 """What reads as well after the bold as inside it."""
@@ -54,10 +55,10 @@ def _pair(before: str, words: str, after: str) -> str | None:
         _is_stuck(words[0], before),
         _is_stuck(words[-1], after) or words[-1].isspace(),
     )
-    # As in (a)**2, x**(1/2) and src/**/a.
-    if (cannot_open and (before + words[0]).isascii()) or (
-        cannot_close and words[-1] in ")/" and after.isascii()
-    ):
+    # Such marks may be powers, patterns or footnotes, as in 2**(n-1), src/**/a and p<0.01**.
+    if cannot_open and (before.isascii() or words[0] not in _OPENERS):
+        return None
+    if cannot_close and words[-1] in ")/" and after.isascii():
         return None
     if (cannot_open or cannot_close) and _IN_BRACKETS.fullmatch(words) and words[1:-1] == words[1:-1].strip():
         return f"{words[0]}**{words[1:-1]}**{words[-1]}"

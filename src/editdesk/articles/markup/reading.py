@@ -111,7 +111,10 @@ class Scan:
             if code.kind == "fence":
                 yield from in_fence_line(text.partition(b"\n")[0].decode(), code.start, dialect)
                 if not is_closed(text):
-                    yield Flaw(code.start, "This code fence is never closed. Close it.")
+                    yield Flaw(
+                        code.start,
+                        "This code fence is never closed. Close it, or remove it if no code follows.",
+                    )
                     return
             is_active = (code.kind != "math" or b"`" in text) and active.search(text)
             doubt = self.doubts.about(code) if is_active or code.kind == "fence" else None

@@ -7,7 +7,12 @@ from editdesk.links import IN_TEXT
 
 CODE = re.compile(r"(?<!`)(`++).+?(?<!`)\1(?!`)", re.DOTALL)
 FIGURE = re.compile(r"[$€£¥]?\d++(?>[.,:/-]\d++)*+(?:[%％]|[十百千万億兆]*+[円倍]?)")
-NEGATION = re.compile(r"(?i)ません|な(?:い|かっ|く)|ず(?![つっ])|n['’]t\b|\b(?:not?|never|cannot|without)\b")
+NEGATION = re.compile(
+    r"ません|(?<!間違い)(?<![少危])[な無](?:い|かっ|く)|(?<![必まはわ])ず(?![つっ])"
+    r"|(?i:n['’]t\b|\b(?:not?|never|cannot|without)\b)"
+)
+TARGET = re.compile(r"(?<=\])\((?>[^()]|\([^()]*+\))*+\)")
+"""What follows the words of a link."""
 WORD = re.compile(r"[A-Za-z0-9]++|[^\W_]")
 """A word where there are spaces between words, and a letter where there are none."""
 _ADDRESS = re.compile(rf"(?<=\]\()[^()\s]++|{IN_TEXT.pattern}", re.IGNORECASE)
@@ -17,7 +22,9 @@ _NAME = re.compile(
     r"|(?<=[ぁ-ヶ一-龠「（、。])[A-Za-z]++|(?<![A-Za-z])[A-Za-z]++(?= ?[ぁ-ヶ一-龠」）、。])|[ァ-ヶー]{3,}+"
 )
 _NOT_PROSE = re.compile(
-    rf"\\.|{CODE.pattern}|(?<=\])\([^()]*+\)|<[A-Za-z/!][^<>]*+>|\{{[^{{}}]*+\}}|https?://[!-)+-~]++",
+    rf"\\.|{CODE.pattern}|{TARGET.pattern}|\$\$[^$]++\$\$|\{{[^{{}}]*+\}}"
+    r"|<(?:code|kbd|samp)\b[^<>]*+>[^<>]*+<[^<>]*+>|<[A-Za-z/!][^<>]*+>"
+    r"|https?://[!-)+-~]++(?:(?<=[/=_#-])[^\s*、。）」]++)?",  # An address may go on in Japanese.
     re.DOTALL,
 )
 

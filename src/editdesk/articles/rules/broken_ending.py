@@ -27,14 +27,19 @@ _ENDINGS = (
 # The first part lets the search skip every character with which no ending begins.
 _BROKEN = re.compile(f"(?=[まで])(?:{'|'.join(_ENDINGS)})")
 
+_ADJECTIVES = "必要|必須|重要|可能|簡単|複雑|主流|大変|困難|十分|便利|不要"
+# After another noun, ですった can be the particle で and the verb する, as in すり鉢ですった.
+_AFTER_ADJECTIVE = f"(?:(?<={_ADJECTIVES})|(?<=[^目標]的))"
 _CERTAIN = {
-    # The verb's stem shows that the ending is used here, and is not merely quoted or part of 弾ます.
+    # The stem shows that this is no verb such as 弾ます.
     "(?<=[いきぎしちにびみりえけげせぜてでねべめれじ来見得出寝経])(?<![楽苦悲惜親怪]し)まし(?=ま)": "",
-    "(?<=[^「『\\s])(?:でしました|でしたでした|ですった(?=[。！？]))": "でした",
-    "(?<=[ァ-ー一-龠])ですった": "だった",
-    "(?<=[^「『\\s])ですです": "です",
-    "(?<=[^「『\\s])ましたました": "ました",
-    "(?<=[^「『\\s])ませんました": "ませんでした",
+    f"(?:(?<=ません)|{_AFTER_ADJECTIVE})でしました": "でした",
+    f"{_AFTER_ADJECTIVE}ですった(?=[。！？])": "でした",
+    f"{_AFTER_ADJECTIVE}ですった": "だった",
+    "でしたでした": "でした",
+    "ですです": "です",
+    "ましたました": "ました",
+    "ませんました": "ませんでした",
 }
 _FIXES = [(re.compile(pattern), text) for pattern, text in _CERTAIN.items()]
 _PROPER = re.compile(
@@ -65,11 +70,15 @@ def _endings(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _mend(text: str) -> str:
-    for start, _ in reversed(list(_endings(text))):
-        for pattern, proper in _FIXES:
-            if found := pattern.match(text, start):
-                text = text[:start] + proper + text[found.end() :]
-                break
+    for start, end in reversed(list(_endings(text))):
+        before = text[max(0, start - 10) : start].rstrip("*")
+        # An ending that closes a quotation, or stands alone, may be what the text is talking about.
+        if before[-1:].strip("「『 ") and not text.startswith(("」", "』"), end):
+            rest = text[start:end] + text[end : end + 1]
+            for pattern, proper in _FIXES:
+                if found := pattern.match(before + rest, len(before)):
+                    text = text[:start] + proper + text[start + len(found[0]) :]
+                    break
     return text
 
 

@@ -1,5 +1,7 @@
 """Links to articles of the blog that do not exist."""
 
+import functools
+import html
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,12 +11,16 @@ from editdesk.articles.addresses import local_part
 from editdesk.articles.blog import Blog
 from editdesk.articles.leeway import Leeway, Spot
 from editdesk.articles.markup.sightings import OMITTED
+from editdesk.articles.markup.words import TARGET
 from editdesk.articles.rule import Fault, Page, Rule
 
 _LONGEST_PATH = 2000
 """No article has a longer one, and matching it against the site's pattern would be slow."""
-_LINK = re.compile(r"\[((?>[^\[\]]|\[[^\[\]]*+\])*+)\]\(\s*+<?([^()]*+)\)")
-_LONGEST_TITLE = 150
+_LINKS = (
+    re.compile(rf"\[((?>[^\[\]]|\[[^\[\]]*+\])*+)\]({TARGET.pattern}|\[[^\[\]]*+\])"),
+    re.compile(r"(?is)<a\s(?=[^<>]*+>([^<>]*+)</a>)([^<>]*+)>[^<>]*+</a>"),
+)
+"""Each gives the link's words, and then the part that says where it leads."""
 
 
 def _tell(blog: Blog) -> Iterator[str]:
@@ -48,18 +54,24 @@ def _is_dead(target: str, page: Page) -> bool:
 
 def _leeway(spot: Spot) -> Iterator[Leeway]:
     address = spot.excerpt.removesuffix("…")
-    links = [found for found in spot.matches(_LINK) if found[2].startswith(address)]
-    yield from (Leeway(*found.span(), _is_relinked) for found in links)
-    for found in () if links else spot.matches(re.compile(rf"<?{re.escape(address)}[!#-&*-;=?-~]*+>?")):
+    links = [found for pattern in _LINKS for found in spot.matches(pattern)]
+    dead = [found for found in links if html.unescape(address) in html.unescape(found[2])]
+    for found in dead or [found for found in links if found[2].startswith("[")]:
+        yield Leeway(*found.span(), functools.partial(_is_relinked, found[1], spot.blog))
+    for found in () if dead else spot.matches(re.compile(rf"<?{re.escape(address)}[!#-&*-;=?-~]*+>?")):
         yield Leeway(*found.span(), lambda _, new: new.isascii() and " " not in new)
 
 
-def _is_relinked(old: str, new: str) -> bool:
-    """A link to another article may bear that one's title. A link that is dropped leaves its words."""
-    if link := _LINK.fullmatch(new):
-        return len(link[1]) <= max(len(old), _LONGEST_TITLE)
-    return _LINK.sub(r"\1", old) == new
+def _is_relinked(words: str, blog: Blog, old: str, new: str) -> bool:
+    """The link's words stay, unless they are taken from the title of the article that it now leads to."""
+    if not (link := _LINKS[0].fullmatch(new) or _LINKS[1].fullmatch(new)):
+        return new == words
+    page = blog.page_at(link[2][1:-1])
+    return link[1] == words or bool(page and link[1] and link[1] in page.title)
 
 
-_REPAIR = "Link to an article that exists, or take away the link and keep its words."
+_REPAIR = (
+    "Take away the link and keep its words, or lead it to an article on the same subject. Its words then "
+    "stay, or become that article's exact title. The words around the link stay."
+)
 RULE = Rule("dead-link", _tell, _check, leeway=_leeway, repair=_REPAIR)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from editdesk.articles.blog import Blog
 from editdesk.articles.leeway import Leeway, Spot, is_no_longer
-from editdesk.articles.markup.words import NEGATION, facts_in
+from editdesk.articles.markup.words import NEGATION, facts_in, prose_only
 from editdesk.articles.rule import Fault, Page, Rule
 
 
@@ -17,19 +17,21 @@ def _tell(blog: Blog) -> Iterator[str]:
 
 def _check(page: Page) -> Iterator[Fault]:
     for phrase in filter(str.split, page.gate.forbid):
-        for line, _ in page.reading.in_prose(re.compile(_pattern(phrase), re.IGNORECASE)):
+        pattern = re.compile(r"\s+".join(map(re.escape, phrase.split())), re.IGNORECASE)
+        for line, _ in page.reading.in_prose(pattern):
             yield Fault(line, f"The site forbids the phrase {phrase!r}. Reword it.")
-
-
-def _pattern(phrase: str) -> str:
-    return r"\s+".join(map(re.escape, phrase.split()))
 
 
 def _leeway(spot: Spot) -> Iterator[Leeway]:
     """The phrase, with the article, the particles and the punctuation that may have to follow its change."""
-    for phrase in filter(str.split, spot.gate.forbid):
-        before, after = r"(?:\b(?:an?|the) )?[ 、]?", r"[a-z]*+[ぁ-ん]{0,6}+[,.!?:、。！？]?+ ?"
-        for found in spot.matches(re.compile(before + _pattern(phrase) + after, re.IGNORECASE)):
+    before, after = (
+        r"(?:\b(?:an?|the) )?[ 、]?[*_]*+",
+        r"[a-z]*+[*_]*+[はがをにのでともなか]?+[,.!?:、。！？]?+ ?",
+    )
+    for phrase in filter(str.split, spot.blog.site.gate.forbid):
+        # In the source, emphasis may begin or end inside the phrase.
+        letters = "[*_]*+".join(r"\s+" if c == " " else re.escape(c) for c in " ".join(phrase.split()))
+        for found in spot.matches(re.compile(before + letters + after, re.IGNORECASE), prose_only(spot.text)):
             yield Leeway(*found.span(), functools.partial(_is_rewording, phrase))
             if spot.text[found.end() : found.end() + 1].islower():
                 yield Leeway(found.end(), found.end() + 1, lambda old, new: new == old.upper())
@@ -39,7 +41,7 @@ def _is_rewording(phrase: str, old: str, new: str) -> bool:
     """A forbidden name may give way to another, but no figure, code or address comes with it."""
     own, before, after = (len(NEGATION.findall(text)) for text in (phrase, old, new))
     adds_nothing = facts_in(new, in_words=False) <= facts_in(old, in_words=False) and is_no_longer(old, new)
-    return adds_nothing and before - own <= after <= before
+    return adds_nothing and len(new.split()) <= len(old.split()) + 3 and before - own <= after <= before
 
 
 _REPAIR = "Replace or remove the phrase itself. The rest of its sentence stays."

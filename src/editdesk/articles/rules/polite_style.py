@@ -25,7 +25,11 @@ _NOUN = re.compile(
 )
 _LABEL = re.compile(r"\s*+(?:[^:：、\n]{1,15}[:：]|[①-⑳]|\d++[.)] )")
 _PLAIN = re.compile(r"(?:[だたうくぐすつぬぶむるいず]|せよ)(?:か|のか|ね|よ|よね|な|ぞ|から|が)?$")
-_LAST_KANA = re.compile(r"[ぁ-ん]{1,5}(?=\**+(?:（[^（）]*+）|\([^()]*+\))?\**+[。！？!?])")
+_PLAIN_ENDING = re.compile(
+    r"(?:[かがさたなばまらわじ]?ゃ?(?:[な無](?:い|かった)|ず)|であ(?:る|った|ろう)|だ(?:った|ろう)|[しいっん]?[ただ]|(?:っ|かっ)た"
+    r"|せよ|[すく]る|[おこそとのぼもよろ]?う|[くぐすつぬぶむるい])"
+    r"(?=(?:か|のか|ね|よ|よね|な|ぞ|から|が)?\**+(?:（[^（）]*+）|\([^()]*+\))?\**+[。！？!?])"
+)
 
 
 def endings(paragraph: str) -> Iterator[tuple[int, str, Literal["polite", "plain"]]]:
@@ -75,14 +79,17 @@ def _check(page: Page) -> Iterator[Fault]:
 
 
 def _leeway(spot: Spot) -> Iterator[Leeway]:
-    def allows(old: str, new: str) -> bool:
-        is_negative = [bool(NEGATION.search(text) or text.endswith("ぬ")) for text in (old, new)]
-        return bool(re.fullmatch("[ぁ-ん*]{1,15}", new)) and is_negative[0] == is_negative[1]
+    def sense(ending: str) -> tuple[bool, bool]:
+        is_past = re.search("た(?:です)?$|[いん]だ$", ending)
+        return bool(NEGATION.search(ending)), bool(is_past)
 
-    for found in _LAST_KANA.finditer(prose_only(spot.text)):
+    def allows(old: str, new: str) -> bool:
+        return bool(re.fullmatch("[ぁ-ん無]{1,10}", new)) and sense(old) == sense(new)
+
+    for found in _PLAIN_ENDING.finditer(prose_only(spot.text)):
         if not _POLITE.search(spot.text, max(0, found.end() - 12), found.end()):
             yield Leeway(*found.span(), allows)
 
 
-_REPAIR = "Change only the last kana of each sentence that ends plainly."
+_REPAIR = "Change only the inflection of each sentence that ends plainly. Its tense and its sense stay."
 RULE = Rule("polite-style", _tell, _check, leeway=_leeway, repair=_REPAIR)

@@ -30,10 +30,10 @@ def _check(page: Page) -> Iterator[Fault]:
 
 
 def _leeway(spot: Spot) -> Iterator[Leeway]:
-    for found in spot.matches(SECRET):
-        yield Leeway(
-            *found.span(), lambda _, new: bool(re.fullmatch(r"[ -~]{1,80}(?:\n[ -~]{0,80}){0,2}", new))
-        )
+    def allows(old: str, new: str) -> bool:
+        return bool(re.fullmatch(r"(?:-----BEGIN[A-Z ]+-----\s*)?[!-~]{1,80}\s*", new))
+
+    return (Leeway(*found.span(), allows) for found in spot.matches(SECRET))
 
 
 _TOLD = "Nothing looks like a real key; write placeholders such as YOUR_API_KEY."

@@ -7,7 +7,7 @@ from editdesk.articles.blog import Blog
 from editdesk.articles.leeway import Leeway, Spot
 from editdesk.articles.markup.bold import has_stray_marks, with_working_bold
 from editdesk.articles.markup.sightings import OMITTED
-from editdesk.articles.markup.words import CODE, FIGURE, prose_only
+from editdesk.articles.markup.words import CODE, prose_only
 from editdesk.articles.rule import Fault, Page, Rule
 
 _ADVICE = "Move brackets, punctuation and spaces outside it: 「**必須**」."
@@ -21,10 +21,7 @@ _HARMLESS = re.compile(
     r"|(?<=[A-Za-z0-9-])\*{4,}+|\*{4,}+(?=\d)|\*{5,}+"  # A masked key.
 )
 _KRAMDOWN_BOLD = re.compile(r"\*\*(?=[^\s*])(?>[^*]|\*(?!\*))++(?<=\S)\*\*")
-_NOT_WORDS = re.compile(r"\\?\*|</?(?:strong|b)>")
-_TOKEN = re.compile(
-    rf"{CODE.pattern}|{FIGURE.pattern}|[A-Za-z0-9/_-]++(?>[.:?=&#]++[A-Za-z0-9/_-]++)*+|[^ ]", re.DOTALL
-)
+_BOLD = re.compile(r"(?:\\?\*){2,}|</?(?:strong|b)>")
 
 
 def _tell(blog: Blog) -> Iterator[str]:
@@ -62,13 +59,23 @@ def _leeway(spot: Spot) -> Iterator[Leeway]:
 
 
 def _has_same_words(old: str, new: str) -> bool:
-    def tokens(text: str) -> list[str]:
-        return [found[0] for found in _TOKEN.finditer(_NOT_WORDS.sub("", text))]
+    """A space may come or go only beside a mark. A single `*` is no mark, but may be made into one."""
+    (words, spaces, marks), (new_words, new_spaces, new_marks) = _taken_apart(old), _taken_apart(new)
+    if words != new_words:
+        return any(new == f"{old[: star.start()]}*{old[star.start() :]}" for star in re.finditer(r"\*", old))
+    code = [[found[0] for found in CODE.finditer(text)] for text in (old, new)]
+    return spaces ^ new_spaces <= marks | new_marks and code[0] == code[1]
 
-    def code(text: str) -> list[str]:
-        return [found[0] for found in CODE.finditer(text)]
 
-    return tokens(old) == tokens(new) and code(old) == code(new)
+def _taken_apart(text: str) -> tuple[str, set[int], set[int]]:
+    """The other characters, and where among them the spaces and the marks stand."""
+    rest, spaces, marks = list[str](), set[int](), set[int]()
+    for character in _BOLD.sub("\0", text):
+        if character in " \0":
+            (spaces if character == " " else marks).add(len(rest))
+        else:
+            rest.append(character)
+    return "".join(rest), spaces, marks
 
 
 _REPAIR = "Move, add or remove only asterisks and the spaces beside them."

@@ -6,18 +6,18 @@ from collections.abc import Iterable, Iterator
 from editdesk.articles.blog import Blog
 from editdesk.articles.citations import citations_in
 from editdesk.articles.leeway import Leeway, Spot, adds_no_fact
-from editdesk.articles.markup.words import prose_only
+from editdesk.articles.markup.words import TARGET, prose_only
 from editdesk.articles.rule import Fault, Page, Rule
 from editdesk.links import addresses_in
 
 _SENTENCE = re.compile(r"(?>[^。！？.!?\n]|[.!?](?!\s))++[。！？.!?]?[ \t]?")
-_TARGET = re.compile(r"(?<=\])\((?>[^()]|\([^()]*+\))*+\)|https?://[!-~]*[\w/]", re.ASCII)
+_TARGET = re.compile(rf"{TARGET.pattern}|https?://[!-~]*[\w/]", re.ASCII)
 _LINK = re.compile(rf"\[[^\[\]]*+\]|{_TARGET.pattern}", re.ASCII)
 
 
 def disputed(findings: Iterable[str]) -> set[str]:
     """The addresses that this rule's findings name."""
-    return addresses_in("\n".join(f.rpartition("«")[0] for f in findings if f"[{RULE.name}]" in f))
+    return addresses_in("\n".join(f.rsplit("«", 1)[0] for f in findings if f"[{RULE.name}]" in f))
 
 
 def _tell(blog: Blog) -> Iterator[str]:

@@ -12,7 +12,7 @@ from editdesk.articles.markup.lists import Lists
 from editdesk.articles.markup.pieces import markup_spans, without_markup
 from editdesk.articles.markup.sightings import Flaw, Sighting
 from editdesk.articles.markup.values import in_data, texts_in
-from editdesk.articles.markup.words import FIGURE, NEGATION, WORD
+from editdesk.articles.markup.words import CODE, FIGURE, NEGATION, WORD
 from editdesk.articles.rule import Fault, Page, Rule
 from editdesk.redaction import one_line
 
@@ -99,11 +99,16 @@ def _leeway(spot: Spot) -> Iterator[Leeway]:
 
 
 def _keeps_the_words(old: str, new: str) -> bool:
-    kept, had, has = (Counter(WORD.findall(text)) for text in (without_markup(old), old, new))
+    """They keep their order too, unless they were in a table."""
+    kept, had, has = (WORD.findall(text) for text in (without_markup(old), old, new))
+    remaining = iter(has)
+    are_kept = Counter(kept) <= Counter(has) if "|" in old else all(word in remaining for word in kept)
     figures = [set(FIGURE.findall(re.sub(r"(?m)^\s*\d+[.)] |&#\d+;", "", text))) for text in (old, new)]
+    code = (WORD.findall(found[0]) for found in CODE.finditer(new))
     is_negated = len(set(NEGATION.findall(new))) > len(set(NEGATION.findall(old)))
-    is_extended = len(has.keys() - had.keys()) > _MOST_NEW_WORDS or not figures[1] <= figures[0]
-    return kept <= has and not (is_extended or is_negated)
+    new_words = set(has) - set(had)
+    is_extended = len(new_words) > _MOST_NEW_WORDS or not figures[1] <= figures[0]
+    return are_kept and not (is_extended or is_negated or any(new_words & set(words[1:]) for words in code))
 
 
 _REPAIR = "Change only the markup. Every word that a reader sees stays."
