@@ -176,7 +176,7 @@ def in_form(
     texts: Mapping[str, str], blog: Blog, original: Original | None, place: Place, moment: datetime
 ) -> tuple[dict[str, str], Formed]:
     """The texts after the rules' own fixes, and those in the site's form."""
-    given = original.texts if original else {}
+    given = original.texts if original and original.published else {}
     mended = {code: mended_text(code, text, blog, given.get(code, "")) for code, text in texts.items()}
     return mended, original.formed(mended, moment) if original else blog.form.write(mended, place, moment)
 

@@ -31,7 +31,10 @@ def _tell(blog: Blog) -> Iterator[str]:
 def _check(page: Page) -> Iterator[Fault]:
     reading = page.reading
     for block in (block for block in reading.document.blocks if "**" in block.markup):
-        markup, source = block.markup, reading.document.source[block.start : block.end].decode()
+        markup, source = (
+            block.markup,
+            reading.document.source[block.start : block.end].decode(errors="replace"),
+        )
         if "~" in source and "~~" not in source and not has_stray_marks(source):
             continue  # Our parser has taken two signs for "about" as a strikethrough, which few blogs do.
         # kramdown does not mind punctuation beside the marks.
