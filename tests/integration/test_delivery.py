@@ -184,7 +184,7 @@ def test_approve_judges_the_persons_edits_then_delivers_and_updates_the_record(p
         path.write_text(path.read_text().replace("**必須", "必須"))
     assert [cli("review", "approve", name).status for _ in range(2)] == [0, 0]
 
-    assert "「**必須**」" in remote.show(PATHS[1])
+    assert "設定は必須です。" in remote.show(PATHS[1])
     assert len(remote.subjects()) == 2
     record = project.records()["k"]
     assert (record["outcome"], record["review"]["decision"], record["cost_usd"]) == (

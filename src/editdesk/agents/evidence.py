@@ -18,7 +18,7 @@ _NEXT_RESULT = [
 ]
 """How a result may begin. A text uses one of these ways, and whatever looks like another is from a page."""
 _FIRST_ADDRESSES = re.compile(
-    rf"{IN_TEXT.pattern}(?:(?:\W{{1,4}}?|\W?\sand\s){IN_TEXT.pattern})*", re.IGNORECASE
+    rf"{IN_TEXT.pattern}(?:(?:[^\w\n]{{1,4}}?|,? and ){IN_TEXT.pattern})*", re.IGNORECASE
 )
 
 
