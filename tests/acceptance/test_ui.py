@@ -25,7 +25,8 @@ def page(program, serve):
         page = browser.new_page(base_url=serve.url, viewport={"width": 1400, "height": 1000})
         page.set_default_timeout(60_000)
         page.goto(serve.login_link)
-        page.wait_for_url("**/v2/**")
+        # Prefect's UI forgets the password if the page is left while it is being checked.
+        expect(page.get_by_role("link", name="Deployments")).to_be_visible()
         yield page
         browser.close()
 

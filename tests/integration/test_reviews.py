@@ -263,6 +263,7 @@ def test_another_machine_learns_of_a_decision_and_can_show_and_reject_a_draft(pr
     other = project.folder / "other"
     other.mkdir()
     shutil.copy(project.folder / "sites.toml", other)
+    (other / "remote.git").symlink_to(project.folder / "remote.git")
     del os.environ["ANTHROPIC_API_KEY"]
 
     assert "Cron" in cli("--config", other / "sites.toml", "review", "show", project.site, "cron").out

@@ -163,7 +163,7 @@ class Mirror:
             raise GitError(f"{what} could not start: {error.strerror}. Install git.") from error
         if result.status != 0:
             said = result.stderr.decode(errors="replace")
-            raise GitError(f"{what} failed: {one_line(said, 300)} {_fix(arguments, said)}")
+            raise GitError(f"{what} failed: {one_line(said, 300).removesuffix('.')}. {_fix(arguments, said)}")
         return result.stdout
 
 
