@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from benchmarks.bench import bench, measure
 from editdesk.history.record import RunRecord, TurnRecord
-from editdesk.runtime.store import RecordStore
+from editdesk.runtime.records import RecordStore
 from tests.support.git import git
 from tests.support.project import CLEAN_RUN, with_prefect
 

@@ -8,7 +8,7 @@ import time
 
 from benchmarks.bench import bench, measure
 from benchmarks.reading import write_articles
-from editdesk.deployments.secret import server_secret
+from editdesk.deployments.server.secret import server_secret
 from tests.support.git import git
 from tests.support.isolation import SECRET, free_port, start_editdesk
 from tests.support.project import prefect_api, until

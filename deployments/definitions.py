@@ -31,7 +31,7 @@ from editdesk.flows.revise import revise_flow
 from editdesk.flows.send_back import revise_draft_flow
 from editdesk.flows.site import all_sites_flow, site_flow
 from editdesk.policy.config import Config
-from editdesk.policy.lock import content_hash
+from editdesk.policy.lockfile import content_hash
 from editdesk.runtime.liveness import TAG
 
 RESUMED_FLOWS = (site_flow, all_sites_flow, revise_flow, fix_flow, revise_draft_flow, review_flow)

@@ -1,8 +1,8 @@
 """The two loops that the jobs share."""
 
-from editdesk.engine.manuscripts import Commission, Judgement, OpenSession
-from editdesk.engine.mending import Mending
 from editdesk.engine.run import Run
+from editdesk.engine.work.fixes import Mending
+from editdesk.engine.work.values import Commission, Judgement, OpenSession
 from editdesk.tasks.fix import accept_repairs, has_more_to_ask, repair_passages
 from editdesk.tasks.gate import gate
 from editdesk.tasks.phases import can_be_repaired, edit, needs_revision, repair, revise, verify

@@ -12,11 +12,11 @@ from editdesk.engine.recorder import Listener
 from editdesk.errors import EditdeskError
 from editdesk.flows.send_back import SAME_NOTE, send_back
 from editdesk.history.record import now
-from editdesk.runtime.deciding import deciding
-from editdesk.runtime.questions import Decision
-from editdesk.runtime.reviewing import ask_again_or_end, own_answer
+from editdesk.runtime.drafts.answers import ask_again_or_end, own_answer
+from editdesk.runtime.drafts.decisions import deciding
 from editdesk.runtime.runner import logging_to_prefect, name_own_run
 from editdesk.runtime.states import state_of
+from editdesk.runtime.undocumented.questions import Decision
 from editdesk.tasks.review import approve, find_draft, reject
 
 DraftName = Annotated[str, Field(description="The draft, as site/slug or site/key.")]

@@ -8,17 +8,17 @@ from prefect.states import Failed
 from pydantic import Field
 
 from editdesk.agents.marks import Ending
-from editdesk.engine.decisions import ReturnedDraft
-from editdesk.engine.manuscripts import Brief
+from editdesk.drafts.decisions import ReturnedDraft
 from editdesk.engine.recorder import Listener
 from editdesk.engine.run import Run
+from editdesk.engine.work.values import Brief
 from editdesk.errors import EditdeskError
 from editdesk.flows.loops import edit_and_verify, mend
 from editdesk.flows.revise import Note
 from editdesk.policy.config_file import load_config
 from editdesk.policy.phases import SEND_BACK
 from editdesk.policy.plan import Plan
-from editdesk.runtime.deciding import decisions_on
+from editdesk.runtime.drafts.decisions import decisions_on
 from editdesk.runtime.runner import run_sites
 from editdesk.tasks.delivery import save_draft
 from editdesk.tasks.fix import find_repairs, nothing_mended, save_fix, with_leftovers

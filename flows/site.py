@@ -7,9 +7,9 @@ from prefect.client.schemas.objects import State
 from pydantic import Field
 
 from editdesk.agents.marks import Ending
-from editdesk.articles.topics import PROPOSALS
 from editdesk.engine.run import Run
 from editdesk.flows.loops import edit_and_verify
+from editdesk.gate.topics import PROPOSALS
 from editdesk.policy.phases import WRITE
 from editdesk.runtime.names import ALL_SITES_FLOW, SITE_FLOW
 from editdesk.runtime.runner import run_sites

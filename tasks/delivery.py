@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from editdesk.agents.marks import Ending
-from editdesk.articles import delivery
-from editdesk.articles.article import Article
-from editdesk.articles.changes import Change, diff
-from editdesk.articles.drafts import Draft, Manifest
-from editdesk.articles.originals import Original
-from editdesk.engine.manuscripts import Commission, Judgement, published, sources_of
+from editdesk.blog.article import Article
+from editdesk.delivery import push as delivery
+from editdesk.drafts.folder import Draft, Manifest
+from editdesk.drafts.originals import Original
 from editdesk.engine.run import Run
-from editdesk.engine.sources import note_sources
+from editdesk.engine.work.sources import note_sources
+from editdesk.engine.work.values import Commission, Judgement, published, sources_of
 from editdesk.front_matter import read_front_matter
+from editdesk.git.changes import Change, diff
 from editdesk.history.summary import DIFF
 from editdesk.redaction import redact
 from editdesk.runtime.steps import step

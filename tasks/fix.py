@@ -4,19 +4,19 @@ import asyncio
 from dataclasses import replace
 
 from editdesk.agents.marks import Ending
-from editdesk.articles.changes import named
-from editdesk.articles.drafts import Draft
-from editdesk.articles.mender import find_faults, rules_to_fix
-from editdesk.articles.originals import published_file
-from editdesk.articles.own_fixes import with_fixes
-from editdesk.articles.passages import LONGEST, Passage, Passages
-from editdesk.engine.assignments import assign_repair
-from editdesk.engine.manuscripts import Brief, OpenSession, sources_of
-from editdesk.engine.mending import MOST_RUNS, USUAL_LIMIT, Answer, Mending, choose, failures_in
+from editdesk.drafts.folder import Draft
+from editdesk.drafts.originals import published_file
 from editdesk.engine.run import Run
+from editdesk.engine.work.assignments import assign_repair
+from editdesk.engine.work.fixes import MOST_RUNS, USUAL_LIMIT, Answer, Mending, choose, failures_in
+from editdesk.engine.work.values import Brief, OpenSession, sources_of
 from editdesk.errors import OverBudget, PhaseFailed, Refused, UsageError
 from editdesk.events import Mended
 from editdesk.files import digest
+from editdesk.gate.own_fixes import with_fixes
+from editdesk.gate.passages import LONGEST, Passage, Passages
+from editdesk.gate.repairs import find_faults, rules_to_fix
+from editdesk.git.changes import named
 from editdesk.policy.handback import read_repairs
 from editdesk.policy.phases import EDIT
 from editdesk.runtime.steps import phase_step, step

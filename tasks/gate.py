@@ -6,18 +6,18 @@ from dataclasses import replace
 
 from attrs import evolve
 
-from editdesk.articles.blog import Blog
-from editdesk.articles.gate import Finding, errors, listed
-from editdesk.articles.library import Library
-from editdesk.articles.losses import reasons_to_wait
-from editdesk.articles.new_errors import judge_change
-from editdesk.articles.originals import Original
-from editdesk.articles.passages import LONGEST, Passage, quoted_in, with_faults
-from editdesk.articles.rules import unsupported_syntax
-from editdesk.engine.manuscripts import Judgement, Manuscript, OpenSession, in_form
+from editdesk.blog.blog import Blog
+from editdesk.drafts.originals import Original
 from editdesk.engine.run import Run
-from editdesk.engine.sources import doubts_about, provenance_of, unaccounted_for
+from editdesk.engine.work.sources import doubts_about, provenance_of, unaccounted_for
+from editdesk.engine.work.values import Judgement, Manuscript, OpenSession, in_form
 from editdesk.events import SentBack
+from editdesk.gate.judge import Finding, errors, listed
+from editdesk.gate.library import Library
+from editdesk.gate.losses import reasons_to_wait
+from editdesk.gate.new_errors import judge_change
+from editdesk.gate.passages import LONGEST, Passage, quoted_in, with_faults
+from editdesk.gate.rules import unsupported_syntax
 from editdesk.runtime.steps import step
 
 _MOST_REPAIRED = 100

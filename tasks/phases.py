@@ -11,11 +11,10 @@ from attrs import evolve
 from editdesk.agents.messages import Assignment
 from editdesk.agents.outputs import Output
 from editdesk.agents.turns import result_of
-from editdesk.articles.layout import Place
-from editdesk.articles.revision_passages import all_passages
-from editdesk.articles.topics import compare
-from editdesk.engine.assignments import assign, assign_repair, assign_revision
-from editdesk.engine.manuscripts import (
+from editdesk.blog.layout import Place
+from editdesk.engine.run import Run
+from editdesk.engine.work.assignments import assign, assign_repair, assign_revision
+from editdesk.engine.work.values import (
     Commission,
     Judgement,
     Manuscript,
@@ -24,9 +23,10 @@ from editdesk.engine.manuscripts import (
     texts_of,
     with_answers,
 )
-from editdesk.engine.run import Run
 from editdesk.errors import PhaseFailed, TurnFailed
 from editdesk.events import SentBack
+from editdesk.gate.revision_passages import all_passages
+from editdesk.gate.topics import compare
 from editdesk.policy.handback import Proposal, read_repairs
 from editdesk.policy.phases import EDIT, RESEARCH, VERIFY
 from editdesk.redaction import one_line

@@ -6,13 +6,13 @@ from attrs import evolve
 
 from editdesk.agents.marks import basis_of, uploads_of
 from editdesk.agents.messages import template_problems
-from editdesk.articles.guide import material
-from editdesk.articles.originals import published_original
-from editdesk.articles.readiness import delivery_obstacles, writing_obstacles
-from editdesk.articles.topics import first_unused, read_topics
-from editdesk.engine.manuscripts import Brief, OpenSession
+from editdesk.blog.guide import material
+from editdesk.delivery.readiness import delivery_obstacles, writing_obstacles
+from editdesk.drafts.originals import published_original
 from editdesk.engine.run import Run
+from editdesk.engine.work.values import Brief, OpenSession
 from editdesk.errors import GitError, Refused
+from editdesk.gate.topics import first_unused, read_topics
 from editdesk.history.outline import topics_used
 from editdesk.policy.agent import Agent
 from editdesk.policy.guard import obstacles, violations

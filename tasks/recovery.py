@@ -4,11 +4,11 @@ from attrs import evolve
 
 from editdesk.agents.marks import Ending, Mark
 from editdesk.agents.outputs import Output, fetch_outputs
-from editdesk.articles.rules import unseen_source
-from editdesk.engine.manuscripts import Manuscript, texts_of
 from editdesk.engine.run import Run
-from editdesk.engine.sources import errors_again
+from editdesk.engine.work.sources import errors_again
+from editdesk.engine.work.values import Manuscript, texts_of
 from editdesk.errors import TurnFailed
+from editdesk.gate.rules import unseen_source
 from editdesk.policy.handback import read_repairs
 from editdesk.policy.phases import EDIT, REPAIR, RESEARCH, Phase
 from editdesk.policy.plan import Plan

@@ -3,8 +3,8 @@
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from editdesk.articles.drafts import Draft
-from editdesk.engine.decisions import Decisions
+from editdesk.drafts.decisions import Decisions
+from editdesk.drafts.folder import Draft
 from editdesk.history.record import RunRecord
 
 

@@ -8,11 +8,11 @@ from editdesk.agents.evidence import Evidence
 from editdesk.agents.marks import Ending
 from editdesk.agents.outputs import Output, fetch_outputs
 from editdesk.agents.service import explained
-from editdesk.articles.drafts import Draft
-from editdesk.articles.originals import drafted_original
-from editdesk.engine.decisions import Decisions, ReturnedDraft
-from editdesk.engine.manuscripts import Brief, Commission
+from editdesk.drafts.decisions import Decisions, ReturnedDraft
+from editdesk.drafts.folder import Draft
+from editdesk.drafts.originals import drafted_original
 from editdesk.engine.run import Run
+from editdesk.engine.work.values import Brief, Commission
 from editdesk.errors import ServiceError, TurnFailed
 from editdesk.policy.handback import Proposal
 from editdesk.policy.phases import RESEARCH

@@ -32,7 +32,7 @@ pytest.register_assert_rewrite("tests.support.project")
 @pytest.fixture(scope="session")
 def prefect_server():
     """One real server for all tests, which keep apart by the names of their sites."""
-    from editdesk.runtime.private_api import send_what_is_queued
+    from editdesk.runtime.undocumented.api import send_what_is_queued
 
     os.environ["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = "false"  # No test has an automation.
     server = start_server(HOME)

@@ -11,9 +11,9 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from editdesk.deployments.connection import running_server
-from editdesk.deployments.location import announce_serve, as_only_serve
-from editdesk.deployments.secret import server_secret
+from editdesk.deployments.server.connection import running_server
+from editdesk.deployments.server.location import announce_serve, as_only_serve
+from editdesk.deployments.server.secret import server_secret
 from editdesk.redaction import redact
 from tests.support.isolation import free_port
 from tests.support.own_server import command

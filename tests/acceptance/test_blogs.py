@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from editdesk.articles.addresses import local_part
-from editdesk.articles.layout import filled
+from editdesk.blog.addresses import local_part
+from editdesk.blog.layout import filled
 from tests.support import blogs, jobs
 from tests.support.blogs import BLOGS, blog_of, build, formed, listed, page, write_files
 from tests.support.git import Remote, git

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from prefect.client.orchestration import PrefectClient
 
-from editdesk.engine.claim_names import site_claim
-from editdesk.runtime.database import Database
+from editdesk.engine.lock_names import site_claim
 from editdesk.runtime.history import History
 from editdesk.runtime.server_reader import ServerReader
+from editdesk.runtime.undocumented.database import Database
 from tests.support.git import Remote
 from tests.support.own_server import DATABASE, command, restore, sql
 from tests.support.project import CLEAN_RUN, until

@@ -12,7 +12,7 @@ import sys
 
 import pytest
 
-from editdesk.runtime import backup
+from editdesk.runtime.undocumented import backup
 from tests.support.own_server import DATABASE, restore, sql, unpack_first_project
 from tests.support.project import cli
 

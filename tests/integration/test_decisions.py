@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from editdesk.engine.claim_names import decision_claim, site_claim
+from editdesk.engine.lock_names import decision_claim, site_claim
 from editdesk.errors import GitError, UsageError
 from tests.support.git import Remote
 from tests.support.jobs import decisions_in_memory

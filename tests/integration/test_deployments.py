@@ -7,7 +7,7 @@ from uuid import UUID
 import pytest
 from prefect.flow_engine import run_flow_async
 
-from editdesk.deployments.watchdog import RESUMES, Watchdog
+from editdesk.deployments.worker.watchdog import RESUMES, Watchdog
 from editdesk.flows.site import site_flow
 from editdesk.policy.config_file import load_config
 from tests.support.project import cli, prefect_api, with_prefect

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from editdesk.agents.marks import Mark, ending_of, request_of, run_of
-from editdesk.articles.copies import Copy
-from editdesk.articles.drafts import Drafts, find_draft
+from editdesk.drafts.copies import Copy
+from editdesk.drafts.folder import Drafts, find_draft
 from editdesk.policy.config_file import load_config
-from editdesk.policy.lock import Project
-from editdesk.runtime.store import RecordStore
+from editdesk.policy.lockfile import Project
+from editdesk.runtime.records import RecordStore
 from tests.support.project import CLEAN_RUN, prefect_api, until, with_prefect
 
 FIRST = Path(__file__).parents[1] / "formats" / "1"

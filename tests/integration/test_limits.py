@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from editdesk.agents.service import connect
-from editdesk.engine.statement import charges_since
+from editdesk.engine.charges import charges_since
 from editdesk.policy.config_file import load_config
 from tests.support.project import cli
 
@@ -99,7 +99,7 @@ def test_the_session_of_doctor_counts(project):
 
 
 def test_requests_do_not_grow_with_history_and_what_is_noted_is_never_stale(project, monkeypatch):
-    monkeypatch.setattr("editdesk.engine.statement._WORTH_NOTING", 3)
+    monkeypatch.setattr("editdesk.engine.charges._WORTH_NOTING", 3)
     project.conditions.page_size = 3
     for days in (40, 41, 42, 43, 9, 8, 7, 6, 5, 4):
         other_session(project, 1, days=days)

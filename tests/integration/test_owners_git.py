@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from editdesk.articles.checkout import check_out
-from editdesk.articles.layout import Place
-from editdesk.articles.readiness import delivery_obstacles, writing_obstacles
-from editdesk.articles.site_articles import SiteArticles
+from editdesk.blog.layout import Place
+from editdesk.delivery.readiness import delivery_obstacles, writing_obstacles
+from editdesk.delivery.repository import SiteArticles
 from editdesk.errors import UsageError
+from editdesk.git.checkout import check_out
 from tests.support import blogs
 from tests.support.git import Remote, git
 from tests.support.policy import config

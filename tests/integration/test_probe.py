@@ -7,8 +7,8 @@ from typing import get_args
 
 import pytest
 
-from editdesk.agents import probe
-from editdesk.agents.assumptions import ASSUMPTIONS
+from editdesk.agents.doctor import probe
+from editdesk.agents.doctor.assumptions import ASSUMPTIONS
 from editdesk.simulator.script import Departure, Fault
 from tests.support.project import cli, until
 

@@ -74,7 +74,7 @@ def test_a_repair_on_which_a_later_turn_was_built_is_not_judged_again(project, m
     project.mishap("careless", "edit", replace={"設定": "接続"})
     project.mishap("refusal", "verify")
     with monkeypatch.context() as first_release:
-        first_release.setattr("editdesk.engine.manuscripts.overreach", lambda *_: None)
+        first_release.setattr("editdesk.engine.work.values.overreach", lambda *_: None)
         project.run()
 
     project.assert_paid_once(project.run(), [*REPAIRED, "verify"])

@@ -11,12 +11,12 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from editdesk.deployments.totals import TotalsArtifact
+from editdesk.deployments.worker.totals import TotalsArtifact
 from editdesk.flows.report import report_flow
 from editdesk.history.record import RunRecord
 from editdesk.runtime.history import History
+from editdesk.runtime.records import RecordStore
 from editdesk.runtime.server_reader import ServerReader
-from editdesk.runtime.store import RecordStore
 from tests.support.project import cli, prefect_api, with_prefect
 
 LOG = """\

@@ -10,7 +10,7 @@ from prefect.flow_engine import run_flow_async
 
 from editdesk.flows.review import review_flow
 from editdesk.policy.config_file import load_config
-from editdesk.runtime.deciding import decisions_on
+from editdesk.runtime.drafts.decisions import decisions_on
 from tests.integration.test_formats import FIRST
 from tests.support.git import Remote
 from tests.support.jobs import waiting

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from editdesk.deployments.stranded import Stranded
+from editdesk.deployments.worker.stranded import Stranded
 from editdesk.policy.config_file import load_config
 from tests.support.project import CLEAN_RUN, prefect_api, until, with_prefect
 

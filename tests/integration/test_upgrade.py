@@ -6,7 +6,7 @@ import os
 import pytest
 
 from editdesk.policy.config_file import load_config
-from editdesk.policy.lock import Project
+from editdesk.policy.lockfile import Project
 from tests.support.git import git
 from tests.support.own_server import command, unpack_first_project
 from tests.support.project import cli

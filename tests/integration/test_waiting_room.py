@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from editdesk.articles.drafts import Drafts
+from editdesk.drafts.folder import Drafts
 from editdesk.errors import UsageError
 from editdesk.policy.config_file import load_config
 from tests.support.git import Remote

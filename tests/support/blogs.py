@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from editdesk.articles.blog import read_blog
-from editdesk.articles.layout import Place
-from editdesk.articles.local import Folder
+from editdesk.blog.blog import read_blog
+from editdesk.blog.layout import Place
+from editdesk.blog.local import Folder
 from tests.support.policy import config
 
 NODE = Path(__file__).with_name("node")

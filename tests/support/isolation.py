@@ -28,14 +28,14 @@ def isolate(prefect_home):
         GIT_CONFIG_GLOBAL=os.devnull,
         GIT_CONFIG_NOSYSTEM="1",
     )
-    from editdesk.deployments.settings import prepare_prefect
+    from editdesk.deployments.server.settings import prepare_prefect
 
     prepare_prefect()
 
 
 def start_server(project, **options):
     """The server that this process's Prefect was pointed at. Any other has a secret that editdesk makes."""
-    from editdesk.deployments.server import OwnServer
+    from editdesk.deployments.server.handle import OwnServer
 
     (project / ".editdesk").mkdir(exist_ok=True)
     (project / ".editdesk" / "secret").write_text(SECRET)

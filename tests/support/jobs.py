@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import threading
 
-from editdesk.engine.decisions import Decisions
+from editdesk.drafts.decisions import Decisions
 from editdesk.flows.fix import fix_articles
 from editdesk.flows.revise import revise_article
 from editdesk.flows.send_back import revise_draft

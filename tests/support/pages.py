@@ -7,10 +7,10 @@ import subprocess
 import html5lib
 import pytest
 
-from editdesk.articles.article import Article
-from editdesk.articles.gate import Judge, errors
-from editdesk.articles.layout import Place
-from editdesk.articles.library import Library
+from editdesk.blog.article import Article
+from editdesk.blog.layout import Place
+from editdesk.gate.judge import Judge, errors
+from editdesk.gate.library import Library
 from tests.support.blogs import NODE, NOW, blog_of, build, write_files
 
 PRIVATE = "a-private-setting"

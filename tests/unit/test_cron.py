@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prefect.client.schemas.schedules import CronSchedule
 
-from editdesk.deployments.next_runs import next_time
 from editdesk.policy.cron import checked_cron
-from editdesk.runtime import private_api
+from editdesk.runtime.next_runs import next_time
+from editdesk.runtime.undocumented import api as private_api
 
 PIECES = ["*", "*", "1", "5", "*/7", "1-5", "2-2", "5-1", "1,3", "L", "5L", "L5", "LW", "1#1", "1#1,3", "?"]
 PIECES += ["SAT-SUN", "mon", "DEC-JAN", "R", "h", "61", "0/5", "x", "-", "１"]

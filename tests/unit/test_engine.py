@@ -8,7 +8,7 @@ import pytest
 from editdesk import events
 from editdesk.agents.marks import Ending
 from editdesk.agents.roster import Roster
-from editdesk.engine.claim_names import decision_claim, site_claim
+from editdesk.engine.lock_names import decision_claim, site_claim
 from editdesk.errors import Refused, TurnFailed
 from editdesk.history.record import RunRecord
 from editdesk.policy.request import Request

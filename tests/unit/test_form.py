@@ -8,13 +8,13 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from editdesk.articles.dates import format_of, read_date, write_date
-from editdesk.articles.front_matter_writer import front_matter_text, with_entry
-from editdesk.articles.gate import Judge, rules_after_writing
-from editdesk.articles.layout import Layout, Place
-from editdesk.articles.library import Library
-from editdesk.articles.topics import compare
+from editdesk.blog.form.dates import format_of, read_date, write_date
+from editdesk.blog.form.writer import front_matter_text, with_entry
+from editdesk.blog.layout import Layout, Place
 from editdesk.front_matter import Entry, read_front_matter
+from editdesk.gate.judge import Judge, rules_after_writing
+from editdesk.gate.library import Library
+from editdesk.gate.topics import compare
 from editdesk.policy.handback import Proposal
 from tests.support import blogs
 from tests.support.blogs import BLOGS, NOW, blog_of, formed

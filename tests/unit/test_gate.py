@@ -9,15 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from editdesk.articles.article import Article
-from editdesk.articles.blog import Blog
-from editdesk.articles.gate import Judge, house_rules
-from editdesk.articles.layout import Layout, Place
-from editdesk.articles.library import Library
-from editdesk.articles.rules import rules
-from editdesk.articles.rules.polite_style import endings
-from editdesk.articles.topics import compare
+from editdesk.blog.article import Article
+from editdesk.blog.blog import Blog
+from editdesk.blog.layout import Layout, Place
 from editdesk.errors import TurnFailed
+from editdesk.gate.judge import Judge, house_rules
+from editdesk.gate.library import Library
+from editdesk.gate.rules import rules
+from editdesk.gate.rules.polite_style import endings
+from editdesk.gate.topics import compare
 from editdesk.policy.handback import Proposal, read_proposal
 from editdesk.policy.values import rule_names
 from tests.support.git import git

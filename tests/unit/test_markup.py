@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from editdesk.articles.markup.lists import BUILT_IN
+from editdesk.markup.lists import BUILT_IN
 from tests.support.awkward import awkward
 from tests.support.pages import SITES, Blog
 

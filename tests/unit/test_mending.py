@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from editdesk.articles.blog import Blog
-from editdesk.articles.gate import rules_that_block
-from editdesk.articles.leeway import Leeway, is_within
-from editdesk.articles.library import Library
-from editdesk.articles.markup.bold import with_working_bold
-from editdesk.articles.mender import Mender, find_faults
-from editdesk.articles.own_fixes import mended_text, own_fixes, with_fixes
+from editdesk.blog.blog import Blog
+from editdesk.gate.judge import rules_that_block
+from editdesk.gate.leeway import Leeway, is_within
+from editdesk.gate.library import Library
+from editdesk.gate.own_fixes import mended_text, own_fixes, with_fixes
+from editdesk.gate.repairs import Mender, find_faults
+from editdesk.markup.bold import with_working_bold
 from tests.support import blogs
 from tests.support.blogs import blog_of
 from tests.support.jobs import BOLD, MENDED

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from editdesk.articles import draft_labels
-from editdesk.articles.drafts import Drafts
+from editdesk.drafts import labels as draft_labels
+from editdesk.drafts.folder import Drafts
 from editdesk.history.outline import Outline, read_outline
 from editdesk.history.record import RunRecord
 from editdesk.policy.config_file import load_config
@@ -57,7 +57,7 @@ def test_a_drafts_folder_that_cannot_be_listed_is_a_problem_and_no_crash(monkeyp
     def refuse(folder):
         raise PermissionError(13, "Permission denied")
 
-    monkeypatch.setattr("editdesk.articles.drafts.read_labels", refuse)  # Tests may run as root.
+    monkeypatch.setattr("editdesk.drafts.folder.read_labels", refuse)  # Tests may run as root.
     drafts = Drafts(load_config(FIRST / "sites.toml"), "blog")
 
     assert (drafts.open(), drafts.labels()) == ([], [])

@@ -6,17 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from editdesk.articles.article import Article
-from editdesk.articles.changes import Change, in_manner_of
-from editdesk.articles.keys import Key
-from editdesk.articles.layout import Place
-from editdesk.articles.library import Library
-from editdesk.articles.losses import losses, reasons_to_wait
-from editdesk.articles.new_errors import brought, errors_in
-from editdesk.articles.passages import Passage, Passages, answered, fitted, quoted_in, spliced
-from editdesk.articles.revision import in_agents_form, revisable_keys, revised
-from editdesk.articles.revision_passages import all_passages, with_changes
+from editdesk.blog.article import Article
+from editdesk.blog.form.keys import Key
+from editdesk.blog.form.revision import in_agents_form, revisable_keys, revised
+from editdesk.blog.layout import Place
 from editdesk.files import decode
+from editdesk.gate.library import Library
+from editdesk.gate.losses import losses, reasons_to_wait
+from editdesk.gate.new_errors import brought, errors_in
+from editdesk.gate.passages import Passage, Passages, answered, fitted, quoted_in, spliced
+from editdesk.gate.revision_passages import all_passages, with_changes
+from editdesk.git.changes import Change, in_manner_of
 from editdesk.policy.handback import read_repairs
 from editdesk.redaction import masked, quoted, redact, unmasked
 from tests.support import blogs

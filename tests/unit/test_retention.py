@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from editdesk.deployments.retention import VARIABLE, cloud_warning, vacuum_warning
-from editdesk.deployments.server import Server
+from editdesk.deployments.server.handle import Server
+from editdesk.deployments.server.retention import VARIABLE, cloud_warning, vacuum_warning
 from tests.support.project import cli
 from tests.support.web import web_server
 

@@ -9,7 +9,7 @@ import pytest
 
 from editdesk.agents.transcript import Transcript, Turn
 from editdesk.history.record import RunRecord
-from editdesk.policy.lock import Lock, Project
+from editdesk.policy.lockfile import Lock, Project
 from editdesk.policy.phases import EDIT, PHASES, VERIFY
 from editdesk.policy.plan import resolve
 

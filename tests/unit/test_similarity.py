@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from editdesk.articles.similarity import Corpus
+from editdesk.gate.similarity import Corpus
 
 TEXTS = st.text("abc紅茶", max_size=30)
 

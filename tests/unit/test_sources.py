@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from editdesk.agents.evidence import Evidence, Lookup
-from editdesk.articles.article import Article
-from editdesk.articles.blog import Blog
-from editdesk.articles.citations import Provenance
-from editdesk.articles.gate import Judge
-from editdesk.articles.layout import Place
-from editdesk.articles.library import Library
-from editdesk.articles.rules.unseen_source import disputed
+from editdesk.blog.article import Article
+from editdesk.blog.blog import Blog
+from editdesk.blog.layout import Place
+from editdesk.gate.citations import Provenance
+from editdesk.gate.judge import Judge
+from editdesk.gate.library import Library
+from editdesk.gate.rules.unseen_source import disputed
 from editdesk.links import addresses_in, comparable
 from tests.support.policy import config
 

@@ -26,7 +26,7 @@ from editdesk.agents.uploads import Uploads
 from editdesk.errors import OverBudget, PhaseFailed, Refused, ServiceError, Unread
 from editdesk.policy import guard
 from editdesk.policy.agent import Agent
-from editdesk.policy.lock import Project
+from editdesk.policy.lockfile import Project
 from editdesk.policy.plan import PhasePlan, Plan
 from editdesk.policy.request import Request
 from editdesk.redaction import one_line

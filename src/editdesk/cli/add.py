@@ -14,13 +14,13 @@ import tomlkit
 from cyclopts import Parameter
 from filelock import FileLock
 
-from editdesk.articles.clone import Clone
-from editdesk.articles.readiness import delivery_obstacles
-from editdesk.articles.survey.settings import Setting, Survey, survey
+from editdesk.blog.survey.settings import Setting, Survey, survey
 from editdesk.cli.init import starter_files, write_new
-from editdesk.cli.output import show, tell, warn
+from editdesk.cli.shared.output import show, tell, warn
+from editdesk.delivery.readiness import delivery_obstacles
 from editdesk.errors import GitError, UsageError
 from editdesk.files import read_text, state_folder
+from editdesk.git.clone import Clone
 from editdesk.policy.config import Site
 from editdesk.policy.config_file import CONFIG_VARIABLE, config_path, load_config, parse_config
 from editdesk.redaction import one_line

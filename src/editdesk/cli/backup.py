@@ -8,18 +8,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from editdesk.articles.copies import Copy, text_id
-from editdesk.articles.drafts import Draft, Drafts
-from editdesk.cli.connection import with_prefect
-from editdesk.cli.drafts import open_drafts
-from editdesk.cli.output import show, warn
-from editdesk.deployments.location import own_database
+from editdesk.cli.shared.connection import with_prefect
+from editdesk.cli.shared.drafts import open_drafts
+from editdesk.cli.shared.output import show, warn
+from editdesk.deployments.server.location import own_database
+from editdesk.drafts.copies import Copy, text_id
+from editdesk.drafts.folder import Draft, Drafts
 from editdesk.errors import UsageError
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
-from editdesk.runtime.backup import check_destination, write_backup
-from editdesk.runtime.database import Database
 from editdesk.runtime.history import History
+from editdesk.runtime.undocumented.backup import check_destination, write_backup
+from editdesk.runtime.undocumented.database import Database
 
 if TYPE_CHECKING:
     from prefect.client.orchestration import PrefectClient
@@ -84,7 +84,7 @@ def _uncopied(database: Database, drafts: list[Draft]) -> list[Draft]:
 
 def _copy_drafts(config: Config) -> None:
     async def sweep(client: "PrefectClient") -> None:
-        from editdesk.runtime.deciding import decisions_on
+        from editdesk.runtime.drafts.decisions import decisions_on
 
         await decisions_on(client, config).room.sweep(warn)
 

@@ -4,15 +4,15 @@ from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
-from editdesk.articles.blog import Blog, read_blog
-from editdesk.articles.gate import Finding, errors
-from editdesk.articles.library import Library
-from editdesk.articles.local import Folder, read_file, working_tree
-from editdesk.articles.parcels import as_delivered
-from editdesk.articles.rules import rules
-from editdesk.articles.site_articles import SiteArticles
-from editdesk.cli.output import show, show_json, show_table, tell, warn
+from editdesk.blog.blog import Blog, read_blog
+from editdesk.blog.local import Folder, read_file, working_tree
+from editdesk.cli.shared.output import show, show_json, show_table, tell, warn
+from editdesk.delivery.repository import SiteArticles
+from editdesk.drafts.commits import as_delivered
 from editdesk.errors import GitError, UsageError
+from editdesk.gate.judge import Finding, errors
+from editdesk.gate.library import Library
+from editdesk.gate.rules import rules
 from editdesk.policy.config_file import load_config
 from editdesk.policy.request import named_rules
 

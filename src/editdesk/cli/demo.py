@@ -12,17 +12,17 @@ from typing import Any
 
 import tomlkit
 
-from editdesk.articles.changes import diff
-from editdesk.articles.drafts import Drafts
 from editdesk.cli.init import packaged, skill_files
-from editdesk.cli.output import show, show_diff, tell
 from editdesk.cli.run import run_and_watch, show_records
 from editdesk.cli.serve import serve_on
-from editdesk.deployments.connection import lasting_server, server_for
-from editdesk.deployments.server import Server
-from editdesk.deployments.settings import prepare_prefect
+from editdesk.cli.shared.output import show, show_diff, tell
+from editdesk.deployments.server.connection import lasting_server, server_for
+from editdesk.deployments.server.handle import Server
+from editdesk.deployments.server.settings import prepare_prefect
+from editdesk.drafts.folder import Drafts
 from editdesk.errors import UsageError
 from editdesk.files import write_atomically
+from editdesk.git.changes import diff
 from editdesk.history.record import RunRecord
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import CONFIG_VARIABLE, load_config

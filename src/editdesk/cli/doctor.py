@@ -2,24 +2,24 @@
 
 import os
 
-from editdesk.agents import health
 from editdesk.agents.base import fetch_agent
-from editdesk.agents.health import Checkup, Level, Say
+from editdesk.agents.doctor import health
+from editdesk.agents.doctor.health import Checkup, Level, Say
 from editdesk.agents.messages import template_problems
 from editdesk.agents.service import Service, connect
-from editdesk.articles.guide import read_notes
-from editdesk.articles.readiness import delivery_obstacles, writing_obstacles
-from editdesk.articles.site_articles import SiteArticles
-from editdesk.articles.topics import first_unused, read_topics
-from editdesk.cli.output import show
+from editdesk.blog.guide import read_notes
 from editdesk.cli.prefect_health import check_prefect
 from editdesk.cli.probe import probe_service
+from editdesk.cli.shared.output import show
+from editdesk.delivery.readiness import delivery_obstacles, writing_obstacles
+from editdesk.delivery.repository import SiteArticles
 from editdesk.engine.live import obstacle_to_waiting
 from editdesk.errors import EditdeskError
+from editdesk.gate.topics import first_unused, read_topics
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
 from editdesk.policy.guard import obstacles, violations
-from editdesk.policy.lock import Project
+from editdesk.policy.lockfile import Project
 from editdesk.policy.plan import Plan, resolve
 
 _STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}

@@ -10,7 +10,7 @@ from typing import Any
 
 import tomlkit
 
-from editdesk.cli.output import show
+from editdesk.cli.shared.output import show
 from editdesk.errors import UsageError
 from editdesk.policy.phases import PHASES
 

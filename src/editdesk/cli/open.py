@@ -1,10 +1,10 @@
 """`editdesk open`."""
 
-from editdesk.cli.output import tell
-from editdesk.deployments.location import address_of_serve, secret_of_serve
-from editdesk.deployments.login import login_link, open_in_browser
+from editdesk.cli.shared.output import tell
+from editdesk.deployments.server.location import address_of_serve, secret_of_serve
 from editdesk.errors import EditdeskError
 from editdesk.policy.config_file import load_config
+from editdesk.runtime.undocumented.login import login_link, open_in_browser
 
 
 def open() -> None:

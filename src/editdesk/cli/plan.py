@@ -10,11 +10,11 @@ from rich.text import Text
 from editdesk.agents.base import declared_agent, fetch_agent
 from editdesk.agents.messages import template_problems
 from editdesk.agents.service import connect
-from editdesk.cli.output import coloured, show, show_field, show_json, warn
+from editdesk.cli.shared.output import coloured, show, show_field, show_json, warn
 from editdesk.policy.agent import Agent
 from editdesk.policy.config_file import load_config
 from editdesk.policy.guard import obstacles, violations
-from editdesk.policy.lock import Project
+from editdesk.policy.lockfile import Project
 from editdesk.policy.plan import Plan, resolve
 from editdesk.policy.tools import collapse
 from editdesk.policy.upgrade import Upgrade, compare

@@ -4,11 +4,11 @@ import contextlib
 import os
 from pathlib import Path
 
-from editdesk.agents.health import Checkup
-from editdesk.deployments.connection import running_server
-from editdesk.deployments.location import address_of_serve
-from editdesk.deployments.retention import cloud_warning, vacuum_warning
-from editdesk.deployments.settings import prepare_prefect
+from editdesk.agents.doctor.health import Checkup
+from editdesk.deployments.server.connection import running_server
+from editdesk.deployments.server.location import address_of_serve
+from editdesk.deployments.server.retention import cloud_warning, vacuum_warning
+from editdesk.deployments.server.settings import prepare_prefect
 from editdesk.files import MAX_BYTES
 from editdesk.policy.config import Config
 

@@ -12,13 +12,13 @@ import threading
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
-from editdesk.agents.assumptions import ASSUMPTIONS, Verdict
-from editdesk.agents.health import Checkup
-from editdesk.agents.probe import BUDGET_CENTS, Probe
+from editdesk.agents.doctor.assumptions import ASSUMPTIONS, Verdict
+from editdesk.agents.doctor.health import Checkup
+from editdesk.agents.doctor.probe import BUDGET_CENTS, Probe
 from editdesk.agents.service import Json, connect
-from editdesk.cli.output import show, tell
+from editdesk.cli.shared.output import show, tell
 from editdesk.history.summary import console_url, dollars
-from editdesk.policy.lock import Project
+from editdesk.policy.lockfile import Project
 from editdesk.policy.models import article_cost
 from editdesk.policy.plan import Plan
 from editdesk.redaction import one_line

@@ -9,8 +9,8 @@ from typing import Annotated, Literal, TypeVar
 
 from cyclopts import Parameter
 
-from editdesk.cli.output import show, show_field, show_json, show_table, tell
-from editdesk.cli.reading import with_reader
+from editdesk.cli.shared.output import show, show_field, show_json, show_table, tell
+from editdesk.cli.shared.reading import with_reader
 from editdesk.errors import UsageError
 from editdesk.history import formats
 from editdesk.history.old_log import read_log

@@ -8,29 +8,29 @@ from typing import TYPE_CHECKING, TypeVar
 
 from cyclopts import App
 
-from editdesk.articles.changes import diff
-from editdesk.articles.drafts import Draft, Drafts, find_draft
-from editdesk.articles.losses import losses
-from editdesk.cli.connection import prefect_server, with_prefect
-from editdesk.cli.drafts import open_drafts
-from editdesk.cli.output import show, show_diff, show_field, show_json, show_table, tell, warn
 from editdesk.cli.run import require_key_and_setup, show_records, watch
-from editdesk.deployments.location import has_records, own_database
+from editdesk.cli.shared.connection import prefect_server, with_prefect
+from editdesk.cli.shared.drafts import open_drafts
+from editdesk.cli.shared.output import show, show_diff, show_field, show_json, show_table, tell, warn
+from editdesk.deployments.server.location import has_records, own_database
+from editdesk.drafts.folder import Draft, Drafts, find_draft
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.events import Event, Noticed, Warned
 from editdesk.files import read_text
+from editdesk.gate.losses import losses
+from editdesk.git.changes import diff
 from editdesk.history.record import RunRecord, now
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
 from editdesk.policy.request import Request
 from editdesk.redaction import one_line
-from editdesk.runtime.database import Database
 from editdesk.runtime.history import History
+from editdesk.runtime.undocumented.database import Database
 
 if TYPE_CHECKING:
     from prefect.client.orchestration import PrefectClient
 
-    from editdesk.engine.decisions import Decisions
+    from editdesk.drafts.decisions import Decisions
 
 T = TypeVar("T")
 
@@ -212,7 +212,7 @@ def _unless_unreachable(config: Config, work: Callable[["Decisions"], Awaitable[
 
 def _decide(config: Config, work: Callable[["Decisions"], Awaitable[T]]) -> T:
     def with_decisions(client: "PrefectClient") -> Awaitable[T]:
-        from editdesk.runtime.deciding import decisions_on
+        from editdesk.runtime.drafts.decisions import decisions_on
 
         return work(decisions_on(client, config, _show_event))
 

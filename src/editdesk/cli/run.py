@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from editdesk.cli.connection import prefect_server
-from editdesk.cli.output import OUTCOME_STYLES, show, show_field, show_json, tell, warn
-from editdesk.cli.progress import Progress
-from editdesk.deployments.server import Server
+from editdesk.cli.shared.connection import prefect_server
+from editdesk.cli.shared.output import OUTCOME_STYLES, show, show_field, show_json, tell, warn
+from editdesk.cli.shared.progress import Progress
+from editdesk.deployments.server.handle import Server
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.history.record import RunRecord
 from editdesk.history.summary import headline, next_step, trouble
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import config_option, load_config
-from editdesk.policy.lock import Project
+from editdesk.policy.lockfile import Project
 from editdesk.policy.request import Request
 
 if TYPE_CHECKING:

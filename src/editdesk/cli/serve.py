@@ -9,16 +9,16 @@ import sys
 import httpx
 from rich.text import Text
 
-from editdesk.cli.connection import prefect_server
-from editdesk.cli.output import show, show_field, show_table, tell, warn
 from editdesk.cli.run import require_key_and_setup
-from editdesk.deployments.connection import lasting_server
-from editdesk.deployments.login import login_link
-from editdesk.deployments.server import OwnServer
-from editdesk.deployments.settings import prepare_prefect
+from editdesk.cli.shared.connection import prefect_server
+from editdesk.cli.shared.output import show, show_field, show_table, tell, warn
+from editdesk.deployments.server.connection import lasting_server
+from editdesk.deployments.server.handle import OwnServer
+from editdesk.deployments.server.settings import prepare_prefect
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import CONFIG_VARIABLE, config_option, load_config
+from editdesk.runtime.undocumented.login import login_link
 
 POOL = "editdesk"
 
@@ -42,7 +42,7 @@ def serve_on(server: OwnServer, config: Config) -> None:
     # Until the worker takes over the signals, SIGTERM must unwind like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _prepare_worker(config)
-    from editdesk.deployments.worker import work
+    from editdesk.deployments.worker.loop import work
 
     applied = config
 
@@ -94,7 +94,7 @@ def worker(*, pool: str) -> None:
     with prefect_server(config.folder) as server:
         server.wait_until_ready()
         _prepare_worker(config)
-        from editdesk.deployments.worker import work
+        from editdesk.deployments.worker.loop import work
 
         tell(f"Working for the pool {pool}, with {config.path}.")
         asyncio.run(work(config, pool))
@@ -117,8 +117,8 @@ async def _apply(config: Config, pool: str) -> None:
     from prefect import get_client
 
     from editdesk.deployments.definitions import apply
-    from editdesk.deployments.next_runs import next_runs
     from editdesk.engine.notifications import notify
+    from editdesk.runtime.next_runs import next_runs
     from editdesk.runtime.server_reader import reader_for
 
     async with get_client() as client:

@@ -5,11 +5,11 @@ import time
 from filelock import AsyncFileLock
 
 from editdesk.agents.service import connect
-from editdesk.agents.setup import Setup
-from editdesk.cli.output import coloured, results, show
+from editdesk.agents.setup.resources import Setup
+from editdesk.cli.shared.output import coloured, results, show
 from editdesk.files import state_folder
 from editdesk.policy.config_file import load_config
-from editdesk.policy.lock import lock_path, read_lock
+from editdesk.policy.lockfile import lock_path, read_lock
 
 
 async def setup(*, dry_run: bool = False, overwrite: bool = False) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 import signal
 
-from editdesk.cli.output import show, tell
+from editdesk.cli.shared.output import show, tell
 from editdesk.errors import UsageError
 from editdesk.simulator.app import running
 from editdesk.simulator.workspace import Workspace

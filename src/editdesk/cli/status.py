@@ -4,16 +4,16 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from editdesk.cli.drafts import open_drafts
-from editdesk.cli.output import show, show_json
-from editdesk.cli.reading import with_reader
-from editdesk.deployments.location import address_of_serve
-from editdesk.deployments.overview import Entry, Overview, overview
-from editdesk.deployments.settings import prepare_prefect
+from editdesk.cli.shared.drafts import open_drafts
+from editdesk.cli.shared.output import show, show_json
+from editdesk.cli.shared.reading import with_reader
+from editdesk.deployments.server.location import address_of_serve
+from editdesk.deployments.server.settings import prepare_prefect
 from editdesk.history.summary import command_of, dollars
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import config_option, load_config
 from editdesk.redaction import one_line
+from editdesk.runtime.overview import Entry, Overview, overview
 
 _MOST_SHOWN = 8
 _RUN_FIELDS = ("key", "site", "job", "outcome")

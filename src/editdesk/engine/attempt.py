@@ -8,21 +8,21 @@ from editdesk import events
 from editdesk.agents.conversation import Conversation
 from editdesk.agents.marks import Ending
 from editdesk.agents.service import explained
-from editdesk.articles.site_articles import SiteArticles
+from editdesk.delivery.repository import SiteArticles
+from editdesk.drafts.waiting_room import WaitingRoom
 from editdesk.engine.batch import Batch
-from editdesk.engine.claim_names import decision_claim, site_claim
-from editdesk.engine.claims import wait_for
 from editdesk.engine.fence import Fence
 from editdesk.engine.live import wait_until_live
-from editdesk.engine.manuscripts import published
+from editdesk.engine.lock_names import decision_claim, site_claim
+from editdesk.engine.locks import wait_for
 from editdesk.engine.notifications import notify_of
 from editdesk.engine.ports import Claim, Unreachable
 from editdesk.engine.recorder import Listener, Recorder
-from editdesk.engine.retries import Retries
 from editdesk.engine.run import Run, Steps
 from editdesk.engine.skips import Skipped, skip_if_late, skip_if_twin
 from editdesk.engine.takeover import adopt, other_work, stop_orphans
-from editdesk.engine.waiting_room import WaitingRoom
+from editdesk.engine.turns import Retries
+from editdesk.engine.work.values import published
 from editdesk.errors import EditdeskError, Interrupted, OverBudget, Refused, Superseded, UsageError
 from editdesk.history.record import Outcome, RunRecord
 from editdesk.redaction import one_line

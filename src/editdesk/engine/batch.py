@@ -9,14 +9,14 @@ from editdesk.agents.conversation import Connection
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import NO_KEY, Service
 from editdesk.agents.uploads import Uploads
-from editdesk.engine.claims import Slots
+from editdesk.engine.locks import Slots
 from editdesk.engine.ports import Ports
 from editdesk.engine.reservations import Reservations
 from editdesk.errors import UsageError
 from editdesk.history.record import RunRecord
 from editdesk.policy.agent import Agent
 from editdesk.policy.config import Config
-from editdesk.policy.lock import Project
+from editdesk.policy.lockfile import Project
 from editdesk.policy.request import Request, generated_key
 from editdesk.waiting import SharedAnswer
 

@@ -5,9 +5,9 @@ from pathlib import PurePosixPath
 
 import httpx
 
-from editdesk.articles.addresses import origin_of
-from editdesk.articles.blog import Blog
-from editdesk.articles.drafts import Drafts
+from editdesk.blog.addresses import origin_of
+from editdesk.blog.blog import Blog
+from editdesk.drafts.folder import Drafts
 from editdesk.engine.notifications import notify_of
 from editdesk.engine.recorder import Recorder
 from editdesk.events import Waiting

@@ -8,7 +8,7 @@ from uuid import UUID
 
 import httpx
 
-from editdesk.articles.copies import Copy
+from editdesk.drafts.copies import Copy
 from editdesk.engine.launch import Launch
 from editdesk.history.outline import Outline
 from editdesk.history.record import RunRecord

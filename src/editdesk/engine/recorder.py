@@ -7,11 +7,11 @@ from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from editdesk import events
 from editdesk.agents.marks import Ending
 from editdesk.agents.session import Session, total_cents
-from editdesk.articles.changes import diff
-from editdesk.articles.drafts import Draft
-from editdesk.articles.passages import Passage
+from editdesk.drafts.folder import Draft
 from editdesk.engine.ports import Records, Unreachable
 from editdesk.errors import UsageError
+from editdesk.gate.passages import Passage
+from editdesk.git.changes import diff
 from editdesk.history.record import ArticleRecord, Outcome, PassageRecord, Review, RunRecord, TurnRecord, now
 from editdesk.history.summary import DIFF
 from editdesk.policy.handback import Proposal

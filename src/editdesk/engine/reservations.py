@@ -5,11 +5,11 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from editdesk.agents.service import Service
-from editdesk.engine.claim_names import SPENDING
-from editdesk.engine.claims import holding
+from editdesk.engine.charges import charges_since
+from editdesk.engine.lock_names import SPENDING
+from editdesk.engine.locks import holding
 from editdesk.engine.ports import Ports
 from editdesk.engine.recorder import Recorder
-from editdesk.engine.statement import charges_since
 from editdesk.errors import OverBudget
 from editdesk.history.spending import Spending
 from editdesk.policy.config import Config

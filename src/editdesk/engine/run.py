@@ -6,11 +6,11 @@ from attrs import frozen
 
 from editdesk.agents.conversation import Conversation
 from editdesk.agents.marks import Ending
-from editdesk.articles.site_articles import SiteArticles
+from editdesk.delivery.repository import SiteArticles
 from editdesk.engine.batch import Batch
 from editdesk.engine.fence import Fence
 from editdesk.engine.recorder import Recorder
-from editdesk.engine.retries import Retries
+from editdesk.engine.turns import Retries
 from editdesk.policy.config import Site
 from editdesk.policy.request import Request
 

@@ -20,7 +20,7 @@ from editdesk.errors import UsageError
 from editdesk.events import Resumed
 from editdesk.history.record import Outcome, RunRecord
 from editdesk.policy.config import Config
-from editdesk.policy.lock import Project
+from editdesk.policy.lockfile import Project
 from editdesk.policy.request import Request, generated_key
 from editdesk.waiting import poll
 

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from editdesk.policy.agent import Agent
-from editdesk.policy.lock import Project
+from editdesk.policy.lockfile import Project
 from editdesk.policy.models import is_named
 from editdesk.policy.plan import Plan
 from editdesk.policy.tools import BUILT_IN, collapse, expand

@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from editdesk.policy.agent import Agent, Model, Server, Skill
 from editdesk.policy.config import PhaseTable, Site
 from editdesk.policy.deltas import diff, select, stale_removals, unique
-from editdesk.policy.lock import Project
+from editdesk.policy.lockfile import Project
 from editdesk.policy.models import DEFAULT_EFFORTS, takes_effort
 from editdesk.policy.phases import WRITE, Job, Phase
 from editdesk.policy.request import Request

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import msgspec
 from pydantic import ValidationError
 
-from editdesk.articles.copies import Copy
+from editdesk.drafts.copies import Copy
 from editdesk.history.outline import Outline, read_outline
 from editdesk.history.record import RunRecord, now
 from editdesk.history.report import Report

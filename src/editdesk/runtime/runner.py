@@ -30,14 +30,14 @@ from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
 from editdesk.policy.request import Request
 from editdesk.redaction import one_line
-from editdesk.runtime.board import ServerBoard
-from editdesk.runtime.claims import VariableClaims
+from editdesk.runtime.drafts.store import ServerBoard
 from editdesk.runtime.flow_run import OwnFlowRun
 from editdesk.runtime.liveness import TAG
+from editdesk.runtime.locks import VariableClaims
 from editdesk.runtime.names import NOT_STARTED
+from editdesk.runtime.records import RecordStore
 from editdesk.runtime.states import state_of
 from editdesk.runtime.steps import FEW_SITES
-from editdesk.runtime.store import RecordStore
 
 
 async def run_as(

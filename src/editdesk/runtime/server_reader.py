@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 from prefect.client.orchestration import PrefectClient
 
-from editdesk.runtime.database import Database
-from editdesk.runtime.private_api import PAGE, query, query_all, query_json, query_variables
 from editdesk.runtime.reader import Reader, Stored, StoredDeployment, StoredFlowRun
+from editdesk.runtime.undocumented.api import PAGE, query, query_all, query_json, query_variables
+from editdesk.runtime.undocumented.database import Database
 
 
 class _Artifact(msgspec.Struct):

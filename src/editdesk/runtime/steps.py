@@ -10,11 +10,11 @@ from prefect.client.schemas.objects import State, TaskRun
 from prefect.exceptions import Pause
 
 from editdesk.agents.service import explained
-from editdesk.engine.manuscripts import OpenSession
 from editdesk.engine.run import Run
+from editdesk.engine.work.values import OpenSession
 from editdesk.errors import Superseded, TurnFailed
 from editdesk.policy.phases import Phase
-from editdesk.runtime.private_api import trim_task_logs
+from editdesk.runtime.undocumented.api import trim_task_logs
 
 P = ParamSpec("P")
 T = TypeVar("T")

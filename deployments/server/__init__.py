@@ -1,0 +1,1 @@
+"""The Prefect server that a command talks to, and the project's own."""

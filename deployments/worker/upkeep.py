@@ -1,0 +1,65 @@
+"""What each worker keeps current in the UI: the reviews and the totals."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable
+
+import httpx
+from prefect.client.orchestration import PrefectClient
+from prefect.exceptions import ObjectNotFound
+
+from editdesk.deployments.worker.idle import Lull
+from editdesk.deployments.worker.totals import TotalsArtifact
+from editdesk.drafts.copies import text_id
+from editdesk.drafts.folder import Draft, Drafts
+from editdesk.errors import EditdeskError, UsageError
+from editdesk.policy.config import Config
+from editdesk.runtime.drafts.decisions import decisions_on
+
+_TOTALS_SECONDS = 5
+_REVIEWS_SECONDS = 15
+
+log = logging.getLogger("editdesk")
+
+
+async def keep_totals(client: PrefectClient, lull: Lull) -> None:
+    totals = TotalsArtifact(client)
+    async for _ in lull.rounds(_TOTALS_SECONDS):
+        with contextlib.suppress(httpx.HTTPError, ObjectNotFound, EditdeskError):
+            await totals.refresh()
+
+
+async def keep_reviews(client: PrefectClient, lull: Lull, current: Callable[[], Config]) -> None:
+    said, edits = set[str](), _Edits()
+    async for _ in lull.rounds(_REVIEWS_SECONDS, 300, lambda: asyncio.to_thread(edits.look, current())):
+        problems: list[str] = []
+        edits.forget()  # What has changed may be that there is a new draft.
+        with contextlib.suppress(httpx.HTTPError, ObjectNotFound):
+            await decisions_on(client, current()).room.sweep(problems.append)
+            for problem in set(problems) - said:
+                log.warning("%s", problem)
+            said = set(problems)
+
+
+class _Edits:
+    """Notices when a person edits a waiting draft, or opens or closes one by hand."""
+
+    def __init__(self) -> None:
+        self._drafts: list[Draft] = []
+        self._next_search_at = 0.0
+
+    def look(self, config: Config) -> list[str]:
+        # Among thousands of decided drafts, the search for one that was opened again is made less often.
+        if (begun_at := time.monotonic()) >= self._next_search_at:
+            self._drafts = [draft for site in config.sites for draft in Drafts(config, site).open()]
+            self._next_search_at = begun_at + min(60, 1000 * (time.monotonic() - begun_at))
+        found = []
+        for draft in self._drafts:
+            with contextlib.suppress(UsageError, OSError):  # The sweep tells of a draft that cannot be read.
+                found.append(draft.name + text_id(draft))
+        return found
+
+    def forget(self) -> None:
+        self._next_search_at = 0

@@ -1,0 +1,1 @@
+"""What `editdesk doctor` asks of the service."""

@@ -1,0 +1,1 @@
+"""What `editdesk setup` creates on the service."""

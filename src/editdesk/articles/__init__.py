@@ -1,1 +1,0 @@
-"""Topics, the gate and delivery. Imports neither Prefect nor the SDK."""

@@ -1,0 +1,1 @@
+"""A blog: its articles, conventions, addresses and generator."""

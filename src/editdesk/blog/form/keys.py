@@ -1,0 +1,198 @@
+"""The front-matter keys of a new article, and who gives each its value: editdesk, the agent, or nobody."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from editdesk.blog.conventions import USUAL, Habit, Habits
+from editdesk.blog.generators import Generator
+from editdesk.blog.layout import Layout
+from editdesk.front_matter import Kind
+from editdesk.policy.config import Site
+
+DESCRIPTIONS = ("description", "summary", "excerpt", "subtitle", "spoiler", "abstract")
+LABELS = ("tags", "topics", "keywords", "tag")
+CATEGORIES = ("category", "categories")
+TEXTS = ("title", *DESCRIPTIONS, *LABELS, *CATEGORIES)
+"""The keys that hold words for the reader."""
+_ON_A_NEW_BLOG: dict[str, Kind] = {"description": "string", "tags": "list"}
+_LEAST_FOR_A_CONSTANT = 3
+_COMMON = 0.5
+
+
+@dataclass(frozen=True)
+class Key:
+    """One that the agent may write."""
+
+    name: str
+    kind: Kind | None
+    """None keeps the type that the agent gave."""
+    habit: Habit | None
+    is_asked: bool
+
+
+class Keys:
+    """Every dictionary here goes by the key in lower case."""
+
+    def __init__(self, site: Site, generator: Generator, habits: Habits) -> None:
+        self._site, self._generator, self._habits = site, generator, habits
+        self._types = {key.lower(): kind for key, kind in site.front_matter_types.items()}
+        self._has_category_folders = Layout(site.path, site.languages).has("category")
+
+    def spelled(self, key: str) -> str:
+        site, habit = self._site, self._habits.keys.get(key)
+        named = [self._habits.date_key, *site.front_matter, *site.front_matter_types]
+        named += [habit.key] if habit else []
+        named += [*site.gate.required, *site.gate.values, *site.gate.shared]
+        return next((name for name in named if name.lower() == key), key)
+
+    def steers(self, key: str) -> bool:
+        return key in self._generator.steering_keys and key != self._habits.date_key.lower()
+
+    @cached_property
+    def fixed(self) -> dict[str, Any]:
+        """What editdesk sets. A text may hold placeholders."""
+        listed = {key.lower(): values[0] for key, values in self._site.gate.values.items() if values}
+        fixed: dict[str, Any] = {key: value for key, value in listed.items() if self.steers(key)}
+        named = {*listed, *self._configured("required")}
+        fixed |= {key: value for key, value in self._generator.visible.items() if key in named}
+        fixed |= {key: value for key, value in self.placed.items() if self._is_common(key)}
+        fixed |= self._generator.necessary_values()
+        fixed |= {k: value for k, (value, _) in self.constants.items() if self.steers(k) or _varies(value)}
+        return fixed | {key.lower(): value for key, value in self._site.front_matter.items()}
+
+    @cached_property
+    def placed(self) -> dict[str, Any]:
+        """The keys that repeat the proposal's slug or category."""
+        used = [key for key in ("slug", "category") if key in self._habits.keys or self._is_named(key)]
+        placed: dict[str, Any] = {k: f"{{{k}}}" for k in used if k == "slug" or not self._is_label(k)}
+        return {key: [value] if self._kind(key) == "list" else value for key, value in placed.items()}
+
+    @cached_property
+    def constants(self) -> dict[str, tuple[Any, int]]:
+        """The values that the recent files agree on, each with how many have it."""
+        constants = {}
+        for key, habit in self._habits.keys.items():
+            value, count = self._habits.commonest_value(key)
+            if value is not None and habit.kind != "date" and self._is_constant(key, habit, value, count):
+                constants[key] = (self._generator.visible.get(key, value), count)
+        return constants
+
+    @cached_property
+    def by_language(self) -> dict[str, Habit]:
+        """Keys with one value for each language, such as an author's name. editdesk sets them too."""
+        return {
+            key: habit
+            for key, habit in self._habits.keys.items()
+            if habit.share >= USUAL and habit.kind == "string" and habit.follows_language
+            if not (key in self.constants or self._is_content(key) or key in self._generator.address_keys)
+        }
+
+    @cached_property
+    def dates(self) -> dict[str, Habit | None]:
+        """Further dates that every article has, such as that of the last change. They are stamped too."""
+        keys, required = self._habits.keys, [key.lower() for key in self._site.gate.required]
+        return {
+            key: keys.get(key)
+            for key in dict.fromkeys([*keys, *required])
+            if self._kind(key) == "date"
+            and (key in required or keys[key].share >= USUAL)
+            and key not in (self._habits.date_key.lower(), *self.fixed)
+            and not re.search("expir|unpublish", key)
+        }
+
+    @cached_property
+    def open(self) -> dict[str, Key]:
+        """What the agent may write."""
+        gate, habits, generator = self._site.gate, self._habits, self._generator
+        on_a_new_blog = {} if habits.articles or generator.closed_keys else _ON_A_NEW_BLOG
+        named = [*self._configured("required"), *map(str.lower, gate.values), *self._configured("shared")]
+        candidates = ["title", *habits.keys, *self._types, *generator.kinds, *on_a_new_blog, *named]
+        found = {}
+        for key in candidates:
+            kind, habit = self._kind(key) or on_a_new_blog.get(key), habits.keys.get(key)
+            is_ours = key in (*self.fixed, *self.placed, *self.by_language, habits.date_key.lower())
+            if is_ours or self.steers(key) or kind == "date" or (key == "category" and not habit):
+                continue
+            is_wanted = not habit or (habit.share >= _COMMON and not habit.names_files and kind != "table")
+            is_asked = is_wanted or key in ("title", *generator.kinds, *map(str.lower, gate.required))
+            found[key] = Key(self.spelled(key), "string" if key == "title" else kind, habit, is_asked)
+        return found
+
+    @cached_property
+    def asked(self) -> dict[str, Key]:
+        """Of those, what the agent is asked for."""
+        return {name: key for name, key in self.open.items() if key.is_asked}
+
+    @cached_property
+    def required(self) -> list[str]:
+        """For a new article. A key that nobody writes is left out, since no revision could supply it."""
+        settled = {*self.open, *self.fixed, *self.by_language, *self.dates, self._habits.date_key.lower()}
+        return [key for key in self._site.gate.required if key.lower() in settled]
+
+    @property
+    def unsettled(self) -> list[str]:
+        """Those that were left out. The default's `description` does not count: not every blog has one."""
+        configured = self._configured("required")
+        return [k for k in self._site.gate.required if k.lower() in configured and k not in self.required]
+
+    def follows_path(self, key: str) -> bool:
+        """Whether `slug` or `category` in the front matter is the one in the path."""
+        return key not in self.open and self.fixed.get(key) in (None, self.placed.get(key))
+
+    def _is_constant(self, key: str, habit: Habit, value: Any, count: int) -> bool:
+        share = count / len(self._habits.recent)
+        if key in self._generator.visible:
+            return habit.share >= _COMMON and habit.kind == "boolean"
+        if key in self._generator.address_keys:
+            return share > _COMMON and "{slug}" in str(value)
+        if self.steers(key):
+            # One article alone shows which template a post has, but not that its weight is the rule.
+            is_shown = len({a.slug for a in self._habits.recent}) > 1 or key in ("layout", "template", "type")
+            is_personal = habit.kind == "list" or re.search("alias|redirect|canonical|menu", key)
+            return share > _COMMON and is_shown and not is_personal
+        # A picture that lies beside an article, or is named after it, will not be there for a new one.
+        if habit.names_files and (_varies(value) or not all(map(is_shared_file, habit.values))):
+            return False
+        return count >= _LEAST_FOR_A_CONSTANT and share >= USUAL and not self._is_content(key)
+
+    def _is_content(self, key: str) -> bool:
+        return key in (*TEXTS, "series", *self._generator.kinds)
+
+    def _kind(self, key: str) -> Kind | None:
+        habit = self._habits.keys.get(key)
+        if key == (self._site.updated_key or "").lower():
+            return "date"
+        return self._types.get(key) or self._generator.kinds.get(key) or (habit.kind if habit else None)
+
+    def _configured(self, setting: str) -> list[str]:
+        gate = self._site.gate
+        return [key.lower() for key in getattr(gate, setting)] if setting in gate.model_fields_set else []
+
+    def _is_named(self, key: str) -> bool:
+        is_new = not (self._habits.articles or self._generator.closed_keys)
+        return is_new or key in self._types or key in self._configured("required")
+
+    def _is_common(self, key: str) -> bool:
+        habit = self._habits.keys.get(key)
+        return habit is None or habit.share >= _COMMON or key in self._configured("required")
+
+    def _is_label(self, key: str) -> bool:
+        """Whether the key is a label for readers, which differs by language or from the folder's name."""
+        habit = self._habits.keys.get(key)
+        if habit is None or len(habit.uses) < _LEAST_FOR_A_CONSTANT:
+            return False
+        if not self._has_category_folders:
+            return habit.is_translated
+        same = sum(bool(a.place and a.place.category in entry.items) for a, _, entry in habit.uses)
+        return same * 2 <= len(habit.uses)
+
+
+def is_shared_file(name: str) -> bool:
+    """Whether every article can reach a file by this name."""
+    return name.startswith(("/", "https://", "http://", "../", "@", "~/"))
+
+
+def _varies(value: Any) -> bool:
+    return isinstance(value, str) and ("{slug}" in value or value == "{lang}")

@@ -1,0 +1,226 @@
+"""A site's table for sites.toml: each value with its evidence, and what could not be learned."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, get_args
+from zoneinfo import ZoneInfo, available_timezones
+
+from editdesk.blog.article import Article
+from editdesk.blog.blog import Blog, read_blog
+from editdesk.blog.conventions import USUAL, Habit
+from editdesk.blog.form.dates import format_of, has_offset
+from editdesk.blog.form.keys import CATEGORIES, DESCRIPTIONS, LABELS, TEXTS
+from editdesk.blog.guide import categories
+from editdesk.blog.survey.structure import Outline, outline
+from editdesk.git.clone import Clone
+from editdesk.markup.lists import Lists, may_propose
+from editdesk.markup.sightings import ListName, PastLimit, Use
+from editdesk.markup.values import in_data
+from editdesk.policy.config import Site
+from editdesk.policy.handback import is_category
+from editdesk.redaction import one_line
+
+_LEAST_FOR_A_RULE = 10
+"""With fewer articles, a key that all of them have may be there by chance."""
+_MOST_LISTED = 100
+_USUAL_ZONES = ("Asia/Tokyo", "UTC")
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: tuple[str, ...]
+    value: Any
+    evidence: str
+
+
+@dataclass
+class Survey:
+    settings: list[Setting] = field(default_factory=list)
+    unknowns: list[str] = field(default_factory=list)
+
+
+async def survey(clone: Clone, project_zone: str) -> Survey:
+    """It reads the blog as a run will, so what it writes down is what a run would have worked out."""
+    found = await outline(clone)
+    blog = await read_blog(Site.model_validate({"languages": found.languages, "path": found.path}), clone)
+    result = Survey()
+    for learned in (
+        *_layout(blog, found, clone.branch),
+        *_dates(blog),
+        _zone(blog, await clone.commit_offsets(), project_zone),
+        *_front_matter(blog),
+        *_gate(blog),
+        *_addresses(blog),
+        *_markup(blog),
+    ):
+        if isinstance(learned, Setting):
+            result.settings.append(learned)
+        else:
+            result.unknowns.append(learned)
+    return result
+
+
+def _layout(blog: Blog, found: Outline, branch: str) -> Iterator[Setting | str]:
+    fitting = sum(article.published and bool(article.title) for article in blog.articles)
+    yield Setting(("branch",), branch, "the repository's default branch")
+    yield Setting(("generator",), blog.generator.name, blog.generator.evidence() or "")
+    yield Setting(("languages",), found.languages, found.language_evidence)
+    yield Setting(("path",), found.path, _some(fitting, max(found.size, fitting)))
+    others = [f"{folder} ({size})" for folder, size in found.other_collections.most_common(4) if size >= 3]
+    if others:
+        yield f"There are also pages in {', '.join(others)}. To write there instead, change `path`."
+
+
+def _dates(blog: Blog) -> Iterator[Setting | str]:
+    stamper, habits = blog.form.stamper, blog.habits
+    habit = habits.keys.get(stamper.key.lower())
+    if habit and habit.date_format and stamper.is_stamped:
+        alike = sum(format_of(", ".join(entry.items)) == stamper.format for _, _, entry in habit.uses)
+        evidence = f"{alike} of {len(habit.uses)} dates; the newest is {habit.uses[0][2].items[0]}"
+        if stamper.format != stamper.wanted_format:
+            evidence = f"{blog.generator.name.title()} cannot read the blog's own {stamper.wanted_format}"
+        quoted = sum(bool(entry.quote) for _, _, entry in habit.uses)
+        yield Setting(("date_key",), habit.key, _uses(habit, blog))
+        yield Setting(("date_format",), stamper.format, evidence)
+        quoting = f"{quoted} of {len(habit.uses)} dates have quotes"
+        yield Setting(("quote_date",), bool(stamper.quote), quoting)
+    elif stamper.is_stamped:
+        yield f"The articles have no date key, so a new one gets `{stamper.key}` in RFC 3339. See `date_key`."
+    if key := habits.updated_key:
+        yield Setting(("updated_key",), key, _uses(habits.keys[key.lower()], blog))
+
+
+def _zone(blog: Blog, commits: Counter[str], project_zone: str) -> Setting | str:
+    if zone := blog.generator.zone:
+        return Setting(("timezone",), zone.key, f"{blog.generator.name.title()}'s settings")
+    # Machines write UTC wherever their owner lives, so only another offset says anything.
+    written = [m for m in map(blog.habits.moment, blog.habits.recent) if m and m.utcoffset()]
+    if written:
+        offset, count = Counter(moment.utcoffset() for moment in written).most_common(1)[0]
+        moment = next(moment for moment in written if moment.utcoffset() == offset)
+        evidence = f"{count} of the newest dates have the offset {moment:%z}"
+    elif project_zone == "UTC" and (local := [pair for pair in commits.most_common() if int(pair[0])]):
+        moment = datetime.now(datetime.strptime(local[0][0], "%z").tzinfo)
+        evidence = f"{local[0][1]} of the last {commits.total()} commits have the offset {local[0][0]}"
+    else:
+        is_exact = has_offset(blog.form.stamper.format)
+        advice = "" if is_exact else " Set `timezone` if the dates are in another."
+        return f"The repository does not show a time zone, so the project's is used: {project_zone}.{advice}"
+    hours = (moment.utcoffset() or timedelta()) / timedelta(hours=1)
+    by_hours = [f"Etc/GMT{-int(hours):+}"] if -12 <= hours <= 14 else []
+    names = [project_zone, *_USUAL_ZONES, *by_hours, *sorted(available_timezones())]
+    fitting = (n for n in names if moment.astimezone(ZoneInfo(n)).utcoffset() == moment.utcoffset())
+    name = next(fitting, str(UTC))
+    return Setting(("timezone",), name, evidence)
+
+
+def _front_matter(blog: Blog) -> Iterator[Setting | str]:
+    habits, keys = blog.habits, blog.form.keys
+    alike = sum(article.front.format == habits.format for article in habits.articles)
+    yield Setting(("front_matter_format",), habits.format, _some(alike, len(habits.articles)))
+    constants = {key: value for key, (value, _) in keys.constants.items()} | keys.fixed
+    # The slug and the category need no setting: every run writes them where the blog has them.
+    constants = {key: value for key, value in constants.items() if value != keys.placed.get(key)}
+    for key, value in constants.items():
+        evidence = f"{blog.generator.name.title()} needs it"
+        if key in keys.constants:
+            having = sum(bool(article.front.get(key)) for article in habits.recent)
+            count = having if key in blog.generator.visible else keys.constants[key][1]
+            evidence = _some(count, len(habits.recent), "the newest ")
+        yield Setting(("front_matter", keys.spelled(key)), value, evidence)
+    for key, habit in habits.keys.items():
+        is_set = key in (*keys.fixed, *keys.by_language, *keys.dates)
+        if key in constants or not habit.share:
+            continue
+        if keys.steers(key) and habit.share >= USUAL and not is_set:
+            effect = ", which may list it last" if key in ("weight", "order") else ""
+            yield f"Most articles have `{habit.key}`, and a new one will not{effect}. See `front_matter`."
+        elif habit.names_files and habit.share >= USUAL:
+            yield f"Most articles name a picture in `{habit.key}`. Set one in `front_matter` or a draft."
+        if is_set or not keys.steers(key):
+            yield Setting(("front_matter_types", habit.key), habit.kind, _uses(habit, blog))
+
+
+def _gate(blog: Blog) -> Iterator[Setting | str]:
+    habits, keys = blog.habits, blog.form.keys
+    asked = {name: key.habit for name, key in keys.open.items() if key.is_asked and key.habit}
+    asked = {name: habit for name, habit in asked.items() if name not in keys.constants}
+    required = [habit.key for name, habit in asked.items() if _is_required(name, habit, len(habits.articles))]
+    yield Setting(
+        ("gate", "required"), required, "the newest articles have them, and only the agent can write them"
+    )
+    counts = categories(blog)
+    usable = [name for name, _ in counts.most_common(_MOST_LISTED) if is_category(name)]
+    if usable and (blog.layout.has("category") or "category" in keys.placed):
+        evidence = f"the categories of {_some(sum(counts[name] for name in usable), len(habits.articles))}"
+        yield Setting(("gate", "values", "category"), usable, evidence)
+    for name, habit in asked.items():
+        is_taxonomy = name == "categories" and 0 < len(habit.values) <= _MOST_LISTED
+        is_choice = habit.choices and len(habit.uses) >= _LEAST_FOR_A_RULE
+        if (is_taxonomy or is_choice) and name not in ("category", *blog.generator.kinds):
+            values = [value for value, _ in habit.values.most_common()]
+            yield Setting(("gate", "values", habit.key), values, f"every value in {_uses(habit, blog)}")
+
+
+def _is_required(name: str, habit: Habit, articles: int) -> bool:
+    if name in ("title", *DESCRIPTIONS):
+        is_filled_in = all(entry.items for _, _, entry in habit.uses[:10])
+        return name == "title" or (habit.share >= USUAL and is_filled_in)
+    has_fallback = name in (*LABELS, *CATEGORIES) or habit.choices or habit.kind == "boolean"
+    filled_in = sum(bool(entry.items) for _, _, entry in habit.uses)
+    is_text = habit.kind == "string" and name != "emoji"
+    return is_text and not has_fallback and filled_in == articles >= _LEAST_FOR_A_RULE
+
+
+def _addresses(blog: Blog) -> Iterator[Setting | str]:
+    learned = blog.learned_addresses
+    patterns = learned.by_language if learned else {}
+    if learned:
+        is_shared = len(patterns) == len(blog.site.languages) and len(set(patterns.values())) == 1
+        url = next(iter(patterns.values())) if is_shared else patterns
+        yield Setting(("gate", "url"), url, learned.evidence)
+    if missing := [language for language in blog.site.languages if language not in patterns]:
+        yield (
+            f"The pattern of the addresses{f' in {missing[0]}' * bool(patterns)} is not known, so links to "
+            'the blog are not checked. Set `gate.url`, as in "/posts/{slug}/".'
+        )
+
+
+def _markup(blog: Blog) -> Iterator[Setting | str]:
+    counts: dict[ListName, Counter[str]] = {name: Counter() for name in get_args(ListName)}
+    withheld = Counter[str]()
+    for article in blog.habits.articles:
+        for use in _unlisted_in(article, blog):
+            (counts[use.list] if may_propose(use) else withheld)[use.name] += 1
+    for key, used in counts.items():
+        if names := [name for name, _ in used.most_common(_MOST_LISTED)]:
+            evidence = f"{names[0]} is in {_some(used[names[0]], len(blog.habits.articles))}"
+            yield Setting(("gate", key), names, evidence + ", the others in no more" * (len(names) > 1))
+    if withheld:
+        listed = one_line(", ".join(name for name, _ in withheld.most_common()), 200)
+        yield f"Some articles use {listed}. Those can run code or show settings, so they are not listed."
+
+
+def _unlisted_in(article: Article, blog: Blog) -> list[Use]:
+    """Each name once. A file beside one article is of no use to the next."""
+    uses = {}
+    with contextlib.suppress(PastLimit):
+        for reading in blog.readings(article):
+            lists = Lists(blog.site.gate, reading.dialect)
+            data = [entry.value for key, entry in article.front.entries.items() if key.lower() not in TEXTS]
+            values = in_data(data, is_text=False)
+            for use in (*values, *(sighting for _, sighting in reading.sightings)):
+                if isinstance(use, Use) and not lists.allow(use) and not use.name.startswith("./"):
+                    uses[use.list, use.name] = use
+    return list(uses.values())
+
+
+def _uses(habit: Habit, blog: Blog) -> str:
+    return _some(len(habit.uses), len(blog.habits.articles))
+
+
+def _some(count: int, total: int, which: str = "") -> str:
+    return f"{count} of {which}{total} article{'s' * (total != 1)}"

@@ -1,0 +1,1 @@
+"""What several commands need: output, progress and the way to Prefect."""

@@ -1,0 +1,55 @@
+"""From a draft to a commit on the site's remote. Every job and every approval comes through here."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from editdesk.delivery.repository import SiteArticles
+from editdesk.drafts.commits import pack
+from editdesk.drafts.folder import Draft
+from editdesk.errors import GitError
+from editdesk.git.clone import Publication
+
+PUSHES = 12
+
+
+@dataclass(frozen=True)
+class Delivery:
+    publication: Publication | None = None
+    objections: Sequence[str] = ()
+    """Why the article is held instead."""
+    warnings: Sequence[str] = ()
+
+
+async def deliver(collection: SiteArticles, draft: Draft, fence: Callable[[], Awaitable[None]]) -> Delivery:
+    """Safe to repeat, since it first looks for a commit with the run's key. It never forces a push.
+
+    For a site with no repository it only runs the gate.
+    """
+    clone, manifest = collection.clone, draft.manifest
+    failure = GitError(f"{collection.name}: the push was accepted, but the commit is not on the remote.")
+    heads: dict[str, str] | None = None
+    warnings: Sequence[str] = ()
+    for pushes in range(PUSHES + 1):
+        if clone:
+            await clone.fetch()
+            if publication := await collection.publication(manifest.key):
+                return Delivery(publication, warnings=warnings)
+            if clone.heads == heads or pushes == PUSHES:
+                break  # Nobody else pushed first, so trying again would change nothing.
+            heads = clone.heads
+        parcel = await pack(collection, draft)
+        if parcel.objections or not clone:
+            return Delivery(objections=parcel.objections)
+        warnings = parcel.warnings
+        trailers = {"key": manifest.key, "topic": manifest.topic, "url": parcel.url}
+        commit = await clone.commit(parcel.files, parcel.subject, **trailers)
+        branch = clone.article_branch(parcel.name) if collection.site.publish == "branch" else clone.branch
+        await fence()
+        try:
+            await clone.push(commit, branch, manifest.key)
+        except GitError as error:
+            failure = error
+            await asyncio.sleep(random.uniform(0, 0.3 * pushes))
+    raise failure

@@ -1,0 +1,82 @@
+"""The page on which a person reads a draft. All of the draft's text stays text."""
+
+from collections.abc import Iterable, Iterator
+
+from editdesk.blog.article import Article
+from editdesk.blog.blog import Blog
+from editdesk.drafts.copies import Copy
+from editdesk.gate.citations import cited_by
+from editdesk.gate.losses import losses
+from editdesk.git.changes import diff
+from editdesk.history.markdown import as_code, paragraphs, plain, readable
+from editdesk.history.record import RunRecord
+from editdesk.history.summary import dollars
+from editdesk.links import comparable
+from editdesk.policy.config import Site
+from editdesk.redaction import one_line, redact
+
+MOST_SHOWN = 1_000_000
+"""In characters. A browser takes many seconds to lay out more."""
+_KINDS = {"write": "A new article", "revise": "A revision of a published article", "fix": "A fix"}
+
+
+def review_page(copy: Copy, record: RunRecord, site: Site) -> str:
+    manifest = copy.manifest
+    articles = [
+        Article(name, copy.texts[name], name.removesuffix(".md"), None)
+        for name in manifest.file_names
+        if name in copy.texts and not manifest.targets
+    ]
+    findings = record.findings if record.is_finished else manifest.findings
+    parts = [
+        f"# {plain(one_line(manifest.title))}",
+        plain(f"{_KINDS[manifest.job]} for {manifest.site}. It cost {dollars(record.cost_usd)}."),
+        plain(_choices(site)),
+        *_listed("Its run did not finish", [record.reason or ""] * record.has_failed),
+        *_listed("Your note", [manifest.note or str(record.request.get("note", ""))]),
+        *_listed("Left alone" if record.outcome == "drafted" else "Findings", findings),
+        *_listed("Gone or changed", losses(copy.changes) if manifest.job == "revise" else ()),
+        *_listed("Warnings", record.warnings),
+        *_listed("Sources", _sources(copy, articles, record, site)),
+    ]
+    room = MOST_SHOWN
+    for article in articles:
+        front, body = article.text[: article.front.length][:room], article.body[:room]
+        parts += [f"## Article ({article.language})", paragraphs(redact(front)), readable(redact(body))]
+        room = max(0, room - len(article.text))
+    if changes := diff(copy.changes):
+        parts += ["## Changes", *_diff_blocks(redact(changes[:room]))]
+        room -= len(changes)
+    if room <= 0:
+        parts.insert(1, "**This draft is too long for one page. Read the rest with `editdesk review show`.**")
+    return "\n\n".join(filter(None, parts))
+
+
+def _choices(site: Site) -> str:
+    effect = "pushes this text as a branch" if site.publish == "branch" else "commits this text to the blog"
+    return (
+        f"Approve {effect if site.repo else 'records your decision, since the site has no repository'}. "
+        "Revise sends it back with your note, and is paid for. Reject publishes nothing. "
+        "In the Resume dialog, the form is below the text."
+    )
+
+
+def _listed(heading: str, entries: Iterable[str]) -> list[str]:
+    lines = dict.fromkeys(f"- {plain(redact(entry))}" for entry in entries if entry.strip())
+    return [f"## {heading}", "\n".join(lines)] if lines else []
+
+
+def _sources(copy: Copy, articles: Iterable[Article], record: RunRecord, site: Site) -> Iterator[str]:
+    """From the text as it is now, to which a person may have added links."""
+    revised = (Article(c.path, c.after, "", None) for c in copy.changes if copy.manifest.job == "revise")
+    seen = set(filter(None, map(comparable, record.sources_seen or ())))
+    for citation in cited_by([*articles, *revised], Blog(site)):
+        remark = " (seen in research)" if citation.is_among(seen) else " (not seen in research)"
+        yield citation.written + ("" if record.sources_seen is None else remark)
+
+
+def _diff_blocks(changes: str) -> Iterator[str]:
+    """A code block would not wrap, and a line of prose is a whole paragraph."""
+    for line in filter(str.strip, changes.split("\n")):
+        # The lines around a change are quoted, or a list item among them would look like a removal.
+        yield f"> {plain(line)}" if line.startswith(" ") else as_code(line)

@@ -1,0 +1,1 @@
+"""What the agent is asked, and the values that pass from step to step."""

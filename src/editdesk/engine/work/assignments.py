@@ -1,0 +1,154 @@
+"""Turns a phase's definition and what is known of the blog into one assignment for the agent."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from editdesk.agents.messages import Assignment, Briefing, fitting, instructions
+from editdesk.agents.outputs import Output
+from editdesk.blog.guide import categories, key_lines, newest_titles, tags
+from editdesk.drafts.originals import Original
+from editdesk.engine.work.values import Brief, Manuscript, OpenSession, texts_of
+from editdesk.errors import TurnFailed
+from editdesk.gate.judge import house_rules
+from editdesk.gate.passages import Passage, has_new_stand_in
+from editdesk.gate.revision_passages import differences
+from editdesk.gate.rules import rules
+from editdesk.policy.handback import is_category, read_changes
+from editdesk.policy.phases import EDIT, REPAIR, REVISE, Phase
+from editdesk.policy.plan import PhasePlan
+from editdesk.redaction import masked, one_line, quoted, redact, unmasked
+
+# How many characters of a prompt each part may take. The rest is in files, so a prompt stays under 6,000.
+_ROOM = {"titles": 1500, "categories": 1500, "keys": 1000, "tags": 200}
+_ROOM_FOR_HEADINGS = 1500
+
+
+def assign(
+    session: OpenSession,
+    phase: Phase,
+    round: int,
+    last: Manuscript | None,
+    findings: Sequence[str] = (),
+    mended: Mapping[str, str] | None = None,
+) -> Assignment:
+    """`last` is the work so far, `mended` its texts as they were judged, and `findings` what is wrong."""
+    brief, planned = session.brief, session.plan.phases[phase.name]
+    blog, original = brief.library.blog, brief.original
+    allowed = () if original else blog.site.gate.values.get("category", ())
+    known = allowed or [name for name, _ in categories(blog).most_common() if is_category(name)]
+    briefing = replace(
+        _briefing(session),
+        topic=one_line(original.articles[0].title) if original else brief.topic,
+        titles=() if last or original else fitting(newest_titles(brief.library), _ROOM["titles"]),
+        categories=fitting(known, _ROOM["categories"]),
+        proposal=last.commission.text if last else "",
+        files=tuple(file.name for file in last.files.values()) if last else (),
+        keys=fitting(map(one_line, key_lines(blog)), _ROOM["keys"]),
+        tags=fitting((one_line(tag, 40) for tag, _ in tags(blog).most_common(20)), _ROOM["tags"]),
+        note=brief.note,
+    )
+    particulars = _revision(brief, original, mended) if original else _repairs(last, mended or {})
+    text = instructions(planned, briefing, particulars, findings)
+    basis, needs = (last.sources, last.needs) if last else ((), ())
+    return Assignment(planned, round, text, phase.files(brief.languages), allowed, basis, needs)
+
+
+def assign_repair(
+    session: OpenSession,
+    round: int,
+    passages: Sequence[Passage],
+    basis: Sequence[Output] = (),
+    problem: str | None = None,
+) -> Assignment:
+    names = {
+        found[1] for p in passages for f in p.findings if p.leeways and (found := re.match(r"\[(.+?)\]", f))
+    }
+    limits = [f"- [{name}] {rule.repair}" for name, rule in rules().items() if name in names]
+    parts = ["\n".join(["A new text is turned down if it changes more than this:", *limits])] * bool(limits)
+    parts += [_listing(passages), *([f"Your last answer was sent back. {problem}"] if problem else [])]
+    planned = _turn_of_edit(session, REPAIR)
+    text = instructions(planned, _briefing(session, only_local=True), parts)
+    return Assignment(
+        planned, round, text, REPAIR.outputs, basis=basis, passages=tuple(p.id for p in passages)
+    )
+
+
+def assign_revision(
+    session: OpenSession, last: Manuscript, passages: Sequence[Passage], findings: Sequence[str]
+) -> Assignment:
+    def check(files: Sequence[Output]) -> dict[str, str]:
+        answers = read_changes(files[0].name, files[0].text, [passage.id for passage in passages])
+        for passage in (passage for passage in passages if passage.id in answers):
+            if has_new_stand_in(passage, unmasked(answers[passage.id], passage.text)):
+                raise TurnFailed(
+                    f"{passage.id} has a stand-in that it did not have. Each stays in its passage."
+                )
+        return answers
+
+    planned, commission = _turn_of_edit(session, REVISE), last.commission
+    briefing = replace(
+        _briefing(session, only_local=True),
+        note=session.brief.note,
+        proposal=commission.text if commission.file else "",
+    )
+    text = instructions(planned, briefing, [_listing(passages)], findings)
+    round, basis = last.round + 1, last.sources
+    return Assignment(planned, round, text, REVISE.outputs, (), basis, commission.needs, (), check)
+
+
+def _turn_of_edit(session: OpenSession, definition: Phase) -> PhasePlan:
+    """It has the tools and settings of edit, but not the owner's template, which asks for whole files."""
+    edit = session.plan.phases[EDIT.name]
+    return replace(edit, definition=definition, settings=edit.settings.model_copy(update={"prompt": None}))
+
+
+def _listing(passages: Sequence[Passage]) -> str:
+    entries = ({"id": p.id, "file": p.file, "text": masked(p.text), "findings": p.findings} for p in passages)
+    return "\n".join(["```json", "[", ",\n".join(map(quoted, entries)), "]", "```"])
+
+
+def _briefing(session: OpenSession, *, only_local: bool = False) -> Briefing:
+    blog = session.brief.library.blog
+    zone = blog.site.timezone
+    today = f"{datetime.now(ZoneInfo(zone)):%Y-%m-%d} ({zone})"
+    languages, told = session.brief.languages, house_rules(blog, only_local=only_local)
+    return Briefing(session.plan.site, languages, rules=told, today=today, mounted=session.mounted)
+
+
+def _revision(brief: Brief, original: Original, mended: Mapping[str, str] | None) -> Iterator[str]:
+    """For research, which has no text yet, and for verify. Only edit's message carries the whole article."""
+    state = "is published" if original.published else "waits for review"
+    yield f"This article exists already, and {state}. The blog's owner asks for this change:\n{brief.note}"
+    if mended is None:
+        yield f"Research only what the note asks for. The slug stays {original.place.slug}."
+        blocks = original.blog.readings(original.articles[0])[0].document.blocks
+        headings = fitting((one_line(block.text) for block in blocks if block.is_heading), _ROOM_FOR_HEADINGS)
+        yield from ["\n- ".join(["The article's headings are:", *headings])] * bool(headings)
+    else:
+        yield (
+            "No file holds the revision. Its changes follow, each as it was and as it is now. Judge "
+            "whether they do what the note asks for and nothing else. The rest is not yours to fault."
+        )
+        yield "\n".join(_changes(original.texts, mended)) or "Nothing has changed."
+
+
+def _repairs(last: Manuscript | None, mended: Mapping[str, str]) -> Iterator[str]:
+    """The files in the sandbox still have the passages as they were."""
+    if last and (lines := list(_changes(texts_of(last.files, None), mended))):
+        yield "\n".join(["The article is those files with these passages replaced:", *lines])
+
+
+def _changes(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[str]:
+    for language, text in after.items():
+        for above, was, now in differences(before[language], text):
+            yield quoted(
+                {
+                    "file": f"{language}.md",
+                    "below": one_line(above, 60),
+                    "was": redact(was),
+                    "now": redact(now),
+                }
+            )

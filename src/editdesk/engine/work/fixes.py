@@ -1,0 +1,136 @@
+"""A fix from round to round: which passages it takes on, which go out next, and what has become of each."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from attrs import evolve, field, frozen
+
+from editdesk.agents.outputs import Output
+from editdesk.blog.article import Article
+from editdesk.engine.work.values import Repair
+from editdesk.gate.library import Library
+from editdesk.gate.passages import LONGEST, Passage, fitted, spliced
+from editdesk.gate.repairs import Mender
+from editdesk.git.changes import Change
+from editdesk.history.outline import Outline
+
+MOST_RUNS = 3
+"""A passage that so many runs have failed to mend is not paid for again until its text changes."""
+USUAL_LIMIT = 20
+"""How many passages a fix pays for, unless it is given a limit."""
+_MOST_IN_A_TURN = 40
+_MOST_LISTED = 100
+
+
+@frozen
+class Answer:
+    passages: tuple[Passage, ...]
+    """Those that were asked for."""
+    file: Output | None = None
+    texts: Mapping[str, str] = field(factory=dict)
+    problem: str | None = None
+    is_last: bool = False
+    """Whether the session can take no further turn."""
+
+
+@frozen
+class Mending:
+    library: Library
+    articles: Mapping[str, Article]
+    """By path, the texts that the passages are in."""
+    passages: tuple[Passage, ...]
+    """Those for the agent."""
+    rules: tuple[str, ...] = ()
+    """Those whose errors must be gone from a mended passage."""
+    left: tuple[str, ...] = ()
+    """The errors that were not sent to the agent, since it cannot mend them."""
+    published: Mapping[str, str] = field(factory=dict)
+    """The blog's own texts, where `articles` have been changed already."""
+    by_code: Collection[Passage] = ()
+    """Those that the rules' own fixes have changed in `articles`."""
+    round: int = 0
+    tries: Counter[str] = field(factory=Counter)
+    repairs: tuple[Repair, ...] = ()
+    mended: Mapping[Passage, str] = field(factory=dict)
+    """The new text of each passage that the agent has mended."""
+    objections: Mapping[str, str] = field(factory=dict)
+    """By id, why the last answer for a passage was not accepted."""
+    is_cut_short: bool = False
+
+    @property
+    def tried(self) -> list[Passage]:
+        return [passage for passage in self.passages if self.tries[passage.id]]
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        """What is left alone."""
+        mended = self.mended
+        tried = [
+            f"{p.file}:{p.first} {p.findings[0]} {self.objections.get(p.id, '')}".strip()
+            for p in self.passages
+            if p not in mended
+        ]
+        found = [*tried, *self.left]
+        more = [f"There are {len(found) - _MOST_LISTED} more. `editdesk check` lists them all."]
+        return (*found[:_MOST_LISTED], *more * (len(found) > _MOST_LISTED))
+
+    @property
+    def changes(self) -> list[Change]:
+        mended, found = self.mended, []
+        for path, article in sorted(self.articles.items()):
+            text = spliced(article.text, {p: text for p, text in mended.items() if p.file == path})
+            found.append(Change(path, self.published.get(path, article.text), text))
+        return [change for change in found if change.before != change.after]
+
+    def next_turn(self, most_tries: int) -> list[Passage]:
+        """As many as one answer can hold, each with what was wrong with the last one."""
+        mended, room, chosen = self.mended, LONGEST, list[Passage]()
+        for passage in (p for p in self.passages if p not in mended and self.tries[p.id] < most_tries):
+            if chosen and (len(passage.text) > room or len(chosen) == _MOST_IN_A_TURN):
+                break
+            room -= len(passage.text)
+            objection = self.objections.get(passage.id)
+            chosen.append(replace(passage, findings=(*passage.findings, *filter(None, [objection]))))
+        return chosen
+
+    def after(self, answer: Answer) -> "Mending":
+        """Runs the gate on each new text."""
+        mended, objections, accepted = self.mended, dict(self.objections), {}
+        menders: dict[str, Mender] = {}
+        for passage in (passage for passage in answer.passages if passage not in mended):
+            if passage.id not in answer.texts:
+                objections[passage.id] = f"The last answer was not used. {answer.problem}"
+                continue
+            if passage.file not in menders:
+                menders[passage.file] = Mender(self.articles[passage.file], mended, self.library, self.rules)
+            text = fitted(passage, answer.texts[passage.id])
+            if objection := menders[passage.file].offer(passage, text):
+                objections[passage.id] = f"The last answer was not used. {objection}"
+            else:
+                accepted[passage] = text
+        ids = tuple(passage.id for passage in accepted)
+        repairs = self.repairs + ((Repair(answer.file, ids),) if answer.file and ids else ())
+        tries = self.tries + Counter(passage.id for passage in answer.passages)
+        mending = evolve(self, round=self.round + 1, tries=tries, repairs=repairs, objections=objections)
+        return evolve(mending, mended={**mended, **accepted}, is_cut_short=answer.is_last)
+
+
+def failures_in(records: Iterable[Outline]) -> Counter[str]:
+    """By id, how many runs could not mend a passage, or had their repair rejected."""
+    return Counter(
+        passage.id
+        for record in records
+        if record.is_finished or any(turn.stop_reason == "refusal" for turn in record.phases)
+        for passage in record.passages
+        if not passage.mended or (record.review and record.review.decision == "rejected")
+    )
+
+
+def choose(
+    passages: Sequence[Passage], limit: int, asked: Collection[str], failures: Counter[str]
+) -> list[Passage]:
+    """Those that this run has `asked` for stay. One that has failed waits until no other has failed less."""
+    fewest = min((failures[passage.id] for passage in passages), default=0)
+    due = [p for p in passages if p.id not in asked and failures[p.id] == fewest < MOST_RUNS]
+    return [*(passage for passage in passages if passage.id in asked), *due[: max(0, limit - len(asked))]]

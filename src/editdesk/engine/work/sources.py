@@ -1,0 +1,80 @@
+"""What a run knows of where its article's links come from."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from editdesk.agents.evidence import Evidence
+from editdesk.blog.article import Article
+from editdesk.blog.blog import Blog
+from editdesk.blog.guide import read_notes
+from editdesk.engine.run import Run
+from editdesk.engine.work.values import Brief, Judgement, Manuscript
+from editdesk.errors import UsageError
+from editdesk.gate.citations import Citation, Provenance, cited_by
+from editdesk.gate.judge import Finding
+from editdesk.gate.library import Library
+from editdesk.gate.new_errors import errors_in
+from editdesk.gate.rules.unseen_source import RULE, disputed
+from editdesk.links import addresses_in
+from editdesk.policy.plan import Plan
+from editdesk.redaction import one_line
+
+
+def provenance_of(run: Run, plan: Plan, brief: Brief, manuscript: Manuscript) -> Provenance:
+    evidence, blog = _evidence_for(run, manuscript), brief.library.blog
+    prompts = (phase.settings.prompt for phase in plan.phases.values())
+    words = [brief.topic, brief.note, plan.agent.system, *prompts]
+    try:
+        words.append(read_notes(run.settings.notes))
+    except UsageError as error:
+        # The machine that resumes a run may lack the notes, and any link could be from them.
+        run.recorder.warn(f"[{RULE.name}] Links cannot be judged without the notes. {error}")
+        evidence = replace(evidence, is_complete=False)
+    known = evidence.seen | addresses_in("\n".join(filter(None, words)))
+    if original := brief.original:
+        existing = addresses_in("\n".join(article.text for article in original.articles))
+        existing.update(*(citation.addresses for citation in cited_by(original.articles, blog)))
+        # Sending a held draft back does not make the links that held it the owner's.
+        known |= existing - original.disputed
+    published = [article for article in blog.articles if article.published]
+    return Provenance(known, evidence.failed, evidence.is_complete, published)
+
+
+async def errors_again(run: Run, plan: Plan, judgement: Judgement) -> list[Finding]:
+    """Those of a new article, by the rules that need no other program, for a run whose record is lost."""
+    blog = await run.collection.blog()
+    brief = Brief(run.conversation.topic, Library(blog))
+    library = Library(blog, None, provenance_of(run, plan, brief, judgement.manuscript))
+    return await asyncio.to_thread(errors_in, blog.new_articles(judgement.formed), library)
+
+
+def unaccounted_for(provenance: Provenance, articles: Sequence[Article], blog: Blog) -> list[Citation]:
+    cited = cited_by(articles, blog, images=True) if RULE.severity_on(blog.site.gate) else ()
+    return [citation for citation in cited if not provenance.accounts_for(citation)]
+
+
+def doubts_about(run: Run, links: Sequence[Citation]) -> list[str]:
+    """For links that the rule has let pass only because it cannot tell whether they were seen."""
+    cause = "editdesk cannot read all that the agent was shown, so these links were not checked"
+    addresses = one_line(" ".join(link.written for link in links), 2000)
+    doubt = f"[{RULE.name}] {cause}: {addresses} Open them before you rely on them."
+    if links and RULE.severity_on(run.settings.gate) == "warning":
+        run.recorder.warn(doubt)
+    elif links:
+        return [doubt]
+    return []
+
+
+def note_sources(run: Run, judgement: Judgement, blog: Blog) -> None:
+    """A link for which the article is held is no source."""
+    seen, unseen = _evidence_for(run, judgement.manuscript).seen, disputed(judgement.findings)
+    cited = cited_by(blog.new_articles(judgement.formed), blog)
+    sources = {c.written: c.is_among(seen) for c in cited if c.is_among(seen) or not c.is_among(unseen)}
+    run.recorder.note_sources(list(sources), [source for source, was_seen in sources.items() if was_seen])
+
+
+def _evidence_for(run: Run, manuscript: Manuscript) -> Evidence:
+    return Evidence.joined(
+        [run.conversation.evidence_for(manuscript.sources), *manuscript.commission.evidence]
+    )

@@ -1,0 +1,21 @@
+"""Articles that repeat each other. A run compares its proposal instead, in topics.py."""
+
+from collections.abc import Iterator
+
+from editdesk.gate.rule import Fault, Page, Rule
+
+
+def _check(page: Page) -> Iterator[Fault]:
+    article = page.article
+    if close := page.batch.neighbours.get(article):
+        # Too many close articles are no repeats, so one that has its place is only warned of.
+        may_block = not article.place or (article.published and RULE.name in page.gate.severity)
+        least = page.gate.block_similarity
+        blocks = may_block and any(one.is_repeated_by(article.title, least) for one in close)
+        others = "; ".join(map(str, close))
+        message = f"The topic is close to {others}. Give the article a subject of its own."
+        yield Fault(article.line_of("title"), message, at_most="error" if blocks else "warning")
+
+
+_TOLD = "The subject is not that of an article which the blog has."
+RULE = Rule("same-topic", lambda blog: [_TOLD], _check, before_writing=True, is_local=False)

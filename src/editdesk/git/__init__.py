@@ -1,0 +1,1 @@
+"""The bare clone of a site's repository, checkouts and merges."""

@@ -1,0 +1,1 @@
+"""What MDX adds to Markdown."""

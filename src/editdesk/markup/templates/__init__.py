@@ -1,0 +1,1 @@
+"""The template languages that generators run before Markdown."""

@@ -1,0 +1,1 @@
+"""Drafts and their reviews on a Prefect server."""

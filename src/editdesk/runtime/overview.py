@@ -1,0 +1,131 @@
+"""What waits, runs, failed, was spent and comes next. This module loads without Prefect."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+
+from editdesk.drafts.copies import Copy
+from editdesk.drafts.decided import closed_by
+from editdesk.drafts.folder import Draft, Drafts
+from editdesk.engine.lock_names import site_claim
+from editdesk.errors import UsageError
+from editdesk.history import failures
+from editdesk.history.outline import Outline
+from editdesk.history.record import now
+from editdesk.history.spending import Spending
+from editdesk.history.summary import dollars, trouble
+from editdesk.policy.config import Config
+from editdesk.policy.request import JobName, Request, generated_key
+from editdesk.runtime import names
+from editdesk.runtime.history import History
+from editdesk.runtime.liveness import life_of, will_go_on
+from editdesk.runtime.next_runs import NextRun, next_runs
+from editdesk.runtime.reader import Reader, StoredFlowRun
+
+_JOBS: dict[str, JobName] = {
+    names.SITE_FLOW: "write",
+    names.ALL_SITES_FLOW: "write",
+    names.REVISE_FLOW: "revise",
+    names.FIX_FLOW: "fix",
+}
+_ByRun = dict[tuple[str, str], Outline]
+
+
+@dataclass(frozen=True)
+class Entry:
+    record: Outline
+    reason: str
+
+
+@dataclass(frozen=True)
+class Overview:
+    waiting: list[Draft | Copy]
+    running: list[Entry]
+    failed: list[Entry]
+    spending: Spending
+    coming: list[NextRun]
+
+
+async def overview(reader: Reader | None, config: Config, open_here: list[Draft]) -> Overview:
+    """`reader` is None for a project that has never had a run."""
+    today, coming = datetime.now(config.zone).date(), await next_runs(reader, config)
+    if reader is None:
+        return Overview(list(open_here), [], [], Spending(config.limits, config.zone, today, []), coming)
+    # That covers the month too, and the day by which a key's date in UTC can differ.
+    since = today - timedelta(days=failures.DAYS + 1)
+    records = {(record.site, record.key): record async for record in History(reader).outlines(since)}
+    records |= await _under_way(reader, config)
+    records = await _never_started(reader, config, since) | records
+    ours = [record for record in records.values() if record.site in config.sites]
+    running, failed = [], [Entry(record, trouble(record) or "") for record in failures.open_failures(ours)]
+    for record in (record for record in ours if record.outcome == "running"):
+        flow_run = await reader.flow_run(record.flow_run_id) if record.flow_run_id else None
+        if flow_run and life_of(flow_run) != "dead":
+            running.append(Entry(record, _doing(record)))
+        elif flow_run and will_go_on(flow_run):
+            running.append(Entry(record, "It has no process, and waits for a worker to resume it."))
+        else:
+            failed.insert(0, Entry(record, "Its process ended before the run did."))
+    busy = {(entry.record.site, entry.record.key) for entry in running}
+    waiting = [one for one in await waiting_drafts(reader, config, open_here) if one.manifest.run not in busy]
+    return Overview(
+        waiting, running, failed, Spending(config.limits, config.zone, today, records.values()), coming
+    )
+
+
+async def waiting_drafts(reader: Reader, config: Config, open_here: list[Draft]) -> list[Draft | Copy]:
+    """This machine's, except those that were decided on another, and the copies of all the rest."""
+    history = History(reader)
+    records = await history.of_runs(draft.manifest.run for draft in open_here)
+    here = [draft for one in open_here if (draft := closed_by(records.get(one.manifest.run), one)).is_open]
+    known = {draft.manifest.run for draft in here}
+    others = (copy for copy in await history.copies() if copy.manifest.site in config.sites)
+    return [
+        *here,
+        *(copy for copy in others if copy.manifest.run not in known and not _is_outdated(copy, config)),
+    ]
+
+
+def _is_outdated(copy: Copy, config: Config) -> bool:
+    """A restored database does not know of the decisions that were made after its backup."""
+    draft = Drafts(config, copy.manifest.site).of_run(copy.manifest.key)
+    return bool(draft and not draft.is_open and draft.changed_at > copy.made_at)
+
+
+async def _under_way(reader: Reader, config: Config) -> _ByRun:
+    """The claims also show a run that has no record yet, and an old one that has been resumed."""
+    sites, begun = {names.CLAIM_PREFIX + site_claim(site): site for site in config.sites}, {}
+    for name, holder in (await reader.variables(list(sites))).items():
+        if key := holder.get("key"):
+            begun[sites[name], key] = Outline(site=sites[name], key=key, flow_run_id=holder["flow_run_id"])
+    return begun | {run: Outline.of(record) for run, record in (await History(reader).of_runs(begun)).items()}
+
+
+async def _never_started(reader: Reader, config: Config, since: date) -> _ByRun:
+    """The last of each site and job that failed before it had a record, as under a worker with no key."""
+    last: _ByRun = {}
+    for flow, job in _JOBS.items():
+        for flow_run in await reader.failed_flow_runs(flow, datetime.combine(since, time(), UTC)):
+            # A form that was filled in wrongly has nothing to go on with.
+            with contextlib.suppress(UsageError):
+                last |= {(r.site, job): r for r in _records_for(flow_run, job, config)}
+    return {(record.site, record.key): record for record in last.values()}
+
+
+def _records_for(flow_run: StoredFlowRun, job: JobName, config: Config) -> Iterator[Outline]:
+    message, given = (flow_run.state and flow_run.state.message) or "", flow_run.parameters
+    if not message.startswith(names.NOT_STARTED):
+        return
+    request, due = Request.of(**given, job=job), flow_run.expected_start_time or now()
+    fields: dict[str, Any] = {"job": job, "request": request.stated, "started_at": flow_run.start_time}
+    for site in config.chosen([given["site"]] if "site" in given else given.get("sites", ())):
+        key, reason = request.key or generated_key(flow_run.id, due), message.removeprefix(names.NOT_STARTED)
+        yield Outline(site=site, key=key, outcome="failed", reason=reason, cost_usd=0, **fields)
+
+
+def _doing(record: Outline) -> str:
+    if not record.phases:
+        return "It is preparing its session."
+    return f"It is in {record.phases[-1].name}, and has cost {dollars(record.cost_usd)} so far."
