@@ -1,4 +1,4 @@
-"""The flow that mends published articles."""
+"""The flow that fixes published articles."""
 
 from typing import Annotated, Any
 
@@ -8,13 +8,13 @@ from pydantic import Field
 
 from editdesk.agents.marks import Ending
 from editdesk.engine.run import Run
-from editdesk.flows.loops import mend
+from editdesk.flows.loops import repair_all
 from editdesk.flows.site import DraftOnly, Key, SiteName
 from editdesk.policy.phases import FIX
 from editdesk.runtime.names import FIX_FLOW
 from editdesk.runtime.runner import run_sites
 from editdesk.tasks.delivery import deliver
-from editdesk.tasks.fix import find_passages, nothing_mended, save_fix, with_leftovers
+from editdesk.tasks.fix import find_passages, nothing_fixed, save_fix, with_leftovers
 from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_brief, open_session
 from editdesk.tasks.recovery import recover_change
 
@@ -23,18 +23,18 @@ async def fix_articles(run: Run) -> Ending:
     if ending := recover_change(run):
         return ending
     brief = await make_brief(run)
-    mending = await find_passages(run, brief)
+    progress = await find_passages(run, brief)
 
-    if mending.passages:
+    if progress.passages:
         base = await fetch_base(run)
         plan = await guard(run, await apply_deltas(run, base, FIX))
         session = await open_session(run, plan, brief)
-        mending = await mend(run, session, mending)
-    if not mending.changes:
-        return nothing_mended(mending)
+        progress = await repair_all(run, session, progress)
+    if not progress.changes:
+        return nothing_fixed(progress)
 
-    draft = await save_fix(run, mending)
-    return with_leftovers(await deliver(run, draft), mending)
+    draft = await save_fix(run, progress)
+    return with_leftovers(await deliver(run, draft), progress)
 
 
 @flow(name=FIX_FLOW, persist_result=False)
@@ -44,10 +44,10 @@ async def fix_flow(
         tuple[str, ...], Field(description="Only these rules of the gate. Empty: all but unsupported-syntax.")
     ] = (),
     limit: Annotated[
-        int, Field(description="The most passages to mend. 0: all that code can mend, and 20 for the agent.")
+        int, Field(description="The most passages to fix. 0: all that code can fix, and 20 for the agent.")
     ] = 0,
     draft_only: DraftOnly = False,
     key: Key = "",
 ) -> State[Any]:
-    """Mends the passages of published articles in which the gate finds errors."""
+    """Fixes the passages of published articles in which the gate finds errors."""
     return await run_sites(fix_articles, [site], locals() | {"job": "fix", "limit": limit or None})

@@ -28,8 +28,8 @@ async def revise_article(run: Run) -> Ending:
     brief = await make_brief(run)
     session = await open_session(run, plan, brief)
 
-    commission = await research(run, session)
-    judgement = await edit_and_verify(run, session, commission)
+    researched = await research(run, session)
+    judgement = await edit_and_verify(run, session, researched)
     if brief.original and brief.original.is_same_as(judgement.formed):
         return unchanged(run, judgement)
 

@@ -13,7 +13,7 @@ from editdesk.engine.recorder import Listener
 from editdesk.engine.run import Run
 from editdesk.engine.work.values import Brief
 from editdesk.errors import EditdeskError
-from editdesk.flows.loops import edit_and_verify, mend
+from editdesk.flows.loops import edit_and_verify, repair_all
 from editdesk.flows.revise import Note
 from editdesk.policy.config_file import load_config
 from editdesk.policy.phases import SEND_BACK
@@ -21,7 +21,7 @@ from editdesk.policy.plan import Plan
 from editdesk.runtime.drafts.decisions import decisions_on
 from editdesk.runtime.runner import run_sites
 from editdesk.tasks.delivery import save_draft
-from editdesk.tasks.fix import find_repairs, nothing_mended, save_fix, with_leftovers
+from editdesk.tasks.fix import find_repairs, nothing_fixed, save_fix, with_leftovers
 from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_brief, open_session
 from editdesk.tasks.recovery import recover_change
 from editdesk.tasks.sending_back import read_draft, recall_research, replace_draft, returned_draft
@@ -43,22 +43,22 @@ async def revise_draft(run: Run) -> Ending:
 
 async def _edit_again(run: Run, plan: Plan, brief: Brief, returned: ReturnedDraft) -> Ending:
     brief = await read_draft(run, brief, returned.draft)
-    commission = await recall_research(run, returned.draft)
+    researched = await recall_research(run, returned.draft)
     session = await open_session(run, plan, brief)
-    judgement = await edit_and_verify(run, session, commission)
+    judgement = await edit_and_verify(run, session, researched)
     draft = await save_draft(run, judgement, brief.original)
     return await replace_draft(run, returned, draft)
 
 
 async def _repair_again(run: Run, plan: Plan, brief: Brief, returned: ReturnedDraft) -> Ending:
-    mending = await find_repairs(run, brief, returned.draft)
-    if mending.passages:
+    progress = await find_repairs(run, brief, returned.draft)
+    if progress.passages:
         session = await open_session(run, plan, brief)
-        mending = await mend(run, session, mending)
-    if not (mending.mended and mending.changes):
-        return nothing_mended(mending)
-    draft = await save_fix(run, mending, returned.draft)
-    return with_leftovers(await replace_draft(run, returned, draft), mending)
+        progress = await repair_all(run, session, progress)
+    if not (progress.fixed and progress.changes):
+        return nothing_fixed(progress)
+    draft = await save_fix(run, progress, returned.draft)
+    return with_leftovers(await replace_draft(run, returned, draft), progress)
 
 
 async def send_back(name: str, note: str, listen: Listener | None = None) -> State[Any]:

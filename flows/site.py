@@ -29,13 +29,13 @@ async def write_article(run: Run) -> Ending:
     brief = await make_brief(run)
     session = await open_session(run, plan, brief)
 
-    commission = await research(run, session)
-    while commission.clashes and commission.round < PROPOSALS:
-        commission = await research(run, session, commission)
-    if commission.clashes:
-        return skip(commission)
+    researched = await research(run, session)
+    while researched.clashes and researched.round < PROPOSALS:
+        researched = await research(run, session, researched)
+    if researched.clashes:
+        return skip(researched)
 
-    judgement = await edit_and_verify(run, session, commission)
+    judgement = await edit_and_verify(run, session, researched)
     draft = await save_draft(run, judgement)
     return await deliver(run, draft, judgement)
 

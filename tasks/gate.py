@@ -9,14 +9,15 @@ from attrs import evolve
 from editdesk.blog.blog import Blog
 from editdesk.drafts.originals import Original
 from editdesk.engine.run import Run
-from editdesk.engine.work.sources import doubts_about, provenance_of, unaccounted_for
-from editdesk.engine.work.values import Judgement, Manuscript, OpenSession, in_form
+from editdesk.engine.work.sources import provenance_of, unaccounted_for, unchecked_links
+from editdesk.engine.work.values import ArticleVersion, Judgement, OpenSession, in_form
 from editdesk.events import SentBack
-from editdesk.gate.judge import Finding, errors, listed
+from editdesk.gate.judge import errors, listed
 from editdesk.gate.library import Library
 from editdesk.gate.losses import reasons_to_wait
 from editdesk.gate.new_errors import judge_change
-from editdesk.gate.passages import LONGEST, Passage, quoted_in, with_faults
+from editdesk.gate.passages import LONGEST, Passage, place_findings, quoted_in
+from editdesk.gate.rule import Finding
 from editdesk.gate.rules import unsupported_syntax
 from editdesk.runtime.steps import step
 
@@ -25,42 +26,40 @@ _MOST_REPAIRED = 100
 
 
 @step("gate")
-async def gate(run: Run, session: OpenSession, manuscript: Manuscript) -> Judgement:
+async def gate(run: Run, session: OpenSession, version: ArticleVersion) -> Judgement:
     blog, original = session.brief.library.blog, session.brief.original
-    provenance = provenance_of(run, session.plan, session.brief, manuscript)
+    provenance = provenance_of(run, session.plan, session.brief, version)
     library = Library(blog, session.brief.library.articles, provenance)
-    judgement = await in_site_form(run, manuscript, original)
+    judgement = await in_site_form(run, version, original)
     texts = judgement.formed.texts
     if original and original.published:
         articles = [replace(article, text=texts[article.language]) for article in original.published]
-        findings = await judge_change(run.collection, original.published, articles, library)
+        findings = await judge_change(run.repository, original.published, articles, library)
     else:
         articles = blog.new_articles(judgement.formed)
-        findings = await run.collection.gate(articles, library)
+        findings = await run.repository.gate(articles, library)
     links = await asyncio.to_thread(unaccounted_for, provenance, articles, blog)
     judgement = evolve(judgement, disputed=tuple(address for link in links for address in link.addresses))
-    if not (faults := errors(findings)):
+    if not (wrong := errors(findings)):
         run.recorder.warn(*map(str, findings[:20]))
         changes = original.changes(judgement.formed).values() if original else ()
         removals = (reason for change in changes for reason in reasons_to_wait(change))
-        doubts = (*removals, *doubts_about(run, () if provenance.is_complete else links))
-        return objected_to(evolve(judgement, doubts=doubts), manuscript.objections)
-    run.conversation.tell(SentBack("the gate", listed(faults)))
+        holds = (*removals, *unchecked_links(run, () if provenance.is_complete else links))
+        return objected_to(evolve(judgement, holds=holds), version.objections)
+    run.conversation.tell(SentBack("the gate", listed(wrong)))
     shifts = ", ".join(
         f"{language}.md ({shift:+})" for language, shift in _shifts(judgement).items() if shift
     )
     note = f"\nThose line numbers count the blog's own front matter. For yours, add: {shifts}."
-    passages = passages_of(faults, judgement, {article.file: article.language for article in articles}, blog)
-    return evolve(judgement, findings=listed(faults), passages=passages, line_note=note if shifts else "")
+    passages = passages_of(wrong, judgement, {article.file: article.language for article in articles}, blog)
+    return evolve(judgement, findings=listed(wrong), passages=passages, line_note=note if shifts else "")
 
 
-async def in_site_form(run: Run, manuscript: Manuscript, original: Original | None = None) -> Judgement:
+async def in_site_form(run: Run, version: ArticleVersion, original: Original | None = None) -> Judgement:
     # The date is the session's, so that every attempt makes the same draft.
-    moment, place = run.conversation.session.created_at, manuscript.commission.place
-    blog = await run.collection.blog()
-    return Judgement(
-        manuscript, *await asyncio.to_thread(in_form, manuscript.texts, blog, original, place, moment)
-    )
+    moment, place = run.conversation.session.created_at, version.researched.place
+    blog = await run.repository.blog()
+    return Judgement(version, *await asyncio.to_thread(in_form, version.texts, blog, original, place, moment))
 
 
 def objected_to(judgement: Judgement, objections: tuple[str, ...]) -> Judgement:
@@ -73,17 +72,17 @@ def objected_to(judgement: Judgement, objections: tuple[str, ...]) -> Judgement:
 
 
 def passages_of(
-    faults: Sequence[Finding], judgement: Judgement, languages: Mapping[str, str], blog: Blog
+    wrong: Sequence[Finding], judgement: Judgement, languages: Mapping[str, str], blog: Blog
 ) -> tuple[Passage, ...]:
-    """None if any fault calls for more than a repair. `languages` goes by the files that were judged."""
+    """None if any finding calls for more than a repair. `languages` goes by the files that were judged."""
     divided, shifts, found = judgement.divided, _shifts(judgement), list[Passage]()
     # Markup that is still wrong after its repair may have its cause in another passage.
-    markup = {fault.description for fault in faults if fault.rule == unsupported_syntax.RULE.name}
-    if markup & set(judgement.manuscript.answered) or len(faults) > _MOST_REPAIRED:
+    markup = {finding.description for finding in wrong if finding.rule == unsupported_syntax.RULE.name}
+    if markup & set(judgement.version.answered) or len(wrong) > _MOST_REPAIRED:
         return ()
     for file, language in languages.items():
-        here = (fault for fault in faults if fault.file == file)
-        faulty, unplaced = with_faults(divided[language], here, blog, shifts[language])
+        here = (finding for finding in wrong if finding.file == file)
+        faulty, unplaced = place_findings(divided[language], here, blog, shifts[language])
         if unplaced:
             return ()
         found += faulty
@@ -91,6 +90,6 @@ def passages_of(
 
 
 def _shifts(judgement: Judgement) -> dict[str, int]:
-    """The site's form has the manuscript's lines, below a front matter that is longer or shorter."""
-    texts = judgement.manuscript.texts
+    """The site's form has the version's lines, below a front matter that is longer or shorter."""
+    texts = judgement.version.texts
     return {code: texts[code].count("\n") - text.count("\n") for code, text in judgement.formed.texts.items()}

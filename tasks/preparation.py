@@ -49,29 +49,29 @@ async def guard(run: Run, plan: Plan) -> Plan:
 @step("brief")
 async def make_brief(run: Run) -> Brief:
     """Reads the blog, chooses the topic, and finds whatever is bound to stop the run before it pays."""
-    if unwritable := run.collection.drafts.obstacle():
+    if unwritable := run.repository.drafts.obstacle():
         raise Refused([unwritable])
-    if fetch_error := await run.collection.fetch_once():
+    if fetch_error := await run.repository.fetch_once():
         run.recorder.warn(f"The repository is read as it was last fetched. {fetch_error}")
     conversation = run.conversation
     original, topic = None, None
     if run.request.slug:
         # A resumed revision goes on from the text that the agent was given, whatever has been pushed since.
         basis = basis_of(conversation.session.metadata) if conversation.sessions else None
-        original = await published_original(run.collection, run.request.slug, basis)
+        original = await published_original(run.repository, run.request.slug, basis)
     elif run.request.job == "write":
         topic = conversation.topic if conversation.sessions else run.request.topic or await _next_topic(run)
     run.recorder.note_topic(topic)
-    library = await run.collection.library(run.batch.key)
+    library = await run.repository.library(run.batch.key)
     await asyncio.to_thread(library.prepare)
-    run.recorder.warn(*run.collection.drafts.problems)
+    run.recorder.warn(*run.repository.drafts.problems)
     await _check_readiness(run, fetch_error)
     return Brief(topic, library, original, run.request.note or "")
 
 
 @step("session")
 async def open_session(run: Run, plan: Plan, brief: Brief) -> OpenSession:
-    has_material = run.collection.clone or run.settings.notes or run.collection.drafts.labels()
+    has_material = run.repository.clone or run.settings.notes or run.repository.drafts.labels()
     request = run.request.model_copy(update={"topic": brief.topic})
 
     def files() -> dict[str, str]:
@@ -91,7 +91,7 @@ async def _next_topic(run: Run) -> str | None:
         return None
     topics = read_topics(run.settings.topics)
     records = [r async for r in run.batch.ports.records.outlines(site=run.site) if r.key != run.batch.key]
-    if not (topic := first_unused(topics, [*await run.collection.used_topics(), *topics_used(records)])):
+    if not (topic := first_unused(topics, [*await run.repository.used_topics(), *topics_used(records)])):
         run.recorder.warn(f"{run.settings.topics} has no unused topic, so the agent proposes one.")
     return topic
 
@@ -99,9 +99,9 @@ async def _next_topic(run: Run) -> str | None:
 async def _check_readiness(run: Run, fetch_error: GitError | None) -> None:
     """A run whose session is paid for already goes on to a draft, which is better than nothing."""
     is_new = not run.conversation.sessions
-    if is_new and (found := await writing_obstacles(run.collection)):
+    if is_new and (found := await writing_obstacles(run.repository)):
         raise Refused(found)
-    clone = run.collection.clone
+    clone = run.repository.clone
     found = [str(fetch_error)] if fetch_error else await delivery_obstacles(run.settings, clone)
     if found and is_new and run.will_push:
         raise GitError(f"{' '.join(found)} Nothing was paid for. With --draft-only the run needs no push.")

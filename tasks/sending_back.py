@@ -12,41 +12,41 @@ from editdesk.drafts.decisions import Decisions, ReturnedDraft
 from editdesk.drafts.folder import Draft
 from editdesk.drafts.originals import drafted_original
 from editdesk.engine.run import Run
-from editdesk.engine.work.values import Brief, Commission
+from editdesk.engine.work.values import Brief, Research
 from editdesk.errors import ServiceError, TurnFailed
 from editdesk.policy.handback import Proposal
 from editdesk.policy.phases import RESEARCH
 from editdesk.runtime.steps import step
 from editdesk.tasks.delivery import held
-from editdesk.tasks.phases import commission_at
+from editdesk.tasks.phases import research_at
 
 
 def returned_draft(run: Run) -> AbstractAsyncContextManager[ReturnedDraft]:
     ports = run.batch.ports
     decisions = Decisions(
-        run.batch.config, ports.records, ports.claims, ports.board, lambda _, event: run.recorder.tell(event)
+        run.batch.config, ports.records, ports.locks, ports.board, lambda _, event: run.recorder.tell(event)
     )
     return decisions.sending_back(run.site, run.request.model_copy(update={"key": run.batch.key}))
 
 
 @step("original")
 async def read_draft(run: Run, brief: Brief, draft: Draft) -> Brief:
-    return evolve(brief, original=await drafted_original(run.collection, draft))
+    return evolve(brief, original=await drafted_original(run.repository, draft))
 
 
-@step("commission")
-async def recall_research(run: Run, draft: Draft) -> Commission:
+@step("research")
+async def recall_research(run: Run, draft: Draft) -> Research:
     """Reads the proposal and the evidence of the run that did the research, whose session is archived."""
     try:
         with explained():
             file, evidence = await _research_of(run, draft.manifest.key)
-        commission = commission_at(draft.manifest.place, RESEARCH.check({file.name: file.text}, ()), file)
-        return evolve(commission, evidence=evidence)
+        researched = research_at(draft.manifest.place, RESEARCH.check({file.name: file.text}, ()), file)
+        return evolve(researched, evidence=evidence)
     except (ServiceError, TurnFailed) as error:
         run.recorder.warn(f"The agent has the draft, but not the research behind it. {error}")
     title = draft.manifest.title
     proposal = Proposal.model_construct(title=title, description=title, slug="", category="", sources=())
-    return commission_at(draft.manifest.place, proposal, None)
+    return research_at(draft.manifest.place, proposal, None)
 
 
 @step("replacement")

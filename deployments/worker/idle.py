@@ -1,6 +1,6 @@
 """Lets a worker leave the project's own server alone while nothing is going on.
 
-A look into the database costs a hundredth of a request. With any other server there is never a lull.
+A look into the database costs a hundredth of a request. With any other server there is never an idle spell.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ _POLL_SECONDS = 25
 """The UI calls a pool not ready once it has not been polled for a minute."""
 
 
-class Lull:
+class IdleCheck:
     def __init__(self, database: Database | None) -> None:
         self._database = database
         self._polled_at = -math.inf
@@ -34,7 +34,7 @@ class Lull:
     async def rounds(
         self, seconds: float, longest: float = 60, watched: Callable[[], Awaitable[object]] | None = None
     ) -> AsyncIterator[None]:
-        """One every `seconds`. In a lull it waits up to `longest` for a change there or in `watched`."""
+        """One every `seconds`. While idle, it waits up to `longest` for a change there or in `watched`."""
 
         async def look() -> tuple[bool, object]:
             activity = self._activity()

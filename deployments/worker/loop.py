@@ -14,7 +14,7 @@ import psutil
 from prefect import get_client
 
 from editdesk.deployments.definitions import ensure_pool
-from editdesk.deployments.worker.idle import Lull
+from editdesk.deployments.worker.idle import IdleCheck
 from editdesk.deployments.worker.upkeep import keep_reviews, keep_totals
 from editdesk.deployments.worker.watchdog import Watchdog
 from editdesk.engine.notifications import notify
@@ -42,8 +42,8 @@ async def work(
         await ensure_pool(client, pool)
         name = f"editdesk {socket.gethostname()} {os.getpid()}"
         # The limit leaves room for an approval or a report beside the sessions.
-        lull, limit = Lull(Database.of_own_server()), config.limits.sessions + 2
-        worker = patient_worker(pool, name, limit, lambda: not closing.is_set() and lull.should_poll())
+        idle, limit = IdleCheck(Database.of_own_server()), config.limits.sessions + 2
+        worker = patient_worker(pool, name, limit, lambda: not closing.is_set() and idle.should_poll())
         watchdog = Watchdog(client, config, pool)
 
         async def follow_config() -> None:
@@ -55,18 +55,18 @@ async def work(
                     if is_touched and (current := load_config(config.path)) != watchdog.config:
                         watchdog.config = current
                 except EditdeskError as error:
-                    log.warning("Runs will fail until this is mended: %s", error)
+                    log.warning("Runs will fail until this is fixed: %s", error)
                     await notify(watchdog.config, "sites.toml cannot be read", str(error))
                 if each_second:
                     await each_second(watchdog.config)
 
         jobs = [
             worker.start(printer=lambda _: None),
-            watchdog.keep_watch(lull),
+            watchdog.keep_watch(idle),
             follow_config(),
             closing.wait(),
         ]
-        jobs += [keep_reviews(client, lull, lambda: watchdog.config), keep_totals(client, lull)]
+        jobs += [keep_reviews(client, idle, lambda: watchdog.config), keep_totals(client, idle)]
         tasks = [asyncio.create_task(job) for job in jobs]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

@@ -11,7 +11,7 @@ from prefect.client.schemas.objects import FlowRun, StateType
 
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import connect
-from editdesk.engine.lock_names import site_claim
+from editdesk.engine.lock_names import site_lock
 from editdesk.engine.notifications import notify_of
 from editdesk.engine.takeover import close_run
 from editdesk.errors import EditdeskError
@@ -20,7 +20,7 @@ from editdesk.policy.config import Config
 from editdesk.policy.lockfile import Project
 from editdesk.runtime.flow_run import read_flow_run
 from editdesk.runtime.liveness import is_given_up
-from editdesk.runtime.locks import VariableClaims
+from editdesk.runtime.locks import VariableLocks
 from editdesk.runtime.records import RecordStore
 
 _SCAN_SECONDS = 60
@@ -29,10 +29,10 @@ log = logging.getLogger("editdesk")
 
 
 class Stranded:
-    """An unfinished run keeps its site's claim, so it is found at once. Records are read once a minute."""
+    """An unfinished run keeps its site's lock, so it is found at once. Records are read once a minute."""
 
     def __init__(self, client: PrefectClient) -> None:
-        self._client, self._records, self._claims = client, RecordStore(client), VariableClaims(client)
+        self._client, self._records, self._locks = client, RecordStore(client), VariableLocks(client)
         self._next_scan_at = 0.0
         self._scan_from: date | None = None
 
@@ -49,8 +49,8 @@ class Stranded:
 
     async def _unfinished(self, config: Config) -> dict[UUID, set[tuple[str, str]]]:
         """Site and key, by flow run."""
-        sites, found = {site_claim(site): site for site in config.sites}, defaultdict(set)
-        for name, holder in (await self._claims.holders(list(sites))).items():
+        sites, found = {site_lock(site): site for site in config.sites}, defaultdict(set)
+        for name, holder in (await self._locks.holders(list(sites))).items():
             if holder.key:
                 found[holder.flow_run_id].add((sites[name], holder.key))
         if time.monotonic() >= self._next_scan_at:
@@ -71,7 +71,7 @@ class Stranded:
         outcome: Outcome = "cancelled" if is_cancelled else "failed"
         found = f"Its flow run is {flow_run.state_name if flow_run else 'deleted'}, and has no process."
         # A live run that holds the site stops the site's orphans by itself.
-        if not (claim := await self._claims.take(site_claim(site))):
+        if not (lock := await self._locks.take(site_lock(site))):
             return
         try:
             record = await self._records.find(site, key)
@@ -86,4 +86,4 @@ class Stranded:
         except EditdeskError as error:
             log.warning("%s: the run %s could not be stopped yet. %s", site, key, error)
         finally:
-            await self._claims.release(claim)
+            await self._locks.release(lock)

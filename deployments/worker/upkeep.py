@@ -10,7 +10,7 @@ import httpx
 from prefect.client.orchestration import PrefectClient
 from prefect.exceptions import ObjectNotFound
 
-from editdesk.deployments.worker.idle import Lull
+from editdesk.deployments.worker.idle import IdleCheck
 from editdesk.deployments.worker.totals import TotalsArtifact
 from editdesk.drafts.copies import text_id
 from editdesk.drafts.folder import Draft, Drafts
@@ -24,16 +24,16 @@ _REVIEWS_SECONDS = 15
 log = logging.getLogger("editdesk")
 
 
-async def keep_totals(client: PrefectClient, lull: Lull) -> None:
+async def keep_totals(client: PrefectClient, idle: IdleCheck) -> None:
     totals = TotalsArtifact(client)
-    async for _ in lull.rounds(_TOTALS_SECONDS):
+    async for _ in idle.rounds(_TOTALS_SECONDS):
         with contextlib.suppress(httpx.HTTPError, ObjectNotFound, EditdeskError):
             await totals.refresh()
 
 
-async def keep_reviews(client: PrefectClient, lull: Lull, current: Callable[[], Config]) -> None:
+async def keep_reviews(client: PrefectClient, idle: IdleCheck, current: Callable[[], Config]) -> None:
     said, edits = set[str](), _Edits()
-    async for _ in lull.rounds(_REVIEWS_SECONDS, 300, lambda: asyncio.to_thread(edits.look, current())):
+    async for _ in idle.rounds(_REVIEWS_SECONDS, 300, lambda: asyncio.to_thread(edits.look, current())):
         problems: list[str] = []
         edits.forget()  # What has changed may be that there is a new draft.
         with contextlib.suppress(httpx.HTTPError, ObjectNotFound):

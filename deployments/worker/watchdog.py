@@ -18,7 +18,7 @@ from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
 from prefect.states import Cancelled, Crashed, Scheduled
 
 from editdesk.deployments.definitions import RESUMED_FLOWS
-from editdesk.deployments.worker.idle import Lull
+from editdesk.deployments.worker.idle import IdleCheck
 from editdesk.deployments.worker.stranded import Stranded
 from editdesk.engine.notifications import notify
 from editdesk.errors import EditdeskError
@@ -39,18 +39,18 @@ class Watchdog:
         self._client, self._pool = client, pool
         self.stranded = Stranded(client)
 
-    async def keep_watch(self, lull: Lull) -> None:
+    async def keep_watch(self, idle: IdleCheck) -> None:
         # Stopping a session can take two minutes, which must not delay another run's resumption.
-        await asyncio.gather(self._keep_tending(lull), self._keep_sweeping(lull))
+        await asyncio.gather(self._keep_tending(idle), self._keep_sweeping(idle))
 
-    async def _keep_sweeping(self, lull: Lull) -> None:
-        async for _ in lull.rounds(_ROUND_SECONDS):
+    async def _keep_sweeping(self, idle: IdleCheck) -> None:
+        async for _ in idle.rounds(_ROUND_SECONDS):
             with contextlib.suppress(httpx.HTTPError, ObjectNotFound, EditdeskError):
                 await self.stranded.sweep(self.config)
 
-    async def _keep_tending(self, lull: Lull) -> None:
+    async def _keep_tending(self, idle: IdleCheck) -> None:
         in_touch_since = time.monotonic()
-        async for _ in lull.rounds(_ROUND_SECONDS):
+        async for _ in idle.rounds(_ROUND_SECONDS):
             try:
                 async with asyncio.timeout(10):
                     runs = await self.unsettled_runs()

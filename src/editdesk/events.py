@@ -69,10 +69,10 @@ class SentBack(Event):
 
 
 @dataclass(frozen=True)
-class Mended(Event):
+class Repaired(Event):
     count: int
     total: int
-    line = "{count} of {total} passages are mended"
+    line = "{count} of {total} passages are fixed"
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Broke(Event):
     error: BaseException
 
 
-class Amended(Event):
+class Afixed(Event):
     """The record has changed after the run's end."""
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from prefect.client.orchestration import PrefectClient
 
-from editdesk.engine.lock_names import site_claim
+from editdesk.engine.lock_names import site_lock
 from editdesk.runtime.history import History
 from editdesk.runtime.server_reader import ServerReader
 from editdesk.runtime.undocumented.database import Database
@@ -96,7 +96,7 @@ def test_the_database_and_the_server_give_the_same_answers(serve):
             await history.with_key("a"),
             await history.of_runs([(project.site, "a"), (project.site, "none")]),
             await history.copies(),
-            await reader.variables([f"editdesk-{site_claim(project.site)}", "none"]),
+            await reader.variables([f"editdesk-{site_lock(project.site)}", "none"]),
             await reader.failed_flow_runs("editdesk-site", since),
             flow_run,
             deployment,

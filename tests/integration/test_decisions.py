@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from editdesk.engine.lock_names import decision_claim, site_claim
+from editdesk.engine.lock_names import decision_lock, site_lock
 from editdesk.errors import GitError, UsageError
 from tests.support.git import Remote
 from tests.support.jobs import decisions_in_memory
@@ -110,10 +110,10 @@ def test_a_push_that_outlives_its_killed_approval_keeps_the_draft_from_being_rej
 
 def test_no_decision_is_made_while_the_drafts_run_may_still_push(project, remote):
     project.ports.records.saved.clear()
-    asyncio.run(project.ports.claims.take(site_claim(project.site), "k"))
+    asyncio.run(project.ports.locks.take(site_lock(project.site), "k"))
 
     assert all("still under way" in str(answer) for answer in decide(project, "reject", "approve"))
-    assert decision_claim(project.site, "k") not in project.ports.claims.held
+    assert decision_lock(project.site, "k") not in project.ports.locks.held
 
 
 @pytest.mark.slow

@@ -52,7 +52,7 @@ def test_one_session_and_one_commit_change_only_the_lines_of_the_passages(projec
         ["edit"],
     )
     assert remote.files() == mended(before)
-    assert remote.subjects() == ["Mend 3 passages in 2 files", "By hand", "By hand"]
+    assert remote.subjects() == ["Fix 3 passages in 2 files", "By hand", "By hand"]
     assert git(remote.path, "ls-tree", "trunk", "ja/c.md").startswith("100755")
     assert "hunter2" not in project.turns[0]["text"]
     assert "web_search" not in project.turns[0]["tools"]
@@ -73,7 +73,7 @@ def test_what_code_can_mend_needs_no_session_key_or_setup_and_has_no_usual_limit
     assert remote.files()["ja/a.md"].decode() == files["ja/a.md"].replace(CERTAIN, BY_CODE).replace(
         "ましました", "ました"
     )
-    assert "1 passage can be mended only by the agent. No API key" in second["warnings"][0]
+    assert "1 passage can be fixed only by the agent. No API key" in second["warnings"][0]
     assert (third["outcome"], "No API key" in third["reason"]) == ("refused", True)
     assert (fix(project, "2")["commit"], project.workspace.calls) == (second["commit"], [])
 
@@ -104,7 +104,7 @@ def test_the_agent_gets_only_what_code_has_left(project, is_lost):
         1,
         True,
     )
-    assert record["article"]["title"] == "Mend 2 passages in 1 file"
+    assert record["article"]["title"] == "Fix 2 passages in 1 file"
     assert remote.files()["ja/a.md"].decode() == post("A", BY_CODE, f"行いました。{MENDED}")
 
 

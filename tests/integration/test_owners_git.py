@@ -10,7 +10,7 @@ import pytest
 
 from editdesk.blog.layout import Place
 from editdesk.delivery.readiness import delivery_obstacles, writing_obstacles
-from editdesk.delivery.repository import SiteArticles
+from editdesk.delivery.repository import Repository
 from editdesk.errors import UsageError
 from editdesk.git.checkout import check_out
 from tests.support import blogs
@@ -33,17 +33,17 @@ def configure_git(folder, text):
 
 
 def fetched(folder, **site):
-    collection = SiteArticles(config(blogs.SITES["jekyll"] | {"repo": "remote.git"} | site, folder), "blog")
-    asyncio.run(collection.clone.fetch())
-    return collection
+    repository = Repository(config(blogs.SITES["jekyll"] | {"repo": "remote.git"} | site, folder), "blog")
+    asyncio.run(repository.clone.fetch())
+    return repository
 
 
 def obstacles(folder, **site):
-    collection = fetched(folder, **site)
+    repository = fetched(folder, **site)
     return " ".join(
         [
-            *asyncio.run(writing_obstacles(collection)),
-            *asyncio.run(delivery_obstacles(collection.site, collection.clone)),
+            *asyncio.run(writing_obstacles(repository)),
+            *asyncio.run(delivery_obstacles(repository.site, repository.clone)),
         ]
     )
 
@@ -143,12 +143,12 @@ def test_a_slug_on_a_branch_that_waits_is_taken(folder, remote):
     git(remote.copy, "commit", "--message", "Begin")
     git(remote.copy, "push", remote.path, "mine", "trunk:refs/heads/editdesk/blog/emptied")
 
-    collection = fetched(folder)
-    library = asyncio.run(collection.library())
+    repository = fetched(folder)
+    library = asyncio.run(repository.library())
 
     assert all("waits to be merged" in library.owner_of(Place(slug)) for slug in ("cold-brew", "氷"))
-    assert (library.owner_of(Place("cold")), collection.clone.branch_named("empt")) == (None, None)
-    assert collection.clone.branch_named("emptied") == "the branch editdesk/blog/emptied"
+    assert (library.owner_of(Place("cold")), repository.clone.branch_named("empt")) == (None, None)
+    assert repository.clone.branch_named("emptied") == "the branch editdesk/blog/emptied"
 
 
 def test_submodules_are_checked_out_at_their_commits_and_one_that_is_gone_is_found(folder, remote):
@@ -207,12 +207,12 @@ def test_a_clone_is_rebuilt_whichever_of_its_files_a_power_cut_has_damaged(folde
 
 
 def test_a_sound_clone_is_kept_when_the_remote_is_away(folder, remote):
-    collection = SiteArticles(config({"repo": "remote.git"}, folder), "blog")
+    repository = Repository(config({"repo": "remote.git"}, folder), "blog")
     marker = fetched(folder).clone.folder / "marker"
     marker.touch()
     remote.path.rename(folder / "away")
 
-    assert "Check `repo`" in str(asyncio.run(collection.fetch_once()))
+    assert "Check `repo`" in str(asyncio.run(repository.fetch_once()))
     assert marker.exists()
 
 

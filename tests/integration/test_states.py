@@ -86,7 +86,7 @@ def test_a_double_submit_pays_for_one_session(project):
 
 
 @pytest.mark.parametrize(
-    ("kind", "claim", "outcome"),
+    ("kind", "lock", "outcome"),
     [
         ("CANCELLED", "kept", "cancelled"),
         ("deleted", "kept", "cancelled"),
@@ -94,7 +94,7 @@ def test_a_double_submit_pays_for_one_session(project):
         *((kind, "kept", "failed") for kind in ("FAILED", "PAUSED", "CRASHED", "SCHEDULED", None)),
     ],
 )
-def test_a_dead_run_reaches_an_end_whatever_its_flow_runs_state(project, kind, claim, outcome):
+def test_a_dead_run_reaches_an_end_whatever_its_flow_runs_state(project, kind, lock, outcome):
     process = project.working_run()
     flow_run_id = project.records()["k"]["flow_run_id"]
     sweep()
@@ -108,8 +108,8 @@ def test_a_dead_run_reaches_an_end_whatever_its_flow_runs_state(project, kind, c
         press(project, kind, force=True)
     if kind in ("PAUSED", "CRASHED", "SCHEDULED", None):
         fall_silent(flow_run_id)
-    if claim == "lost":
-        project.lose_claims()
+    if lock == "lost":
+        project.lose_locks()
     sweep()
 
     record = project.records()["k"]

@@ -28,7 +28,7 @@ def halted(project, phase, reason, key="k"):
 
 def die_in(project, phase, key="k"):
     halted(project, phase, "outlived", key)
-    project.ports.claims.held.clear()
+    project.ports.locks.held.clear()
 
 
 @pytest.mark.parametrize("records", ["kept", "lost"])

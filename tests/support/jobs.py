@@ -85,7 +85,7 @@ def _attempt(project, steps, request):
 
 def decisions_in_memory(project, config=None):
     ports = project.ports
-    return Decisions(config or load_config(), ports.records, ports.claims, ports.board)
+    return Decisions(config or load_config(), ports.records, ports.locks, ports.board)
 
 
 def _decide(project, name, decision):

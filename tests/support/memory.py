@@ -9,7 +9,7 @@ from editdesk.agents.service import connect, explained
 from editdesk.engine.attempt import Attempt
 from editdesk.engine.batch import Batch
 from editdesk.engine.launch import Launch
-from editdesk.engine.ports import Claim, Ports
+from editdesk.engine.ports import Lock, Ports
 from editdesk.errors import TurnFailed
 from editdesk.history.outline import Outline
 
@@ -72,7 +72,7 @@ class Board:
         self.posted.pop((site, key), None)
 
 
-class Claims:
+class Locks:
     def __init__(self):
         self.held = {}
 
@@ -80,18 +80,18 @@ class Claims:
         await asyncio.sleep(0)
         if name in self.held:
             return None
-        self.held[name] = (Claim(uuid4()), key or "")
+        self.held[name] = (Lock(uuid4()), key or "")
         return self.held[name][0]
 
     async def holder(self, name):
         return self.held[name][1] if name in self.held else None
 
-    async def is_held(self, claim):
+    async def is_held(self, lock):
         await asyncio.sleep(0)
-        return any(held.id == claim.id for held, _ in self.held.values())
+        return any(held.id == lock.id for held, _ in self.held.values())
 
-    async def release(self, claim):
-        self.held = {name: entry for name, entry in self.held.items() if entry[0].id != claim.id}
+    async def release(self, lock):
+        self.held = {name: entry for name, entry in self.held.items() if entry[0].id != lock.id}
 
 
 class Schedule:
@@ -106,7 +106,7 @@ class Schedule:
 
 
 def new_ports():
-    return Ports(Records(), Claims(), Board(), Schedule(), new_launch())
+    return Ports(Records(), Locks(), Board(), Schedule(), new_launch())
 
 
 def new_launch(**fields):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from editdesk.policy.agent import Agent, Model
 from editdesk.policy.config_file import parse_config
-from editdesk.policy.lockfile import Lock, Project
+from editdesk.policy.lockfile import Lockfile, Project
 from editdesk.policy.plan import resolve
 from editdesk.policy.tools import expand
 from tests.support.toml import merged, to_toml
@@ -30,5 +30,5 @@ def base(**fields):
 
 
 def planned(site=None, on=None, request=None, **tables):
-    project = Project(config(site, **tables), Lock())
+    project = Project(config(site, **tables), Lockfile())
     return project, resolve(project, "blog", on or base(), request)

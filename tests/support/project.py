@@ -261,7 +261,7 @@ class Project:
         copies = sorted(self.artifacts("run-record", url), key=lambda one: (one["key"], one["created"]))
         return {artifact["data"]["key"]: artifact["data"] for artifact in copies}
 
-    def lose_claims(self):
+    def lose_locks(self):
         for variable in prefect_api("/variables/filter", {}):
             prefect_api(f"/variables/{variable['id']}", method="DELETE")
 
@@ -274,13 +274,13 @@ class Project:
             prefect_api(f"/artifacts/{artifact['id']}", method="DELETE")
 
     def wipe(self):
-        """Loses all that is not on the service: records, claims, clones and drafts."""
+        """Loses all that is not on the service: records, locks, clones and drafts."""
         if self.ports:
             self.ports = memory.new_ports()
         else:
             for artifact in self.artifacts("run-record"):
                 prefect_api(f"/artifacts/{artifact['id']}", method="DELETE")
-            self.lose_claims()
+            self.lose_locks()
         self.lose_drafts()
         shutil.rmtree(self.folder / ".editdesk", ignore_errors=True)
 

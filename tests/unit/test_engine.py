@@ -8,7 +8,7 @@ import pytest
 from editdesk import events
 from editdesk.agents.marks import Ending
 from editdesk.agents.roster import Roster
-from editdesk.engine.lock_names import decision_claim, site_claim
+from editdesk.engine.lock_names import decision_lock, site_lock
 from editdesk.errors import Refused, TurnFailed
 from editdesk.history.record import RunRecord
 from editdesk.policy.request import Request
@@ -81,13 +81,13 @@ def ago(**duration):
     return datetime.now(UTC) - timedelta(**duration)
 
 
-async def test_a_run_is_recorded_reported_in_events_and_releases_its_claim(engine):
+async def test_a_run_is_recorded_reported_in_events_and_releases_its_lock(engine):
     record = await engine.start(key="k")
 
     assert (record.outcome, record.budget_usd, record.cost_usd) == ("drafted", 3, 0)
     assert engine.ports.records.saved == {("blog", "k"): record}
     assert [type(event) for event in engine.heard] == [events.Started, events.Ended]
-    assert engine.ports.claims.held == {}
+    assert engine.ports.locks.held == {}
 
 
 async def test_a_finished_key_is_only_reported_and_a_failed_one_goes_on(engine):
@@ -130,24 +130,24 @@ async def test_a_stop_from_a_person_ends_the_record_whether_or_not_the_run_is_pa
     launch.halt(stop)
 
     assert (await task).outcome == "cancelled"
-    assert engine.ports.claims.held == {}
+    assert engine.ports.locks.held == {}
 
 
 @pytest.mark.parametrize("cause", ["restarting", "outlived", "suspended", "displaced"])
-async def test_a_run_that_is_left_to_another_attempt_keeps_its_record_open_and_its_claim(engine, cause):
+async def test_a_run_that_is_left_to_another_attempt_keeps_its_record_open_and_its_lock(engine, cause):
     launch = new_launch()
     task = await engine.working(launch=launch, key="k")
 
     if cause == "displaced":
-        engine.ports.claims.held.clear()
-        await engine.ports.claims.take(site_claim("blog"), "k")
+        engine.ports.locks.held.clear()
+        await engine.ports.locks.take(site_lock("blog"), "k")
     else:
         (launch.set_pause if cause == "suspended" else launch.halt)(cause)
     engine.may_finish.set()
 
     assert await task is None
     assert engine.ports.records.saved["blog", "k"].outcome == "running"
-    assert await engine.ports.claims.holder(site_claim("blog")) == "k"
+    assert await engine.ports.locks.holder(site_lock("blog")) == "k"
 
 
 async def test_a_paused_run_pays_for_nothing_until_it_is_resumed(engine):
@@ -254,15 +254,15 @@ async def test_no_more_sessions_work_at_once_than_the_limit(engine):
     engine.may_finish.set()
 
     assert [(await task).outcome for task in tasks] == ["drafted"] * 3
-    assert engine.ports.claims.held == {}
+    assert engine.ports.locks.held == {}
 
 
 async def test_a_resumed_run_waits_for_a_decision_on_its_draft_and_abides_by_it(engine):
-    records, claims = engine.ports.records, engine.ports.claims
+    records, locks = engine.ports.records, engine.ports.locks
     await records.save(RunRecord(key="k", site="blog", outcome="failed"))
-    await claims.take(decision_claim("blog", "k"))
+    await locks.take(decision_lock("blog", "k"))
     task = engine.start(key="k")
-    await engine.until(lambda: site_claim("blog") in claims.held)
+    await engine.until(lambda: site_lock("blog") in locks.held)
     await asyncio.sleep(0.02)
 
     await records.save(RunRecord(key="k", site="blog", outcome="held"))

@@ -9,7 +9,7 @@ import pytest
 
 from editdesk.agents.transcript import Transcript, Turn
 from editdesk.history.record import RunRecord
-from editdesk.policy.lockfile import Lock, Project
+from editdesk.policy.lockfile import Lockfile, Project
 from editdesk.policy.phases import EDIT, PHASES, VERIFY
 from editdesk.policy.plan import resolve
 
@@ -71,7 +71,7 @@ def test_a_plan_has_only_the_phases_of_its_job(folder):
     from editdesk.agents.base import declared_agent
     from tests.support.policy import config
 
-    project = Project(config({}, folder), Lock())
+    project = Project(config({}, folder), Lockfile())
 
     assert list(resolve(project, "blog", declared_agent(project.config.base), job=[EDIT, VERIFY]).phases) == [
         "edit",

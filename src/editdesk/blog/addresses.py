@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from editdesk.blog.conventions import Habits
+from editdesk.blog.conventions import Conventions
 from editdesk.blog.layout import Layout, generalised
 
 _FILES_SEARCHED = 300
@@ -34,19 +34,21 @@ def local_part(url: str) -> str:
     return re.sub(r"(?i)^(?:https?:)?//[^/?#]*|[?#].*$", "", url).rstrip("/")
 
 
-def learn_addresses(layout: Layout, habits: Habits, paths: Collection[str]) -> AddressPatterns | None:
-    return _from_links(layout, habits) or _from_routes(layout, paths)
+def learn_addresses(
+    layout: Layout, conventions: Conventions, paths: Collection[str]
+) -> AddressPatterns | None:
+    return _from_links(layout, conventions) or _from_routes(layout, paths)
 
 
-def _from_links(layout: Layout, habits: Habits) -> AddressPatterns | None:
-    targets = {(a.place.slug, a.language): a for a in habits.articles if a.place}
+def _from_links(layout: Layout, conventions: Conventions) -> AddressPatterns | None:
+    targets = {(a.place.slug, a.language): a for a in conventions.articles if a.place}
     linked: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for article in habits.articles[:_FILES_SEARCHED]:
+    for article in conventions.articles[:_FILES_SEARCHED]:
         for link in map(unquote, _LINK.findall(article.body)):
             parts = local_part(link).split("/")
             language = next((part for part in parts if part in layout.patterns), article.language)
             if target := targets.get((parts[-1].removesuffix(".html"), language)):
-                linked[language][generalised(link, habits.dated_place(target))].add(target.slug)
+                linked[language][generalised(link, conventions.dated_place(target))].add(target.slug)
     chosen, count = {}, 0
     for language, patterns in linked.items():
         # One link to another host may end in one of our slugs by chance.

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from editdesk.blog.addresses import AddressPatterns, learn_addresses, local_part, origin_of
 from editdesk.blog.article import Article
-from editdesk.blog.conventions import Habits
+from editdesk.blog.conventions import Conventions
 from editdesk.blog.form.keys import CATEGORIES
 from editdesk.blog.form.new_article import Form, Formed
 from editdesk.blog.generators import (
@@ -64,13 +64,13 @@ class Blog:
         self._recently_added = recently_added
 
     @cached_property
-    def habits(self) -> Habits:
+    def conventions(self) -> Conventions:
         published = [article for article in self.articles if article.published]
-        return Habits(self.site, self.generator, published, self._recently_added)
+        return Conventions(self.site, self.generator, published, self._recently_added)
 
     @cached_property
     def form(self) -> Form:
-        return Form(self.site, self.generator, self.habits, self.escaped)
+        return Form(self.site, self.generator, self.conventions, self.escaped)
 
     def dialects(self, article: Article | None = None) -> tuple[Dialect, ...]:
         """For a new article, unless one is given."""
@@ -116,7 +116,7 @@ class Blog:
     @cached_property
     def roots(self) -> tuple[str, ...]:
         """How the blog's own addresses begin, after their scheme. Zenn's writers share one host."""
-        known = [*self._address_patterns.values(), *map(self.address, self.habits.articles[:1])]
+        known = [*self._address_patterns.values(), *map(self.address, self.conventions.articles[:1])]
         parts = [whole.split("/")[2:] for address in known if (whole := comparable(address or ""))]
         return tuple({"/".join([*part[: 2 if part[0] == "zenn.dev" else 1], ""]) for part in parts})
 
@@ -132,9 +132,9 @@ class Blog:
         if self._generator_knows_addresses or not pattern:
             is_new = article.place and not (article.published or article.on_branch)
             path = self.layout.path(article.place) if is_new and article.place else article.file
-            if address := self.generator.address(path, article.front, self.habits.moment(article)):
+            if address := self.generator.address(path, article.front, self.conventions.moment(article)):
                 return address
-        return filled(pattern, self.habits.dated_place(article)) if pattern else None
+        return filled(pattern, self.conventions.dated_place(article)) if pattern else None
 
     def page_at(self, address: str) -> Article | None:
         return self._by_address.get(unquote(local_part(address)))
@@ -157,7 +157,7 @@ class Blog:
     def learned_addresses(self) -> AddressPatterns | None:
         by_generator = {language: self._probe(language) for language in self.site.languages}
         if None in by_generator.values():
-            return learn_addresses(self.layout, self.habits, self.generator.clues.paths)
+            return learn_addresses(self.layout, self.conventions, self.generator.clues.paths)
         patterns = {language: p for language, p in by_generator.items() if p and "{slug}" in p}
         evidence = f"{self.generator.name.title()}'s rules, with the repository's settings"
         return AddressPatterns(patterns, evidence) if patterns else None

@@ -30,7 +30,7 @@ _FILE = re.compile(r"\S+\.(?:png|jpe?g|gif|webp|avif|svg|mp[34]|pdf)", re.IGNORE
 
 
 @dataclass(frozen=True)
-class Habit:
+class Convention:
     """The use of one key."""
 
     uses: Sequence[tuple[Article, str, Entry]]
@@ -112,7 +112,7 @@ class Habit:
         return [entry for entry in entries if entry.items and entry.value is not None] or entries
 
 
-class Habits:
+class Conventions:
     def __init__(
         self, site: Site, generator: Generator, articles: Sequence[Article], recently_added: Sequence[str]
     ) -> None:
@@ -142,7 +142,7 @@ class Habits:
         return replace(place, day=moment.date()) if moment else place
 
     @cached_property
-    def keys(self) -> dict[str, Habit]:
+    def keys(self) -> dict[str, Convention]:
         """By the key in lower case, in the order in which the newest articles have them."""
         uses = defaultdict(list)
         for article in self.articles:
@@ -150,7 +150,7 @@ class Habits:
                 uses[key.lower()].append((article, key, entry))
         recent = Counter(key for article in self.recent for key in set(map(str.lower, article.front.entries)))
         count = len(self.recent)
-        return {k: Habit(found, recent[k] / count, k in self._word_lists) for k, found in uses.items()}
+        return {k: Convention(found, recent[k] / count, k in self._word_lists) for k, found in uses.items()}
 
     @property
     def format(self) -> FrontMatterFormat:
@@ -159,7 +159,7 @@ class Habits:
     @property
     def updated_key(self) -> str | None:
         dates = [h for key, h in self.keys.items() if _UPDATED_KEYS.fullmatch(key) and h.kind == "date"]
-        return max(dates, key=lambda habit: len(habit.uses)).key if dates else None
+        return max(dates, key=lambda convention: len(convention.uses)).key if dates else None
 
     def commonest_value(self, key: str) -> tuple[Any, int]:
         """Among the recent files, with how many have it. It may be a pattern, such as `/blog/{slug}`."""

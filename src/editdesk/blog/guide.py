@@ -34,7 +34,7 @@ def key_lines(blog: Blog) -> list[str]:
 def categories(blog: Blog) -> Counter[str]:
     """Those that the blog has, with the number of files in each."""
     if blog.layout.has("category"):
-        return Counter(a.place.category for a in blog.habits.articles if a.place and a.place.category)
+        return Counter(a.place.category for a in blog.conventions.articles if a.place and a.place.category)
     return _counted(blog, CATEGORIES)
 
 
@@ -55,7 +55,7 @@ def material(library: Library) -> dict[str, str]:
     """The files to mount, by name. They hold no date, so that a retry tomorrow makes the same ones."""
     blog = library.blog
     texts = {
-        "guide.md": "\n".join(_guide(blog)) if blog.habits.articles else "",
+        "guide.md": "\n".join(_guide(blog)) if blog.conventions.articles else "",
         "articles.tsv": "".join(_listing(library)),
         "notes.md": read_notes(blog.site.notes),
     }
@@ -79,19 +79,21 @@ def read_notes(paths: Sequence[Path]) -> str:
 
 
 def _counted(blog: Blog, keys: Sequence[str]) -> Counter[str]:
-    return sum((blog.habits.keys[key].values for key in keys if key in blog.habits.keys), Counter[str]())
+    return sum(
+        (blog.conventions.keys[key].values for key in keys if key in blog.conventions.keys), Counter[str]()
+    )
 
 
 def _key_line(name: str, key: Key, blog: Blog) -> str:
-    habit, listed = key.habit, {k.lower(): v for k, v in blog.site.gate.values.items()}.get(name)
+    convention, listed = key.convention, {k.lower(): v for k, v in blog.site.gate.values.items()}.get(name)
     if hint := blog.generator.hints.get(name):
         about = hint
     elif name in ("title", *DESCRIPTIONS):
         about = "in the file's language"
-    elif choices := listed or (habit and habit.choices):
+    elif choices := listed or (convention and convention.choices):
         about = f"one of: {', '.join(choices)}"
-    elif habit and habit.values and key.kind != "boolean":
-        about = f"such as {', '.join(one_line(value, 60) for value, _ in habit.values.most_common(3))}"
+    elif convention and convention.values and key.kind != "boolean":
+        about = f"such as {', '.join(one_line(value, 60) for value, _ in convention.values.most_common(3))}"
     else:
         about = ""
     return one_line(f"{key.name}: {_KIND_WORDS[key.kind]}; {about}".rstrip("; "), 5000)
@@ -118,8 +120,8 @@ def _guide(blog: Blog) -> Iterator[str]:
 
 def _models(blog: Blog) -> Iterable[Article]:
     """The newest articles, in each of their languages."""
-    slugs = list(dict.fromkeys(article.slug for article in blog.habits.recent))[:_MODELS]
-    return (article for article in blog.habits.articles if article.slug in slugs)
+    slugs = list(dict.fromkeys(article.slug for article in blog.conventions.recent))[:_MODELS]
+    return (article for article in blog.conventions.articles if article.slug in slugs)
 
 
 def _listing(library: Library) -> Iterator[str]:

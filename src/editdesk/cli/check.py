@@ -1,21 +1,22 @@
 """`editdesk check`."""
 
 from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
 
 from editdesk.blog.blog import Blog, read_blog
 from editdesk.blog.local import Folder, read_file, working_tree
 from editdesk.cli.shared.output import show, show_json, show_table, tell, warn
-from editdesk.delivery.repository import SiteArticles
+from editdesk.delivery.repository import Repository
 from editdesk.drafts.commits import as_delivered
 from editdesk.errors import GitError, UsageError
-from editdesk.gate.judge import Finding, errors
+from editdesk.gate.judge import errors
 from editdesk.gate.library import Library
+from editdesk.gate.rule import Finding
 from editdesk.gate.rules import rules
 from editdesk.policy.config_file import load_config
 from editdesk.policy.request import named_rules
 
+_FIELDS = ("rule", "severity", "file", "line", "excerpt", "message")
 _MOST_SHOWN = 100
 """For one rule in one file."""
 
@@ -31,28 +32,28 @@ async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bo
     """
     names = list(named_rules(rule, "--rule") or rules())
     config = load_config()
-    collection = SiteArticles(config, site)
-    blog = await _blog(collection, is_needed=not files)
+    repository = Repository(config, site)
+    blog = await _blog(repository, is_needed=not files)
     published = list(blog.articles)
-    waiting = [draft for draft in collection.drafts.open() if not draft.manifest.targets and draft.articles()]
+    waiting = [draft for draft in repository.drafts.open() if not draft.manifest.targets and draft.articles()]
     drafts = [article for draft in waiting for article in as_delivered(draft, blog)[0]]
     if files:
         by_path = {(config.folder / article.file).resolve(): article for article in drafts}
         articles = [by_path.get(path.resolve()) or read_file(path, blog.site) for path in _markdown_in(files)]
     else:
-        articles = published if collection.site.repo else drafts
+        articles = published if repository.site.repo else drafts
     if not articles:
-        warn(f"{site} has no articles to check. `path` is {collection.site.path!r}.")
+        warn(f"{site} has no articles to check. `path` is {repository.site.path!r}.")
     library = Library(blog, [*published, *drafts] if files else published)
     for name in names if rule else ():
-        if not rules()[name].severity_on(collection.site.gate):
+        if not rules()[name].severity_on(repository.site.gate):
             warn(f"{name} finds nothing, because sites.{site}.gate.severity turns it off.")
         elif rules()[name].needs_research:
             warn(f"{name} finds nothing here, because only a run has the research to judge links by.")
-    findings = await collection.gate(articles, library, names, may_fork=True)
+    findings = await repository.gate(articles, library, names, may_fork=True)
     if json:
         for finding in findings:
-            show_json({name: value for name, value in asdict(finding).items() if name != "also_on"})
+            show_json({name: getattr(finding, name) for name in _FIELDS})
     else:
         _show(findings)
     wrong = len(errors(findings))
@@ -60,19 +61,19 @@ async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bo
     return int(wrong > 0)
 
 
-async def _blog(collection: SiteArticles, *, is_needed: bool) -> Blog:
+async def _blog(repository: Repository, *, is_needed: bool) -> Blog:
     """A local working tree is read as it is on disk, so that a fix shows before it is committed."""
-    root = working_tree(collection.site)
-    if collection.clone and (root is None or (collection.site.gate.command and (root / ".git").exists())):
+    root = working_tree(repository.site)
+    if repository.clone and (root is None or (repository.site.gate.command and (root / ".git").exists())):
         try:
-            problem = await collection.fetch_once()
+            problem = await repository.fetch_once()
         except GitError as error:
             if is_needed:
                 raise
             problem = error
         if problem:
             warn(f"Links and topics are judged without the latest articles. {problem}")
-    return await (read_blog(collection.site, Folder(root)) if root else collection.blog())
+    return await (read_blog(repository.site, Folder(root)) if root else repository.blog())
 
 
 def _markdown_in(paths: tuple[Path, ...]) -> list[Path]:

@@ -68,7 +68,7 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
         widened = run_and_watch(server, ["gemilab"], Request(add_tools=("web_fetch",)))
         show_records(config, widened)
 
-        show("\n4. A stricter rule finds fault with a published article, and `fix` mends it.", "bold")
+        show("\n4. A stricter rule finds fault with a published article, and `fix` puts it right.", "bold")
         fixed = _forbid_and_fix(server, config)
         if lasting:
             show("\n5. A draft is left for you to review in the UI.", "bold")

@@ -12,7 +12,7 @@ from editdesk.cli.prefect_health import check_prefect
 from editdesk.cli.probe import probe_service
 from editdesk.cli.shared.output import show
 from editdesk.delivery.readiness import delivery_obstacles, writing_obstacles
-from editdesk.delivery.repository import SiteArticles
+from editdesk.delivery.repository import Repository
 from editdesk.engine.live import obstacle_to_waiting
 from editdesk.errors import EditdeskError
 from editdesk.gate.topics import first_unused, read_topics
@@ -47,7 +47,7 @@ async def doctor(*, live: bool = False) -> int:
             if await health.check_key(checkup, service):
                 plans = await _check_service(checkup, service, project)
     for site in config.sites:
-        await _check_articles(checkup, SiteArticles(config, site))
+        await _check_articles(checkup, Repository(config, site))
     check_prefect(checkup, config)
     _check_notifications(checkup, config)
     usable = [plan for plan in plans if _needs_of(plan).isdisjoint(problems)]
@@ -57,7 +57,7 @@ async def doctor(*, live: bool = False) -> int:
                 return 130
     elif live:
         report(
-            "live test", "problem", "No site could open a session, so nothing was paid for. Mend the above."
+            "live test", "problem", "No site could open a session, so nothing was paid for. Fix the above."
         )
     show(f"\nProblems: {len(problems)}." if problems else "\nNo problems.")
     return int(bool(problems))
@@ -103,29 +103,29 @@ def _check_plan(say: Say, project: Project, plan: Plan) -> None:
         say("ok", "allowed")
 
 
-async def _check_articles(checkup: Checkup, collection: SiteArticles) -> None:
-    name, site = collection.name, collection.site
+async def _check_articles(checkup: Checkup, repository: Repository) -> None:
+    name, site = repository.name, repository.site
     with checkup.of(f"repository of {name}") as say:
-        if collection.clone:
-            await collection.clone.fetch()
-            blog = await collection.blog()
-            fitting = f"{len(blog.articles)} files match `path` on {collection.clone.branch}"
+        if repository.clone:
+            await repository.clone.fetch()
+            blog = await repository.blog()
+            fitting = f"{len(blog.articles)} files match `path` on {repository.clone.branch}"
             say("ok", f"{fitting}; the generator is {blog.generator.name}")
         # A run that only writes a draft is not stopped by these, but `review approve` would be.
-        for obstacle in await delivery_obstacles(site, collection.clone):
+        for obstacle in await delivery_obstacles(site, repository.clone):
             say("warning" if site.publish == "draft" else "problem", obstacle)
-        if site.live_within is not None and (problem := obstacle_to_waiting(await collection.blog())):
+        if site.live_within is not None and (problem := obstacle_to_waiting(await repository.blog())):
             say("warning", problem)
-        for caution in (await collection.blog()).form.cautions:
+        for caution in (await repository.blog()).form.cautions:
             checkup.report(f"form of {name}", "warning", caution)
-        for obstacle in await writing_obstacles(collection):
+        for obstacle in await writing_obstacles(repository):
             checkup.report(f"gate of {name}", "problem", obstacle)
-    if unwritable := collection.drafts.obstacle():
+    if unwritable := repository.drafts.obstacle():
         checkup.report(f"drafts of {name}", "problem", unwritable)
     with checkup.of(f"notes of {name}"):
         read_notes(site.notes)
     with checkup.of(f"topics of {name}") as say:
-        if site.topics and (topic := first_unused(read_topics(site.topics), await collection.used_topics())):
+        if site.topics and (topic := first_unused(read_topics(site.topics), await repository.used_topics())):
             say("ok", f"next: {topic}")
         elif site.topics:
             say("warning", f"All are used. Add more to {site.topics}.")

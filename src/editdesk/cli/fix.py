@@ -15,14 +15,14 @@ def fix(
     draft_only: bool = False,
     json: bool = False,
 ) -> int:
-    """Mend the passages of published articles in which the gate finds errors, in one commit.
+    """Fix the passages of published articles in which the gate finds errors, in one commit.
 
-    What code can mend costs nothing and needs no key.
+    What code can fix costs nothing and needs no key.
 
     Args:
-        site: The site to mend.
-        rule: Mend only this rule's errors. Repeat it for more. Default: all but unsupported-syntax.
-        limit: The most passages to mend. Default: all that code can mend, and 20 for the agent.
+        site: The site to fix.
+        rule: Fix only this rule's errors. Repeat it for more. Default: all but unsupported-syntax.
+        limit: The most passages to fix. Default: all that code can fix, and 20 for the agent.
         key: Names the run. The same site and key resumes it, or reports it if it has finished.
         draft_only: Save a draft and publish nothing.
         json: Print the run record.

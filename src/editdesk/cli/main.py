@@ -29,7 +29,7 @@ for position, (name, summary) in enumerate(
         "plan": "Show each site's final configuration and the guard's verdict.",
         "run": "Write an article now, or resume a run.",
         "revise": "Update a published article.",
-        "fix": "Mend the passages of published articles in which the gate finds errors.",
+        "fix": "Fix the passages of published articles in which the gate finds errors.",
         "serve": "Start Prefect's server and UI, the schedules and a worker.",
         "open": "Log in to the UI of a running `serve`, in your browser.",
         "deploy": "Apply the deployments to an existing Prefect server.",

@@ -9,7 +9,7 @@ from editdesk.agents.setup.resources import Setup
 from editdesk.cli.shared.output import coloured, results, show
 from editdesk.files import state_folder
 from editdesk.policy.config_file import load_config
-from editdesk.policy.lockfile import lock_path, read_lock
+from editdesk.policy.lockfile import lockfile_path, read_lockfile
 
 
 async def setup(*, dry_run: bool = False, overwrite: bool = False) -> None:
@@ -27,7 +27,7 @@ async def setup(*, dry_run: bool = False, overwrite: bool = False) -> None:
         finished = folder / "setup.finished"
         is_recent = finished.exists() and time.time() - finished.stat().st_mtime < service.listing_lag
         interrupted = unfinished.exists() or is_recent
-        work = Setup(service, config, read_lock(config), overwrite=overwrite, interrupted=interrupted)
+        work = Setup(service, config, read_lockfile(config), overwrite=overwrite, interrupted=interrupted)
         steps = await work.steps()
         for step in steps:
             show(f"{step.action:<7} {step.subject}", "dim" if step.action == "keep" else "bold")
@@ -40,4 +40,4 @@ async def setup(*, dry_run: bool = False, overwrite: bool = False) -> None:
         for step in steps:
             await work.apply(step)
         unfinished.replace(finished).touch()
-    return show(f"Done. The ids are in {lock_path(config).name}." if changes else "Nothing to change.")
+    return show(f"Done. The ids are in {lockfile_path(config).name}." if changes else "Nothing to change.")

@@ -5,7 +5,7 @@ import random
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from editdesk.delivery.repository import SiteArticles
+from editdesk.delivery.repository import Repository
 from editdesk.drafts.commits import pack
 from editdesk.drafts.folder import Draft
 from editdesk.errors import GitError
@@ -22,30 +22,30 @@ class Delivery:
     warnings: Sequence[str] = ()
 
 
-async def deliver(collection: SiteArticles, draft: Draft, fence: Callable[[], Awaitable[None]]) -> Delivery:
+async def deliver(repository: Repository, draft: Draft, fence: Callable[[], Awaitable[None]]) -> Delivery:
     """Safe to repeat, since it first looks for a commit with the run's key. It never forces a push.
 
     For a site with no repository it only runs the gate.
     """
-    clone, manifest = collection.clone, draft.manifest
-    failure = GitError(f"{collection.name}: the push was accepted, but the commit is not on the remote.")
+    clone, manifest = repository.clone, draft.manifest
+    failure = GitError(f"{repository.name}: the push was accepted, but the commit is not on the remote.")
     heads: dict[str, str] | None = None
     warnings: Sequence[str] = ()
     for pushes in range(PUSHES + 1):
         if clone:
             await clone.fetch()
-            if publication := await collection.publication(manifest.key):
+            if publication := await repository.publication(manifest.key):
                 return Delivery(publication, warnings=warnings)
             if clone.heads == heads or pushes == PUSHES:
                 break  # Nobody else pushed first, so trying again would change nothing.
             heads = clone.heads
-        parcel = await pack(collection, draft)
-        if parcel.objections or not clone:
-            return Delivery(objections=parcel.objections)
-        warnings = parcel.warnings
-        trailers = {"key": manifest.key, "topic": manifest.topic, "url": parcel.url}
-        commit = await clone.commit(parcel.files, parcel.subject, **trailers)
-        branch = clone.article_branch(parcel.name) if collection.site.publish == "branch" else clone.branch
+        pending = await pack(repository, draft)
+        if pending.objections or not clone:
+            return Delivery(objections=pending.objections)
+        warnings = pending.warnings
+        trailers = {"key": manifest.key, "topic": manifest.topic, "url": pending.url}
+        commit = await clone.commit(pending.files, pending.subject, **trailers)
+        branch = clone.article_branch(pending.name) if repository.site.publish == "branch" else clone.branch
         await fence()
         try:
             await clone.push(commit, branch, manifest.key)

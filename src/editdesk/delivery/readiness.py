@@ -6,27 +6,27 @@ from collections.abc import AsyncIterator
 from pathlib import Path, PurePosixPath
 
 from editdesk.blog.layout import Layout
-from editdesk.delivery.repository import SiteArticles
+from editdesk.delivery.repository import Repository
 from editdesk.errors import GitError
 from editdesk.gate.rules import command
-from editdesk.git.bare import Mirror
+from editdesk.git.bare import BareRepository
 from editdesk.git.checkout import fetch_submodules
 from editdesk.git.clone import Clone
 from editdesk.policy.config import Site
 
 
-async def writing_obstacles(collection: SiteArticles) -> list[str]:
+async def writing_obstacles(repository: Repository) -> list[str]:
     """What would keep any article from passing the gate."""
-    blog, clone, gate = await collection.blog(), collection.clone, collection.site.gate
+    blog, clone, gate = await repository.blog(), repository.clone, repository.site.gate
     found = []
     if problem := blog.generator.path_problem(blog.generator.clues.sample):
-        found.append(f"{collection.name}: `path` is {blog.site.path!r}, but {problem}")
+        found.append(f"{repository.name}: `path` is {blog.site.path!r}, but {problem}")
     if gate.command and command.RULE.severity_on(gate):
-        program = gate.command[0].replace("{project}", str(collection.project))
+        program = gate.command[0].replace("{project}", str(repository.project))
         # A relative path is looked for in the checkout, which does not exist yet.
         if ("/" not in program or program.startswith("/")) and not shutil.which(program):
             where = "cannot be run" if "/" in program else "is not on PATH"
-            found.append(f"{collection.name}: `{program}` {where}. Install it, or correct gate.command.")
+            found.append(f"{repository.name}: `{program}` {where}. Install it, or correct gate.command.")
         try:
             if clone and clone.tip:
                 await fetch_submodules(clone, clone.tip)
@@ -65,7 +65,7 @@ async def _in_repository(site: Site, clone: Clone, is_by_branch: bool) -> AsyncI
             yield obstacle
 
 
-async def _in_local_repository(clone: Mirror, branch: str | None) -> AsyncIterator[str]:
+async def _in_local_repository(clone: BareRepository, branch: str | None) -> AsyncIterator[str]:
     """A trial push to a folder checks neither of these."""
     root = Path(clone.url)
     folder = root / ".git" if (root / ".git").is_dir() else root

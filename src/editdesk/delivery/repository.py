@@ -8,13 +8,14 @@ from editdesk.blog.layout import Layout
 from editdesk.drafts.folder import Drafts
 from editdesk.drafts.labels import OPEN
 from editdesk.errors import GitError
-from editdesk.gate.judge import Finding, judge, rules_after_writing
+from editdesk.gate.judge import judge, rules_after_writing
 from editdesk.gate.library import Library
+from editdesk.gate.rule import Finding
 from editdesk.git.clone import Clone, Publication
 from editdesk.policy.config import Config
 
 
-class SiteArticles:
+class Repository:
     def __init__(self, config: Config, name: str) -> None:
         self.name, self.site = name, config.site(name)
         self.drafts = Drafts(config, name)

@@ -10,7 +10,7 @@ from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
 from editdesk.blog.form.revision import stamped
 from editdesk.blog.layout import Place
-from editdesk.delivery.repository import SiteArticles
+from editdesk.delivery.repository import Repository
 from editdesk.drafts.folder import Draft
 from editdesk.errors import UsageError
 from editdesk.files import digest
@@ -24,7 +24,7 @@ from editdesk.redaction import one_line
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Commit:
     objections: Sequence[str] = ()
     warnings: Sequence[str] = ()
     files: Mapping[str, bytes] = field(default_factory=dict)
@@ -34,21 +34,21 @@ class Parcel:
     url: str | None = None
 
 
-async def pack(collection: SiteArticles, draft: Draft) -> Parcel:
-    library = await collection.library(draft.manifest.key)
-    return await (_pack_change if draft.manifest.targets else _pack_article)(collection, draft, library)
+async def pack(repository: Repository, draft: Draft) -> Commit:
+    library = await repository.library(draft.manifest.key)
+    return await (_pack_change if draft.manifest.targets else _pack_article)(repository, draft, library)
 
 
-async def _pack_article(collection: SiteArticles, draft: Draft, library: Library) -> Parcel:
+async def _pack_article(repository: Repository, draft: Draft, library: Library) -> Commit:
     articles, warnings = await asyncio.to_thread(as_delivered, draft, library.blog)
-    files = {collection.layout.path(a.place): a.text.encode() for a in articles if a.place}
-    objections = await _taken(collection.clone, library, articles, list(files)) if collection.clone else []
-    objections = objections or [*listed(errors(await collection.gate(articles, library)))]
+    files = {repository.layout.path(a.place): a.text.encode() for a in articles if a.place}
+    objections = await _taken(repository.clone, library, articles, list(files)) if repository.clone else []
+    objections = objections or [*listed(errors(await repository.gate(articles, library)))]
     subject = f"Add {articles[0].title or draft.manifest.title}"
-    return Parcel(objections, warnings, files, subject, draft.manifest.slug, _url(library.blog, articles[0]))
+    return Commit(objections, warnings, files, subject, draft.manifest.slug, _url(library.blog, articles[0]))
 
 
-async def _pack_change(collection: SiteArticles, draft: Draft, library: Library) -> Parcel:
+async def _pack_change(repository: Repository, draft: Draft, library: Library) -> Commit:
     """What the owner has pushed since the job read the files is merged in, and never overwritten."""
     manifest, blog = draft.manifest, library.blog
     published = {a.file: a for a in blog.articles if a.published and not a.unreadable}
@@ -74,19 +74,19 @@ async def _pack_change(collection: SiteArticles, draft: Draft, library: Library)
                 warnings += (
                     [] if dated else [f"{change.path}: `{blog.site.updated_key}` could not be stamped."]
                 )
-    if objections or not (after and collection.clone):
-        return Parcel(objections or [f"{draft.name} changes nothing that the blog has now. Reject it."])
-    findings = await judge_change(collection, before, after, library, is_repair=manifest.job == "fix")
-    if faults := errors(findings):
-        return Parcel(listed(faults))
-    stored = await collection.clone.read([article.file for article in after])
+    if objections or not (after and repository.clone):
+        return Commit(objections or [f"{draft.name} changes nothing that the blog has now. Reject it."])
+    findings = await judge_change(repository, before, after, library, is_repair=manifest.job == "fix")
+    if found := errors(findings):
+        return Commit(listed(found))
+    stored = await repository.clone.read([article.file for article in after])
     files = {article.file: in_manner_of(stored[article.file], article.text) for article in after}
     warnings += map(str, findings)
     if manifest.job == "fix":
-        return Parcel((), warnings, files, manifest.title, f"fix-{digest(manifest.key)[:8]}")
+        return Commit((), warnings, files, manifest.title, f"fix-{digest(manifest.key)[:8]}")
     # The branch that brought the article may still be there.
     name = f"revise-{manifest.slug}-{digest(manifest.key)[:8]}"
-    return Parcel(
+    return Commit(
         (), warnings, files, f"Revise {after[0].title or manifest.title}", name, _url(blog, after[0])
     )
 

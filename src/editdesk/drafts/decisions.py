@@ -9,15 +9,15 @@ from attrs import frozen
 
 from editdesk.agents.marks import Ending
 from editdesk.delivery.push import deliver
-from editdesk.delivery.repository import SiteArticles
+from editdesk.delivery.repository import Repository
 from editdesk.drafts.copies import Copy, text_id
 from editdesk.drafts.downloads import fetch_draft
 from editdesk.drafts.folder import Draft, find_draft
 from editdesk.drafts.waiting_room import WaitingRoom
 from editdesk.engine.live import wait_until_live
-from editdesk.engine.lock_names import decision_claim, site_claim
+from editdesk.engine.lock_names import decision_lock, site_lock
 from editdesk.engine.locks import holding
-from editdesk.engine.ports import Board, Claim, Claims, Records, Unreachable
+from editdesk.engine.ports import Board, Lock, Locks, Records, Unreachable
 from editdesk.engine.recorder import Listener, Recorder
 from editdesk.engine.work.values import published
 from editdesk.errors import GitError, UsageError
@@ -30,20 +30,20 @@ from editdesk.policy.request import Request
 from editdesk.waiting import poll
 
 _WIND_UP_SECONDS = 25
-"""How long a run may keep its claim after it has saved its record, while it sends a notification."""
+"""How long a run may keep its lock after it has saved its record, while it sends a notification."""
 
 
 @frozen
 class Decisions:
     config: Config
     records: Records
-    claims: Claims
+    locks: Locks
     board: Board
     listen: Listener = lambda *_: None
 
     @property
     def room(self) -> WaitingRoom:
-        return WaitingRoom(self.config, self.records, self.claims, self.board)
+        return WaitingRoom(self.config, self.records, self.locks, self.board)
 
     async def draft_named(self, name: str) -> Draft:
         """One that another machine saved is written here first. It may have replaced the one that is here."""
@@ -77,42 +77,42 @@ class Decisions:
     async def sending_back(self, site: str, request: Request) -> AsyncIterator["ReturnedDraft"]:
         """Other decisions on the draft wait until its revision has ended."""
         async with self._turn(await self.draft_named(f"{site}/{request.draft}")) as turn:
-            draft, collection, recorder, claim = turn
+            draft, repository, recorder, lock = turn
             if draft.manifest.replaced_by != request.key:
                 _require_open(draft, recorder.record)
-                await _require_unpublished(draft, collection, recorder.record)
+                await _require_unpublished(draft, repository, recorder.record)
             for change in (change for change in draft.changes().values() if CONFLICT.search(change.after)):
                 raise UsageError(f"{draft.name} has conflict marks in its {change.path}. Settle them first.")
-            contents, confirm = draft.contents(), functools.partial(self._confirm, draft, claim)
-            yield ReturnedDraft(draft, contents, bool(draft.edited_files()), collection, recorder, confirm)
+            contents, confirm = draft.contents(), functools.partial(self._confirm, draft, lock)
+            yield ReturnedDraft(draft, contents, bool(draft.edited_files()), repository, recorder, confirm)
 
     async def approve(self, draft: Draft, note: str | None = None, shown: str | None = None) -> RunRecord:
         """The gate judges the files as they are now. What it finds keeps the article held.
 
         `shown` is the `text_id` of a review page. The approval then holds for that text alone.
         """
-        async with self._turn(draft, was_read_here=not shown) as (draft, collection, recorder, claim):
+        async with self._turn(draft, was_read_here=not shown) as (draft, repository, recorder, lock):
             _require_standing(draft, recorder.record)
             _tell_of_earlier(draft, recorder)
             if not shown or draft.is_open:
-                await self._deliver(draft, collection, recorder, claim, note, shown)
+                await self._deliver(draft, repository, recorder, lock, note, shown)
         await wait_until_live(self.config, recorder)
         recorder.tell(Ended())
         return recorder.record
 
     async def reject(self, draft: Draft, note: str | None, shown: str | None = None) -> RunRecord:
         """The files stay where they are."""
-        async with self._turn(draft) as (draft, collection, recorder, claim):
+        async with self._turn(draft) as (draft, repository, recorder, lock):
             record = recorder.record
-            await _require_unpublished(draft, collection, record)
+            await _require_unpublished(draft, repository, record)
             if shown:
                 _require_open(draft, record)  # A page could not tell of the decision that it would overrule.
             if (draft.manifest.replaced_by or record.standing == "revised") and not draft.is_open:
                 _require_standing(draft, record)
-            if claim.contested and draft.manifest.status == "approved":
+            if lock.contested and draft.manifest.status == "approved":
                 raise UsageError(f"{draft.name} was approved a moment ago. Reject it again to overrule that.")
             _tell_of_earlier(draft, recorder)
-            await self._confirm(draft, claim)
+            await self._confirm(draft, lock)
             note = note or (record.review.note if record.review and record.standing == "rejected" else None)
             await _close(recorder, draft, Review(decision="rejected", note=note))
             draft.updated(status="rejected")
@@ -120,13 +120,13 @@ class Decisions:
 
     async def copy_if_waiting(self, site: str, key: str) -> Copy | None:
         """Waits for any decision that is under way."""
-        async with holding(self.claims, decision_claim(site, key), "", lambda _: None):
+        async with holding(self.locks, decision_lock(site, key), "", lambda _: None):
             return await self.room.update(site, key)
 
     @contextlib.asynccontextmanager
     async def _turn(
         self, draft: Draft, *, was_read_here: bool = False
-    ) -> AsyncIterator[tuple[Draft, SiteArticles, Recorder, Claim]]:
+    ) -> AsyncIterator[tuple[Draft, Repository, Recorder, Lock]]:
         """Waits for any other decision, reads the draft and its record afresh, and updates the board after.
 
         If the draft `was_read_here`, the decision is for these files and not for another machine's edit.
@@ -140,23 +140,23 @@ class Decisions:
         recorder.note_draft(draft)
 
         async def has_run_ended() -> bool:
-            return await self.claims.holder(site_claim(site)) != key
+            return await self.locks.holder(site_lock(site)) != key
 
-        name = decision_claim(site, key)
-        async with holding(self.claims, name, "another decision on this draft", recorder.tell) as claim:
+        name = decision_lock(site, key)
+        async with holding(self.locks, name, "another decision on this draft", recorder.tell) as lock:
             record = await self.records.find(site, key)
             if not await poll(has_run_ended, _WIND_UP_SECONDS if record and record.is_finished else 0):
                 raise UsageError(f"The run of {draft.name} is still under way. Let it end, or cancel it.")
             if record := await self.records.find(site, key):
                 recorder = Recorder(self.records, record, self.listen)
-            collection = SiteArticles(self.config, site)
-            here = collection.drafts.of_run(key) or draft
+            repository = Repository(self.config, site)
+            here = repository.drafts.of_run(key) or draft
             draft = await self.room.current(here)
             if was_read_here and draft.is_open and draft.manifest.shared not in (None, here.manifest.shared):
                 fix = "The files here now have that text. Read it, and approve it again."
                 raise UsageError(f"{draft.name} has been edited on another machine. {fix}")
             try:
-                yield draft, collection, recorder, claim
+                yield draft, repository, recorder, lock
             finally:
                 with contextlib.suppress(Unreachable, UsageError):  # A worker's sweep tries again.
                     await self.room.update(site, key)
@@ -164,15 +164,15 @@ class Decisions:
     async def _deliver(
         self,
         draft: Draft,
-        collection: SiteArticles,
+        repository: Repository,
         recorder: Recorder,
-        claim: Claim,
+        lock: Lock,
         note: str | None,
         shown: str | None,
     ) -> None:
         async def confirm() -> None:
             _require_text(draft, shown)
-            await self._confirm(draft, claim)
+            await self._confirm(draft, lock)
 
         copy = await self.board.copy_of(draft.manifest.site, draft.manifest.key) if shown else None
         if copy and copy.text_id == shown and text_id(draft) == draft.manifest.shared != shown:
@@ -181,7 +181,7 @@ class Decisions:
                 f"{draft.name} has something like a secret, which the server does not keep. {fix}"
             )
         _require_text(draft, shown)
-        delivery = await deliver(collection, draft, confirm)
+        delivery = await deliver(repository, draft, confirm)
         publication, objections = delivery.publication, tuple(delivery.objections)
         recorder.warn(*delivery.warnings)
         recorder.note_draft(draft)
@@ -196,8 +196,8 @@ class Decisions:
         accepted = "published" if publication else "approved"
         draft.updated(status="held" if objections else accepted, findings=objections)
 
-    async def _confirm(self, draft: Draft, claim: Claim) -> None:
-        if not await self.claims.is_held(claim):
+    async def _confirm(self, draft: Draft, lock: Lock) -> None:
+        if not await self.locks.is_held(lock):
             raise UsageError(f"Another decision on {draft.name} came first. See `editdesk review show`.")
 
 
@@ -209,7 +209,7 @@ class ReturnedDraft:
     contents: dict[str, bytes]
     """Its files when the revision began."""
     is_edited: bool
-    _collection: SiteArticles
+    _collection: Repository
     _recorder: Recorder
     _confirm: Callable[[], Awaitable[None]]
 
@@ -256,10 +256,10 @@ def _require_standing(draft: Draft, record: RunRecord | None) -> None:
         raise UsageError(f'{draft.name} was {fate}. To undo that, set its status in draft.json to "held".')
 
 
-async def _require_unpublished(draft: Draft, collection: SiteArticles, record: RunRecord) -> None:
+async def _require_unpublished(draft: Draft, repository: Repository, record: RunRecord) -> None:
     """An approval that was killed may have pushed and recorded nothing, so only the remote can tell."""
     if "published" not in (draft.manifest.status, record.outcome):
-        if not (clone := collection.clone):
+        if not (clone := repository.clone):
             return
         if clone.is_pushing(record.key):
             raise UsageError(f"An earlier push of {draft.name} is still under way. Try again in a moment.")
@@ -268,6 +268,6 @@ async def _require_unpublished(draft: Draft, collection: SiteArticles, record: R
         except GitError as error:
             cause = f"{draft.name} stays as it is, since only the repository can tell if it was pushed."
             raise GitError(f"{cause} {error}") from error
-        if not await collection.publication(record.key):
+        if not await repository.publication(record.key):
             return
     raise UsageError(f"{draft.name} is published already. Take it back with `git revert`.")

@@ -7,7 +7,7 @@ from editdesk.agents.outputs import download
 from editdesk.agents.service import Service, connect
 from editdesk.blog.form.new_article import Stamps
 from editdesk.blog.layout import Place
-from editdesk.delivery.repository import SiteArticles
+from editdesk.delivery.repository import Repository
 from editdesk.drafts.copies import text_id
 from editdesk.drafts.decided import is_decided
 from editdesk.drafts.folder import Draft, Manifest
@@ -32,15 +32,15 @@ async def fetch_draft(room: WaitingRoom, name: str, *, only_waiting: bool = Fals
     if len(matches) != 1:
         return None
     [(site, key)] = matches
-    collection = SiteArticles(room.config, site)
+    repository = Repository(room.config, site)
     record, copy = await room.records.find(site, key), await room.board.copy_of(site, key)
     copy = None if record and is_decided(record) else copy
-    if draft := collection.drafts.of_run(key) or (copy.written_to(collection.drafts, None) if copy else None):
+    if draft := repository.drafts.of_run(key) or (copy.written_to(repository.drafts, None) if copy else None):
         return draft
     async with connect(room.config, needs_key=bool(record and record.session_id)) as service:
-        draft = await _download_draft(service, room.records, collection, key)
+        draft = await _download_draft(service, room.records, repository, key)
     # The copy has the text that was shown, and the session has what was masked in it.
-    if copy and (whole := copy.written_to(collection.drafts, draft)):
+    if copy and (whole := copy.written_to(repository.drafts, draft)):
         return whole
     if copy:
         copy.set_beside(draft)
@@ -68,35 +68,35 @@ async def _recorded(room: WaitingRoom, name: str) -> list[tuple[str, str]]:
     return [(record.site, record.key) for record in [r for r in named if r.awaits_review] or named]
 
 
-async def _download_draft(service: Service, records: Records, collection: SiteArticles, key: str) -> Draft:
-    if draft := collection.drafts.of_run(key):
+async def _download_draft(service: Service, records: Records, repository: Repository, key: str) -> Draft:
+    if draft := repository.drafts.of_run(key):
         return draft
-    record = await records.find(collection.name, key)
+    record = await records.find(repository.name, key)
     fix = "Decide on the machine that has the draft."
     if not (record and (article := record.article)):
-        raise UsageError(f"{collection.name}/{key} is neither here nor in the run records. {fix}")
+        raise UsageError(f"{repository.name}/{key} is neither here nor in the run records. {fix}")
     if article.has_edits:
-        raise UsageError(f"{collection.name}/{key} builds on a reviewer's edits, which are not here. {fix}")
-    await collection.fetch_once()
+        raise UsageError(f"{repository.name}/{key} builds on a reviewer's edits, which are not here. {fix}")
+    await repository.fetch_once()
     replaces = str(record.request.get("draft", "")) or None
-    earlier = await _download_draft(service, records, collection, replaces) if replaces else None
+    earlier = await _download_draft(service, records, repository, replaces) if replaces else None
     answers = [await _answers(service, file, ids) for file, ids in article.repairs.items()]
     contents: Mapping[str, str | Change]
     stamps: Stamps | None = None
     if article.files:
-        original = await drafted_original(collection, earlier) if earlier else None
+        original = await drafted_original(repository, earlier) if earlier else None
         if article.commit and not original:
-            original = await published_original(collection, str(record.request["slug"]), article.commit)
+            original = await published_original(repository, str(record.request["slug"]), article.commit)
         files = {code: await download(service, file, code) for code, file in article.files.items() if file}
         texts = original.texts if original and not files else texts_of(files, original)
         for one in answers:
             texts = with_answers(texts, one)
         place = Place(article.slug, category=article.category)
-        _, formed = in_form(texts, await collection.blog(), original, place, record.started_at)
+        _, formed = in_form(texts, await repository.blog(), original, place, record.started_at)
         contents, stamps = (original and original.changes(formed)) or formed.texts, formed.stamps
     else:
         contents = await _fixed(
-            collection, record, earlier, {k: v for one in answers for k, v in one.items()}
+            repository, record, earlier, {k: v for one in answers for k, v in one.items()}
         )
     status = {"revised": "rejected"}.get(record.standing, record.standing) if is_decided(record) else "held"
     manifest = Manifest(
@@ -112,7 +112,7 @@ async def _download_draft(service: Service, records: Records, collection: SiteAr
         replaces=replaces,
         **article.model_dump(include={"title", "slug", "category", "files", "repairs", "commit"}),
     )
-    return collection.drafts.save(manifest, contents)
+    return repository.drafts.save(manifest, contents)
 
 
 async def _answers(service: Service, file: str, ids: list[str]) -> dict[str, str]:
@@ -121,14 +121,14 @@ async def _answers(service: Service, file: str, ids: list[str]) -> dict[str, str
 
 
 async def _fixed(
-    collection: SiteArticles, record: RunRecord, earlier: Draft | None, answers: Mapping[str, str]
+    repository: Repository, record: RunRecord, earlier: Draft | None, answers: Mapping[str, str]
 ) -> dict[str, Change]:
     """A passage that the owner has changed since has another id, and so stays as they left it."""
     changes = [
         replace(change, after=spliced(change.after, answered(change.path, change.after, answers)))
         for change in (earlier.changes().values() if earlier else ())
     ]
-    blog, paths = await collection.blog(), {passage.file for passage in record.passages if not earlier}
+    blog, paths = await repository.blog(), {passage.file for passage in record.passages if not earlier}
     rules = rules_to_fix(blog, Request.of(**record.request).rules)
     by_code = {passage.id for passage in record.passages if passage.by_code}
     for article in (article for article in blog.articles if article.file in paths):
@@ -136,5 +136,5 @@ async def _fixed(
         repairs = answered(article.file, article.text, answers)
         changes.append(Change(article.file, article.text, spliced(article.text, fixes | repairs)))
     if not (contents := named(change for change in changes if change.before != change.after)):
-        raise UsageError(f"The blog no longer has the passages that {record.site}/{record.key} mended.")
+        raise UsageError(f"The blog no longer has the passages that {record.site}/{record.key} fixed.")
     return contents

@@ -14,7 +14,7 @@ from editdesk.blog.form.keys import Key
 from editdesk.blog.form.new_article import Formed, Stamps
 from editdesk.blog.form.revision import in_agents_form, revisable_keys, revised
 from editdesk.blog.layout import Place
-from editdesk.delivery.repository import SiteArticles
+from editdesk.delivery.repository import Repository
 from editdesk.drafts.folder import Draft
 from editdesk.errors import GitError, Refused
 from editdesk.gate.rules.unseen_source import disputed
@@ -74,22 +74,22 @@ class Original:
         return {a.language: Change(a.file, a.text, formed.texts[a.language]) for a in self.published}
 
 
-async def published_original(collection: SiteArticles, name: str, commit: str | None) -> Original:
+async def published_original(repository: Repository, name: str, commit: str | None) -> Original:
     """`name` is a slug, `category/slug` or a path. By default the commit is the newest."""
-    clone = collection.clone
+    clone = repository.clone
     if not (clone and (commit := commit or clone.tip)):
-        raise Refused([f"{collection.name} has no published article to revise. Check its `repo`."])
+        raise Refused([f"{repository.name} has no published article to revise. Check its `repo`."])
     try:
         tree = await clone.tree_of(commit)
     except GitError as error:
         fix = "Start the revision again with a new key."
         raise GitError(
-            f"{collection.name}: the commit {commit[:12]} is no longer on the remote. {fix}"
+            f"{repository.name}: the commit {commit[:12]} is no longer on the remote. {fix}"
         ) from error
     places = {
-        path: p for path, entry in tree.items() if entry.is_file and (p := collection.layout.place(path))
+        path: p for path, entry in tree.items() if entry.is_file and (p := repository.layout.place(path))
     }
-    paths = _paths_of(collection, name, places)
+    paths = _paths_of(repository, name, places)
     contents = await clone.blobs([tree[path].id for path in paths])
     read = zip(paths, contents, strict=True)
     articles = tuple(Article.from_bytes(path, data, places[path], published=True) for path, data in read)
@@ -98,15 +98,15 @@ async def published_original(collection: SiteArticles, name: str, commit: str | 
     # These two name the draft's folder and branch, and an old article's may not be fit for that.
     slug = re.sub(r"[^A-Za-z0-9_-]+", "-", place.slug).strip("-_")[:100] or "article"
     category = place.category if is_category(place.category or "") else ""
-    return Original(await collection.blog(), articles, Place(slug, category=category), articles, commit)
+    return Original(await repository.blog(), articles, Place(slug, category=category), articles, commit)
 
 
-async def drafted_original(collection: SiteArticles, draft: Draft) -> Original:
+async def drafted_original(repository: Repository, draft: Draft) -> Original:
     """With the reviewer's edits so far."""
-    blog, manifest = await collection.blog(), draft.manifest
+    blog, manifest = await repository.blog(), draft.manifest
     links = {*manifest.disputed, *disputed(manifest.findings)}
     if changes := draft.changes():
-        pairs = [(published_file(collection, c.path, c.before), c.after) for c in changes.values()]
+        pairs = [(published_file(repository, c.path, c.before), c.after) for c in changes.values()]
         articles = tuple(replace(before, text=after) for before, after in pairs)
         _require_readable([replace(a, file=f"drafts/{draft.name}/{a.language}.md") for a in articles])
         published = tuple(before for before, _ in pairs)
@@ -121,16 +121,16 @@ async def drafted_original(collection: SiteArticles, draft: Draft) -> Original:
     return Original(blog, articles, manifest.place, stamps=stamps, disputed=links)
 
 
-def published_file(collection: SiteArticles, path: str, text: str) -> Article:
-    if not (place := collection.layout.place(path)):
+def published_file(repository: Repository, path: str, text: str) -> Article:
+    if not (place := repository.layout.place(path)):
         raise Refused(
-            [f"{collection.name}: {path} no longer fits `path`. Put that back, or reject the draft."]
+            [f"{repository.name}: {path} no longer fits `path`. Put that back, or reject the draft."]
         )
     return Article(path, text, place.language or "", place, published=True)
 
 
 def _require_readable(articles: Sequence[Article]) -> None:
-    """A revision changes passages, so no turn could mend a file that cannot be divided into them."""
+    """A revision changes passages, so no turn could fix a file that cannot be divided into them."""
     found = []
     for article in articles:
         try:
@@ -143,9 +143,9 @@ def _require_readable(articles: Sequence[Article]) -> None:
         raise Refused(found)
 
 
-def _paths_of(collection: SiteArticles, name: str, places: Mapping[str, Place]) -> list[str]:
+def _paths_of(repository: Repository, name: str, places: Mapping[str, Place]) -> list[str]:
     """One for each language that the article has, in the site's order."""
-    site, languages, wanted = collection.name, collection.site.languages, name.strip("/").lower()
+    site, languages, wanted = repository.name, repository.site.languages, name.strip("/").lower()
     names = {path: (p.slug.lower(), f"{p.category}/{p.slug}".lower()) for path, p in places.items()}
     paths = [path for path in places if wanted in names[path]]
     if exact := next((places[path] for path in places if path.lower() == wanted), None):
@@ -153,7 +153,7 @@ def _paths_of(collection: SiteArticles, name: str, places: Mapping[str, Place]) 
         paths = [path for path, place in places.items() if (place.slug, place.category, place.day) == same]
     if not paths:
         raise Refused(
-            [f"{site} has no published article {one_line(name)!r}. {_advice(collection, wanted, places)}"]
+            [f"{site} has no published article {one_line(name)!r}. {_advice(repository, wanted, places)}"]
         )
     if len({places[path].language for path in paths}) < len(paths):
         raise Refused(
@@ -162,8 +162,8 @@ def _paths_of(collection: SiteArticles, name: str, places: Mapping[str, Place]) 
     return sorted(paths, key=lambda path: languages.index(places[path].language))
 
 
-def _advice(collection: SiteArticles, wanted: str, places: Mapping[str, Place]) -> str:
-    if draft := next((d for d in collection.drafts.open() if d.manifest.slug == wanted), None):
+def _advice(repository: Repository, wanted: str, places: Mapping[str, Place]) -> str:
+    if draft := next((d for d in repository.drafts.open() if d.manifest.slug == wanted), None):
         return f"It is still a draft, so use `editdesk review revise {draft.name}`."
     slugs = {place.slug.lower(): place.slug for place in places.values()}
     partial = sorted((slug for slug in slugs if wanted in slug), key=len)[:2]

@@ -10,8 +10,8 @@ from editdesk.drafts.decided import closed_by, is_decided
 from editdesk.drafts.folder import Draft, Drafts
 from editdesk.drafts.labels import OPEN
 from editdesk.drafts.review_page import review_page
-from editdesk.engine.lock_names import decision_claim, site_claim
-from editdesk.engine.ports import Board, Claims, Records, Unreachable
+from editdesk.engine.lock_names import decision_lock, site_lock
+from editdesk.engine.ports import Board, Locks, Records, Unreachable
 from editdesk.engine.recorder import Recorder
 from editdesk.errors import UsageError
 from editdesk.history.record import RunRecord
@@ -24,11 +24,11 @@ from editdesk.redaction import one_line
 class WaitingRoom:
     config: Config
     records: Records
-    claims: Claims
+    locks: Locks
     board: Board
 
     async def update(self, site: str, key: str) -> Copy | None:
-        """Returns the copy if the draft waits. The caller holds the claim of its run or of its decision."""
+        """Returns the copy if the draft waits. The caller holds the lock of its run or of its decision."""
         drafts = Drafts(self.config, site)
         record, copy = await self.records.find(site, key), await self.board.copy_of(site, key)
         draft = drafts.of_run(key)
@@ -76,7 +76,7 @@ class WaitingRoom:
         return draft
 
     async def sweep(self, warn: Callable[[str], None]) -> None:
-        """Mends what no run or decision has told the board: edits, older drafts, and cancelled reviews."""
+        """Fixes what no run or decision has told the board: edits, older drafts, and cancelled reviews."""
         copies = {c.manifest.run: c for c in await self.board.copies()}
         has_reviews, questions = await self.board.has_reviews(), await self.board.questions()
         drafts = {d.manifest.run: d for d in await asyncio.to_thread(self._drafts, copies)}
@@ -113,15 +113,15 @@ class WaitingRoom:
 
     async def _update_if_idle(self, site: str, key: str) -> None:
         """A run or a decision that is under way updates the board by itself."""
-        if await self.claims.holder(site_claim(site)) == key:
+        if await self.locks.holder(site_lock(site)) == key:
             return
-        if claim := await self.claims.take(decision_claim(site, key)):
+        if lock := await self.locks.take(decision_lock(site, key)):
             try:
                 record = await self.records.find(site, key)
                 if not (record and record.outcome == "running"):
                     await self.update(site, key)
             finally:
-                await self.claims.release(claim)
+                await self.locks.release(lock)
 
     def _drafts(self, posted: Collection[tuple[str, str]]) -> list[Draft]:
         """Those that are open here, or that the board still has."""

@@ -1,4 +1,4 @@
-"""One process's try at one site's run, from the claim to the record. No failure here reaches another site."""
+"""One process's try at one site's run, from the lock to the record. No failure here reaches another site."""
 
 import asyncio
 import contextlib
@@ -8,20 +8,20 @@ from editdesk import events
 from editdesk.agents.conversation import Conversation
 from editdesk.agents.marks import Ending
 from editdesk.agents.service import explained
-from editdesk.delivery.repository import SiteArticles
+from editdesk.delivery.repository import Repository
 from editdesk.drafts.waiting_room import WaitingRoom
 from editdesk.engine.batch import Batch
 from editdesk.engine.fence import Fence
 from editdesk.engine.live import wait_until_live
-from editdesk.engine.lock_names import decision_claim, site_claim
+from editdesk.engine.lock_names import decision_lock, site_lock
 from editdesk.engine.locks import wait_for
 from editdesk.engine.notifications import notify_of
-from editdesk.engine.ports import Claim, Unreachable
+from editdesk.engine.ports import Lock, Unreachable
 from editdesk.engine.recorder import Listener, Recorder
 from editdesk.engine.run import Run, Steps
 from editdesk.engine.skips import Skipped, skip_if_late, skip_if_twin
 from editdesk.engine.takeover import adopt, other_work, stop_orphans
-from editdesk.engine.turns import Retries
+from editdesk.engine.turns import Turns
 from editdesk.engine.work.values import published
 from editdesk.errors import EditdeskError, Interrupted, OverBudget, Refused, Superseded, UsageError
 from editdesk.history.record import Outcome, RunRecord
@@ -40,12 +40,12 @@ _OUTCOMES: dict[type[BaseException], Outcome] = {
 
 class Attempt:
     def __init__(self, batch: Batch, site: str, listen: Listener) -> None:
-        self._batch, self._site, self._claims = batch, site, batch.ports.claims
+        self._batch, self._site, self._locks = batch, site, batch.ports.locks
         flow_run_id = str(batch.launch.flow_run_id)
         record = RunRecord(key=batch.key, site=site, job=batch.request.job, flow_run_id=flow_run_id)
         self._recorder = Recorder(batch.ports.records, record, listen)
         self._held = contextlib.AsyncExitStack()
-        self._claim: Claim | None = None
+        self._lock: Lock | None = None
         self._conversation: Conversation | None = None
         """Set once the record is this attempt's to write."""
         self._has_adopted = batch.has_new_key or bool(batch.lack)
@@ -61,17 +61,17 @@ class Attempt:
             try:
                 await (self._finish(result) if result else self._release())
             except Superseded:
-                # The claim stays, so that the watchdog finds the run if no attempt comes after all.
+                # The lock stays, so that the watchdog finds the run if no attempt comes after all.
                 self._tell(events.Left())
                 return None
         self._tell(events.Ended())
         return self._recorder.record
 
     async def wait_until_live(self) -> RunRecord:
-        """Comes after `make`, when the record is safe and no claim is held, so stopping it loses nothing."""
+        """Comes after `make`, when the record is safe and no lock is held, so stopping it loses nothing."""
         with contextlib.suppress(asyncio.CancelledError, Unreachable):
             await self._batch.launch.supervise(wait_until_live(self._batch.config, self._recorder))
-        self._tell(events.Amended())
+        self._tell(events.Afixed())
         return self._recorder.record
 
     async def _work(self, steps: Steps) -> Ending | None:
@@ -81,7 +81,7 @@ class Attempt:
         if batch.has_new_key:
             recorder.note_start(batch.request, ())
         await skip_if_late(batch)
-        self._claim = await wait_for(self._take_claim, "the site's other run to end", self._tell)
+        self._lock = await wait_for(self._take_lock, "the site's other run to end", self._tell)
         if previous := None if batch.has_new_key else await self._previous_record():
             # A run that has a session can go on only as the same job, and only with the service.
             lack = None if previous.is_finished else batch.lack
@@ -92,18 +92,18 @@ class Attempt:
             if previous.is_finished:
                 return None
         with explained():
-            run = await self._take_over(Fence(batch, recorder, self._claim), previous)
-            # If there is a place for every site, the sites' own claims are limit enough.
+            run = await self._take_over(Fence(batch, recorder, self._lock), previous)
+            # If there is a place for every site, the sites' own locks are limit enough.
             if batch.config.limits.sessions < len(batch.config.sites):
                 await self._held.enter_async_context(batch.slots.one(self._tell))
             return await steps(run)
 
-    async def _take_claim(self) -> Claim | None:
-        batch, name = self._batch, site_claim(self._site)
-        claim = await self._claims.take(name, batch.key)
-        if not claim and batch.has_new_key and (key := await self._claims.holder(name)):
+    async def _take_lock(self) -> Lock | None:
+        batch, name = self._batch, site_lock(self._site)
+        lock = await self._locks.take(name, batch.key)
+        if not lock and batch.has_new_key and (key := await self._locks.holder(name)):
             await skip_if_twin(batch, filter(None, [await batch.ports.records.find(self._site, key)]))
-        return claim
+        return lock
 
     async def _previous_record(self) -> RunRecord | None:
         """An unfinished run's draft can be approved or rejected. Such a decision is waited for."""
@@ -111,7 +111,7 @@ class Attempt:
 
         async def is_settled() -> bool:
             nonlocal previous
-            is_undisturbed = await self._claims.holder(decision_claim(site, key)) is None
+            is_undisturbed = await self._locks.holder(decision_lock(site, key)) is None
             previous = await self._batch.ports.records.find(site, key)
             return is_undisturbed or bool(previous and previous.is_finished)
 
@@ -119,26 +119,26 @@ class Attempt:
         return previous
 
     async def _take_over(self, fence: Fence, previous: RunRecord | None) -> Run:
-        batch, site, recorder, contested = self._batch, self._site, self._recorder, fence.claim.contested
+        batch, site, recorder, contested = self._batch, self._site, self._recorder, fence.lock.contested
         conversation = self._conversation = Conversation(batch.connection, site, fence, self._tell)
         self._held.callback(recorder.close)
         self._held.push_async_callback(conversation.close)
-        collection, request, ending = SiteArticles(batch.config, site), batch.request, None
+        repository, request, ending = Repository(batch.config, site), batch.request, None
         if not batch.has_new_key:
             request = await adopt(batch, conversation, previous, contested=contested)
             self._has_adopted = True
             recorder.note_start(request, conversation.sessions)
-            await collection.fetch_once()
+            await repository.fetch_once()
             ending = conversation.ending
-            if publication := await collection.publication(batch.key):
+            if publication := await repository.publication(batch.key):
                 ending = published(publication)
         others = [r for r in await batch.recent_runs(site, afresh=contested) if r.key != batch.key]
         await skip_if_twin(batch, others)
         if not batch.lack:
             await stop_orphans(batch, recorder, fence, others)
         version = next((other.base.version for other in others if other.session_id), None)
-        retries = Retries(conversation, after_a_death=previous is not None and previous.outcome == "running")
-        return Run(site, request, ending, version, batch, collection, conversation, retries, fence, recorder)
+        turns = Turns(conversation, after_a_death=previous is not None and previous.outcome == "running")
+        return Run(site, request, ending, version, batch, repository, conversation, turns, fence, recorder)
 
     async def _stop_session(self, conversation: Conversation) -> None:
         """An attempt may end before it has adopted the session that an earlier one left working."""
@@ -193,7 +193,7 @@ class Attempt:
     async def _save_and_notify(self) -> None:
         recorder, is_saved = self._recorder, False
         try:
-            # Without the claim, only a record under a new key is sure to be nobody else's.
+            # Without the lock, only a record under a new key is sure to be nobody else's.
             if self._conversation or self._batch.has_new_key:
                 await recorder.save()
                 await recorder.save_summary()
@@ -212,18 +212,18 @@ class Attempt:
     async def _post_draft(self) -> None:
         batch, record = self._batch, self._recorder.record
         if record.outputs:
-            room = WaitingRoom(batch.config, batch.ports.records, self._claims, batch.ports.board)
+            room = WaitingRoom(batch.config, batch.ports.records, self._locks, batch.ports.board)
             with contextlib.suppress(Unreachable, UsageError, OSError):  # A worker's sweep tries again.
                 await (room.admit(record) if batch.has_new_key else room.update(self._site, batch.key))
 
     async def _release(self) -> None:
-        if self._claim:
-            await self._claims.release(self._claim)
+        if self._lock:
+            await self._locks.release(self._lock)
 
     def _tell(self, event: events.Event) -> None:
         self._recorder.tell(event, self._conversation.sessions if self._conversation else ())
         if (
-            isinstance(event, events.SessionChanged | events.Mended)
+            isinstance(event, events.SessionChanged | events.Repaired)
             and self._recorder.record.outcome == "running"
         ):
             self._recorder.save_soon(self._batch.interim_saves)

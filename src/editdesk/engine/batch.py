@@ -52,7 +52,7 @@ class Batch:
         self.roster = Roster(service, agent_id, self.key)
         uploads = Uploads(service, self.key, is_first_attempt=self.has_new_key)
         self.connection = Connection(service, self.roster, uploads, project, self.key)
-        self.slots = Slots(ports.claims, self.config.limits.sessions)
+        self.slots = Slots(ports.locks, self.config.limits.sessions)
         self.reservations = Reservations(config, ports, service, agent_id)
         self.interim_saves = asyncio.Lock()
         self._bases: dict[int | None, SharedAnswer[Agent]] = {}

@@ -1,19 +1,19 @@
 """The checks that stand before each call that costs money or changes a blog."""
 
 from editdesk.engine.batch import Batch
-from editdesk.engine.ports import Claim
+from editdesk.engine.ports import Lock
 from editdesk.engine.recorder import Recorder
 from editdesk.errors import Superseded
 from editdesk.events import Waiting
 
 
 class Fence:
-    def __init__(self, batch: Batch, recorder: Recorder, claim: Claim) -> None:
-        self._batch, self._recorder, self.claim = batch, recorder, claim
+    def __init__(self, batch: Batch, recorder: Recorder, lock: Lock) -> None:
+        self._batch, self._recorder, self.lock = batch, recorder, lock
 
     async def confirm(self) -> None:
         """Raises unless the run is still this attempt's."""
-        if not await self._batch.ports.claims.is_held(self.claim) or self._batch.launch.stop == "outlived":
+        if not await self._batch.ports.locks.is_held(self.lock) or self._batch.launch.stop == "outlived":
             raise Superseded("A newer attempt has taken over the run.")
 
     async def before_pushing(self) -> None:

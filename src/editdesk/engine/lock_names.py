@@ -1,13 +1,13 @@
-"""What can be claimed."""
+"""What can be locked."""
 
 from editdesk.files import digest
 
 SPENDING = "spending"
 
 
-def site_claim(site: str) -> str:
+def site_lock(site: str) -> str:
     return f"site-{digest(site)}"
 
 
-def decision_claim(site: str, key: str) -> str:
+def decision_lock(site: str, key: str) -> str:
     return f"decision-{digest(f'{site} {key}')}"

@@ -48,7 +48,7 @@ class Board(Protocol):
 
 
 @dataclass(frozen=True)
-class Claim:
+class Lock:
     id: UUID
     contested: bool = False
     """Whether another process held it a moment ago, whose last call may still be on its way."""
@@ -56,15 +56,15 @@ class Claim:
     """The run whose dead process it was taken from."""
 
 
-class Claims(Protocol):
+class Locks(Protocol):
     """Named locks that hold across machines. `take` and `holder` do not count a dead holder."""
 
-    async def take(self, name: str, key: str | None = None) -> Claim | None: ...
+    async def take(self, name: str, key: str | None = None) -> Lock | None: ...
     async def holder(self, name: str) -> str | None:
-        """The key of the run that holds the claim, "" for any other holder, or None if it is free."""
+        """The key of the run that holds the lock, "" for any other holder, or None if it is free."""
 
-    async def is_held(self, claim: Claim) -> bool: ...
-    async def release(self, claim: Claim) -> None: ...
+    async def is_held(self, lock: Lock) -> bool: ...
+    async def release(self, lock: Lock) -> None: ...
 
 
 class Schedule(Protocol):
@@ -76,7 +76,7 @@ class Schedule(Protocol):
 @dataclass(frozen=True)
 class Ports:
     records: Records
-    claims: Claims
+    locks: Locks
     board: Board
     schedule: Schedule
     launch: Launch

@@ -105,10 +105,10 @@ class Recorder:
         self._set(article=article, outputs=[str(path) for path in draft.paths.values()])
 
     def note_passages(
-        self, tried: Collection[Passage], mended: Container[Passage], by_code: Collection[Passage]
+        self, tried: Collection[Passage], fixed: Container[Passage], by_code: Collection[Passage]
     ) -> None:
-        """`tried` and `mended` are the agent's."""
-        done = dict.fromkeys(by_code, True) | {passage: passage in mended for passage in tried}
+        """`tried` and `fixed` are the agent's."""
+        done = dict.fromkeys(by_code, True) | {passage: passage in fixed for passage in tried}
         self._set(
             passages=[
                 PassageRecord(id=p.id, file=p.file, line=p.first, mended=is_done, by_code=p in by_code)

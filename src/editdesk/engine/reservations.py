@@ -45,11 +45,11 @@ class Reservations:
         return None
 
     async def _admit_waiting(self) -> None:
-        """Reads and writes under one claim, or runs that start together would each see room."""
+        """Reads and writes under one lock, or runs that start together would each see room."""
         config = self._config
-        # The service is asked outside the claim. A run that has been admitted since then has its record.
+        # The service is asked outside the lock. A run that has been admitted since then has its record.
         charges = await self._charges.get(time.monotonic() - _CHARGES_SECONDS)
-        async with holding(self._ports.claims, SPENDING, "", lambda event: None):
+        async with holding(self._ports.locks, SPENDING, "", lambda event: None):
             earlier = [record async for record in self._ports.records.outlines(self._since().date())]
             spending = Spending(
                 config.limits, config.zone, datetime.now(config.zone).date(), earlier, charges

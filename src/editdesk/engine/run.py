@@ -6,11 +6,11 @@ from attrs import frozen
 
 from editdesk.agents.conversation import Conversation
 from editdesk.agents.marks import Ending
-from editdesk.delivery.repository import SiteArticles
+from editdesk.delivery.repository import Repository
 from editdesk.engine.batch import Batch
 from editdesk.engine.fence import Fence
 from editdesk.engine.recorder import Recorder
-from editdesk.engine.turns import Retries
+from editdesk.engine.turns import Turns
 from editdesk.policy.config import Site
 from editdesk.policy.request import Request
 
@@ -23,15 +23,15 @@ class Run:
     """Set if an earlier attempt finished the work but not the record."""
     previous_base_version: int | None
     batch: Batch
-    collection: SiteArticles
+    repository: Repository
     conversation: Conversation
-    retries: Retries
+    turns: Turns
     fence: Fence
     recorder: Recorder
 
     @property
     def settings(self) -> Site:
-        return self.collection.site
+        return self.repository.site
 
     @property
     def will_push(self) -> bool:

@@ -99,11 +99,11 @@ def other_work(batch: Batch, earlier: Mapping[str, object]) -> UsageError | None
 
 
 async def stop_orphans(batch: Batch, recorder: Recorder, fence: Fence, others: Sequence[RunRecord]) -> None:
-    """We hold the site's claim, so any other run of the site that looks alive has lost its process."""
-    site, claim = recorder.record.site, fence.claim
-    working = await batch.roster.working(site, time.monotonic() if claim.contested else 0)
-    # A run that was resumed long after it began is not among the recent ones, but it left its claim.
-    keys = {claim.displaced_key, *map(_key_of, working), *(r.key for r in others if r.outcome == "running")}
+    """We hold the site's lock, so any other run of the site that looks alive has lost its process."""
+    site, lock = recorder.record.site, fence.lock
+    working = await batch.roster.working(site, time.monotonic() if lock.contested else 0)
+    # A run that was resumed long after it began is not among the recent ones, but it left its lock.
+    keys = {lock.displaced_key, *map(_key_of, working), *(r.key for r in others if r.outcome == "running")}
     for key in sorted(filter(None, keys - {batch.key})):
         await fence.confirm()
         reason = f"Its process died, and the run {batch.key} stopped it."
@@ -114,7 +114,7 @@ async def stop_orphans(batch: Batch, recorder: Recorder, fence: Fence, others: S
 async def close_run(
     records: Records, roster: Roster, site: str, key: str, outcome: Outcome, reason: str
 ) -> RunRecord | None:
-    """Stops the sessions of a run that has no process, and ends its record. The site's claim must be held.
+    """Stops the sessions of a run that has no process, and ends its record. The site's lock must be held.
 
     Returns None if the run had ended and nothing was working.
     """

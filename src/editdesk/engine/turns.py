@@ -10,7 +10,7 @@ from editdesk.events import TurnLost
 from editdesk.policy.plan import PhasePlan
 
 
-class Retries:
+class Turns:
     def __init__(self, conversation: Conversation, *, after_a_death: bool) -> None:
         """`after_a_death` says that the previous attempt died before it could report how it went."""
         self._conversation = conversation

@@ -8,13 +8,12 @@ import multiprocessing
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
 from editdesk.gate.library import Library
-from editdesk.gate.rule import Batch, Page, Severity
+from editdesk.gate.rule import THE_LINE, ArticleSet, Finding, Page, Severity
 from editdesk.gate.rules import command, rules
 from editdesk.git.clone import Clone
 from editdesk.markup.sightings import PastLimit
@@ -26,27 +25,8 @@ _WORTH_FORKING = 100
 _MOST_LISTED = 100
 
 
-@dataclass(frozen=True)
-class Finding:
-    rule: str
-    severity: Severity
-    file: str
-    line: int
-    excerpt: str
-    message: str
-    also_on: tuple[int, ...] = ()
-
-    @property
-    def is_local(self) -> bool:
-        return self.rule != UNREADABLE and rules()[self.rule].is_local
-
-    @property
-    def description(self) -> str:
-        quoted = f" «{self.excerpt}»" if self.excerpt else ""
-        return f"[{self.rule}] {self.message}{quoted}"
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line} {self.description}"
+def is_local(finding: Finding) -> bool:
+    return finding.rule != UNREADABLE and rules()[finding.rule].is_local
 
 
 def errors(findings: Iterable[Finding]) -> list[Finding]:
@@ -101,7 +81,7 @@ async def judge(
     stopped = {article for article in articles if article.file in faulty or article.slug in new_slugs}
     passed = [article for article in articles if article not in stopped]
     if level and passed and (message := await command.run_command(site, project, passed, stopped, clone)):
-        findings.append(Finding(command.RULE.name, level, passed[0].file, 1, "", one_line(message, 3100)))
+        findings.append(command.failure(message, level, passed[0].file))
     return findings
 
 
@@ -109,45 +89,44 @@ class Judge:
     """The rules that need no other program."""
 
     def __init__(self, articles: Sequence[Article], library: Library, names: Collection[str]) -> None:
-        self._batch = Batch(articles, library.including(articles))
+        self._together = ArticleSet(articles, library.including(articles))
         gate = library.blog.site.gate
         chosen = (rule for name, rule in rules().items() if name in names)
         self._levels = [(rule, level) for rule in chosen if (level := rule.severity_on(gate))]
 
     def findings(self) -> list[Finding]:
-        return [finding for index in range(len(self._batch.articles)) for finding in self._of(index)]
+        return [finding for index in range(len(self._together.articles)) for finding in self._of(index)]
 
     def findings_on_all_cores(self) -> list[Finding]:
         """Forks, so that the library is shared and not copied."""
-        if len(self._batch.articles) < _WORTH_FORKING:
+        if len(self._together.articles) < _WORTH_FORKING:
             return self.findings()
         first = self._of(0)  # This builds the library's indexes, once for all.
         gc.freeze()  # Or each fork's collector would go through the whole library again and again.
         cores, forking = min(os.cpu_count() or 1, 8), multiprocessing.get_context("fork")
         with ProcessPoolExecutor(cores, forking, _forked.append, (self,)) as pool:
-            rest = pool.map(_judge_in_fork, range(1, len(self._batch.articles)), chunksize=20)
+            rest = pool.map(_judge_in_fork, range(1, len(self._together.articles)), chunksize=20)
             return [*first, *itertools.chain.from_iterable(rest)]
 
     def _of(self, index: int) -> list[Finding]:
-        article = self._batch.articles[index]
+        article = self._together.articles[index]
         if not (problem := article.unreadable):
             try:
-                return sorted(self._findings(Page(article, self._batch)), key=lambda finding: finding.line)
+                return sorted(self._findings(Page(article, self._together)), key=lambda finding: finding.line)
             except PastLimit as error:
                 problem = str(error)
-        return [Finding(UNREADABLE, "error", article.file, 1, "", problem)]
+        return [Finding(1, problem, "", rule=UNREADABLE, file=article.file)]
 
     def _findings(self, page: Page) -> Iterator[Finding]:
         lines: list[str] = []
         for rule, level in self._levels:
-            for fault in dict.fromkeys(rule.check(page) if rule.check else ()):
+            for found in dict.fromkeys(rule.check(page) if rule.check else ()):
                 lines = lines or page.article.text.split("\n")
-                excerpt = lines[min(fault.line, len(lines)) - 1] if fault.excerpt is None else fault.excerpt
-                severity: Severity = "warning" if fault.at_most == "warning" else level
-                quoted, message = _shortened(excerpt[:2000], 120), _shortened(fault.message[:5000], 700)
-                yield Finding(
-                    rule.name, severity, page.article.file, fault.line, quoted, message, fault.also_on
-                )
+                line = lines[min(found.line, len(lines)) - 1]
+                excerpt = _shortened((line if found.excerpt == THE_LINE else found.excerpt)[:2000], 120)
+                severity: Severity = "warning" if found.severity == "warning" else level
+                message, file = _shortened(found.message[:5000], 700), page.article.file
+                yield Finding(found.line, message, excerpt, severity, found.also_on, rule.name, file)
 
 
 _shortened = functools.lru_cache(maxsize=256)(one_line)

@@ -16,7 +16,7 @@ from editdesk.gate.similarity import Corpus
 from editdesk.redaction import one_line
 
 _MOST_NEIGHBOURS = 3
-_LEAST_FOR_A_HABIT = 10
+_LEAST_FOR_A_CONVENTION = 10
 _NUMBER = re.compile(
     r"\d++|第[一二三四五六七八九十]++|[前中後]編"
     r"|\b(?:first|second|third|(?:four|fif|six|seven|eigh|nin|ten)th|(?<=part )(?:[a-z]{3,5}|[ivx]++))\b"
@@ -76,10 +76,12 @@ class Library:
     @cached_property
     def newest_first(self) -> list[Article]:
         """All that have a title: drafts, then articles, then the dated pages that do not fit `path`."""
-        habits = self.blog.habits
-        ranks = {article: rank for rank, article in enumerate(habits.articles)}
+        conventions = self.blog.conventions
+        ranks = {article: rank for rank, article in enumerate(conventions.articles)}
         articles = sorted(self.articles, key=lambda a: ranks.get(a, len(ranks) if a.published else -1))
-        pages = (page for page in self.blog.pages if habits.moment(page) or _DATED_NAME.search(page.file))
+        pages = (
+            page for page in self.blog.pages if conventions.moment(page) or _DATED_NAME.search(page.file)
+        )
         return [article for article in [*articles, *pages] if article.title]
 
     def neighbours(self, articles: Sequence[Article], least: float) -> dict[Article, list[Neighbour]]:
@@ -112,10 +114,10 @@ class Library:
         return self._sentence_counts.get(fingerprint(sentence), 0)
 
     def is_always_translated(self, source: str, target: str) -> bool:
-        """A few articles show no habit, so then the site's `languages` are taken at their word."""
+        """A few articles show no convention, so then the site's `languages` are taken at their word."""
         counts = self._translations
         most = max(counts[source, source], counts[target, target])
-        return most < _LEAST_FOR_A_HABIT or counts[source, target] >= USUAL * most
+        return most < _LEAST_FOR_A_CONVENTION or counts[source, target] >= USUAL * most
 
     def prepare(self) -> None:
         """Does the slow reading now, so that none of it falls between two turns."""

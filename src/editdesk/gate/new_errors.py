@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from editdesk.blog.article import Article
-from editdesk.delivery.repository import SiteArticles
-from editdesk.gate.judge import UNREADABLE, Finding, Judge, errors, rules_that_block
+from editdesk.delivery.repository import Repository
+from editdesk.gate.judge import UNREADABLE, Judge, errors, is_local, rules_that_block
 from editdesk.gate.library import Library
 from editdesk.gate.passages import Passages
+from editdesk.gate.rule import Finding
 from editdesk.gate.rules import command, length, unsupported_syntax
 from editdesk.markup.pieces import markup_in
-from editdesk.redaction import one_line
 
 
 def errors_in(articles: Sequence[Article], library: Library) -> list[Finding]:
@@ -21,7 +21,7 @@ def errors_in(articles: Sequence[Article], library: Library) -> list[Finding]:
 
 
 async def judge_change(
-    collection: SiteArticles,
+    repository: Repository,
     before: Sequence[Article],
     after: Sequence[Article],
     library: Library,
@@ -35,16 +35,16 @@ async def judge_change(
         return [f for pair in zip(before, after, strict=True) for f in brought(*pair, old, new, is_repair)]
 
     async def complaint(articles: Sequence[Article]) -> str | None:
-        return await command.run_command(site, collection.project, articles, (), collection.clone)
+        return await command.run_command(site, repository.project, articles, (), repository.clone)
 
-    site, findings = collection.site, await asyncio.to_thread(compare)
+    site, findings = repository.site, await asyncio.to_thread(compare)
     level = command.RULE.severity_on(site.gate) if site.gate.command else None
     if findings or not level or not (message := await complaint(after)):
         return findings
     earlier = None if command.is_timeout(message) else await complaint(before)
     if earlier and not command.is_timeout(earlier):
         level, message = "warning", f"The command fails without this change too. {message}"
-    return [Finding(command.RULE.name, level, after[0].file, 1, "", one_line(message, 3100))]
+    return [command.failure(message, level, after[0].file)]
 
 
 def brought(
@@ -72,7 +72,7 @@ def brought(
         if finding.also_on or not finding.excerpt:
             # The counts and line numbers in such a message change with any edit.
             return finding.rule, re.sub(r"\d[\d, ]*", "", finding.message), ""
-        passage = passages.at(finding.line) if finding.is_local else None
+        passage = passages.at(finding.line) if is_local(finding) else None
         text = passage.text if passage else "".join(article.text.split("\n")[finding.line - 1 : finding.line])
         if passage and text not in untouched and finding.rule == unsupported_syntax.RULE.name:
             text = own_markup(text)

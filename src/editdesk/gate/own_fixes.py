@@ -7,29 +7,30 @@ from dataclasses import replace
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
 from editdesk.blog.form.keys import DESCRIPTIONS
-from editdesk.gate.judge import Finding, Judge
+from editdesk.gate.judge import Judge
 from editdesk.gate.library import Library
 from editdesk.gate.passages import LONGEST, Passage, Passages, spliced
+from editdesk.gate.rule import Finding
 from editdesk.gate.rules import rules
 
 
 def own_fixes(article: Article, blog: Blog, names: Collection[str] | None = None) -> dict[Passage, str]:
-    """The new text of each passage, or of the front matter, that the rules mend. No line is added or lost."""
-    names = [name for name, rule in rules().items() if rule.mend and (names is None or name in names)]
+    """The new text of each passage, or of the front matter, that the rules fix. No line is added or lost."""
+    names = [name for name, rule in rules().items() if rule.fix and (names is None or name in names)]
     if not (findings := _judged(article, blog, names)):
         return {}
     passages, fixes = Passages(article.file, article.text), dict[Passage, str]()
     before = _counted(findings, passages)
     for passage, name in before:
-        if len(passage.text) <= LONGEST and (mend := rules()[name].mend):
-            fixes[passage] = mend(fixes.get(passage, passage.text))
+        if len(passage.text) <= LONGEST and (fix := rules()[name].fix):
+            fixes[passage] = fix(fixes.get(passage, passage.text))
     if not (fixes := {passage: text for passage, text in fixes.items() if text != passage.text}):
         return {}
     # The rules have the last word on their own fixes, since those do not parse the article.
-    mended = with_fixes(article, fixes)
-    after = _counted(_judged(mended, blog, names), passages)
+    fixed = with_fixes(article, fixes)
+    after = _counted(_judged(fixed, blog, names), passages)
     helped = {passage for passage, _ in before - after} - {passage for passage, _ in after - before}
-    if not _keeps_its_data(article, mended, blog):
+    if not _keeps_its_data(article, fixed, blog):
         helped.discard(passages.front)
     return {passage: text for passage, text in fixes.items() if passage in helped}
 
@@ -38,7 +39,7 @@ def with_fixes(article: Article, fixes: Mapping[Passage, str]) -> Article:
     return replace(article, text=spliced(article.text, fixes))
 
 
-def mended_text(language: str, text: str, blog: Blog, original: str = "") -> str:
+def fixed_text(language: str, text: str, blog: Blog, original: str = "") -> str:
     """For a text from the agent. What it has kept of the `original` stays, since nobody asked for more."""
     fixes = own_fixes(Article(f"{language}.md", text, language, None), blog)
     kept = Passages("", original)

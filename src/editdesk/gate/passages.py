@@ -14,8 +14,9 @@ from dataclasses import dataclass, field, replace
 
 from editdesk.blog.blog import Blog
 from editdesk.front_matter import FENCED
-from editdesk.gate.judge import Finding
+from editdesk.gate.judge import is_local
 from editdesk.gate.leeway import Leeway, Spot, is_within, stretches
+from editdesk.gate.rule import Finding
 from editdesk.gate.rules import rules
 from editdesk.markup.dialect import Dialect
 from editdesk.markup.document import parse
@@ -47,10 +48,10 @@ class Passage:
 class Passages:
     """Those of one file. Its front matter is not among them, since only a rule's own fix may change that."""
 
-    def __init__(self, file: str, text: str, mended: str | None = None) -> None:
-        """`mended` is the text after the rules' own fixes. The passages have its words, and keep their id."""
+    def __init__(self, file: str, text: str, fixed: str | None = None) -> None:
+        """`fixed` is the text after the rules' own fixes. The passages have its words, and keep their id."""
         lines, seen = text.split("\n"), Counter[str]()
-        shown = lines if mended is None else mended.split("\n")
+        shown = lines if fixed is None else fixed.split("\n")
 
         def passage(first: int, last: int) -> Passage:
             words = "\n".join(lines[first - 1 : last])
@@ -74,7 +75,7 @@ class Passages:
 
     def of(self, finding: Finding, shift: int = 0) -> list[Passage]:
         """There are none for a finding on the front matter or on the article as a whole."""
-        if not finding.is_local:
+        if not is_local(finding):
             return []
         found = dict.fromkeys(self.at(line + shift) for line in (finding.line, *finding.also_on))
         return [] if None in found else list(filter(None, found))
@@ -88,7 +89,7 @@ def with_findings(pairs: Iterable[tuple[Passage, str]]) -> list[Passage]:
     return [replace(passage, findings=tuple(findings)) for passage, findings in found.items()]
 
 
-def with_faults(
+def place_findings(
     passages: Passages, findings: Iterable[Finding], blog: Blog, shift: int = 0
 ) -> tuple[list[Passage], list[Finding]]:
     """The passages that the gate's findings are in, and the findings whose place in the source is not known.
@@ -166,7 +167,7 @@ def fitted(passage: Passage, answer: str) -> str:
         text = old + text.lstrip(" \t")
     elif new.strip() == old.strip():
         text = old + text.removeprefix(new)
-    # A finding may ask for blank lines around a block. One line break at the end is only a habit.
+    # A finding may ask for blank lines around a block. One line break at the end is only a convention.
     is_set_off = answer.lstrip(" \t").startswith("\n")
     has_gap = answer[len(answer.rstrip()) :].count("\n") > (not is_set_off)
     above, below = "\n" * (is_set_off and passage.joins[0]), "\n" * (has_gap and passage.joins[1])

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
 from editdesk.gate.citations import cited_by
-from editdesk.gate.judge import Finding, Judge, errors, rules_that_block
+from editdesk.gate.judge import Judge, errors, is_local, rules_that_block
 from editdesk.gate.library import Library
 from editdesk.gate.new_errors import brought, errors_in
 from editdesk.gate.own_fixes import own_fixes, with_fixes
-from editdesk.gate.passages import Passage, Passages, overreach, spliced, with_faults
+from editdesk.gate.passages import Passage, Passages, overreach, place_findings, spliced
+from editdesk.gate.rule import Finding
 from editdesk.gate.rules import rules as all_rules
 from editdesk.gate.rules import unsupported_syntax
 from editdesk.links import addresses_in
@@ -21,7 +22,7 @@ _BARE_HOST = re.compile(r"\bwww\.[a-z0-9-]++(?>\.[a-z0-9-]++)++", re.IGNORECASE)
 
 
 @dataclass
-class Faults:
+class FaultyPassages:
     """In the order of their files."""
 
     by_code: dict[Passage, str] = field(default_factory=dict)
@@ -38,22 +39,25 @@ def rules_to_fix(blog: Blog, named: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for name in wanted if name in blocking)
 
 
-def find_faults(library: Library, rules: Collection[str]) -> Faults:
+def faulty_passages(library: Library, rules: Collection[str]) -> FaultyPassages:
     articles = {article.file: article for article in library.blog.articles if article.published}
-    found, faults = _by_file(errors(Judge(list(articles.values()), library, rules).findings())), Faults()
+    found, faulty = (
+        _by_file(errors(Judge(list(articles.values()), library, rules).findings())),
+        FaultyPassages(),
+    )
     fixes = {file: one for file in found if (one := own_fixes(articles[file], library.blog, rules))}
     fixed = {file: with_fixes(articles[file], one) for file, one in fixes.items()}
     before = _by_file(errors_in([articles[file] for file in fixed], library))
     after = _by_file(errors_in(list(fixed.values()), library))
     for file, findings in sorted(found.items()):
-        article = mended = articles[file]
+        article = current = articles[file]
         if file in fixed and not brought(article, fixed[file], before[file], after[file], is_repair=True):
-            mended, findings = fixed[file], [finding for finding in after[file] if finding.rule in rules]
-            faults.by_code |= fixes[file]
-        faulty, unplaced = with_faults(Passages(file, article.text, mended.text), findings, library.blog)
-        faults.for_agent += faulty
-        faults.beyond_repair += unplaced
-    return faults
+            current, findings = fixed[file], [finding for finding in after[file] if finding.rule in rules]
+            faulty.by_code |= fixes[file]
+        placed, unplaced = place_findings(Passages(file, article.text, current.text), findings, library.blog)
+        faulty.for_agent += placed
+        faulty.beyond_repair += unplaced
+    return faulty
 
 
 def _by_file(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
@@ -63,13 +67,13 @@ def _by_file(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
     return found
 
 
-class Mender:
+class FileRepairs:
     """One file. Each repair is judged on top of those that were accepted before it."""
 
     def __init__(
         self, article: Article, accepted: Mapping[Passage, str], library: Library, rules: Collection[str]
     ) -> None:
-        """The errors of `rules` must be gone from a mended passage."""
+        """The errors of `rules` must be gone from a fixed passage."""
         self._article, self._library, self._rules = article, library, rules
         self._accepted = {passage: text for passage, text in accepted.items() if passage.file == article.file}
         self._current = with_fixes(article, self._accepted)
@@ -81,17 +85,17 @@ class Mender:
             return "The new text is empty, and a fix removes no passage."
         if objection := overreach(passage, text) or self._new_link(passage, text):
             return objection
-        mended = replace(self._article, text=spliced(self._article.text, self._accepted | {passage: text}))
-        found = errors_in([mended], self._library)
+        fixed = replace(self._article, text=spliced(self._article.text, self._accepted | {passage: text}))
+        found = errors_in([fixed], self._library)
         earlier = (p for p in self._accepted if p.first < passage.first)
         first = passage.first + sum(self._accepted[p].count("\n") - p.text.count("\n") for p in earlier)
         lines = set(range(first, first + text.count("\n") + 1))
-        for finding in (finding for finding in found if finding.rule in self._rules and finding.is_local):
+        for finding in (finding for finding in found if finding.rule in self._rules and is_local(finding)):
             if lines & {finding.line, *finding.also_on}:
                 return f"The new text still has an error: {finding.description}"
-        for finding in brought(self._current, mended, self._errors, found, is_repair=True):
+        for finding in brought(self._current, fixed, self._errors, found, is_repair=True):
             return f"The new text brings another error: {finding.description}"
-        self._accepted[passage], self._current, self._errors = text, mended, found
+        self._accepted[passage], self._current, self._errors = text, fixed, found
         return None
 
     def _new_link(self, passage: Passage, text: str) -> str | None:

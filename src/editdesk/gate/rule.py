@@ -13,21 +13,34 @@ from editdesk.markup.reading import Reading
 from editdesk.policy.config import Gate
 
 Severity = Literal["error", "warning"]
+THE_LINE = "\n"
+"""As an excerpt, it stands for the finding's whole line."""
 
 
 @dataclass(frozen=True)
-class Fault:
+class Finding:
+    """A rule gives the line and the message. The gate adds the rest."""
+
     line: int
     message: str
-    excerpt: str | None = None
-    """By default, the line itself."""
-    at_most: Severity = "error"
+    excerpt: str = THE_LINE
+    severity: Severity = "error"
     also_on: tuple[int, ...] = ()
-    """The other lines of a fault that is spread over the article."""
+    """The other lines of a finding that is spread over the article."""
+    rule: str = ""
+    file: str = ""
+
+    @property
+    def description(self) -> str:
+        quoted = f" «{self.excerpt}»" if self.excerpt else ""
+        return f"[{self.rule}] {self.message}{quoted}"
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line} {self.description}"
 
 
 @dataclass(frozen=True)
-class Batch:
+class ArticleSet:
     """The articles that are judged together, and a library that has them all."""
 
     articles: Sequence[Article]
@@ -41,9 +54,9 @@ class Batch:
 class Page:
     """One article while it is judged. Its parsed form is several times its size, so it is not kept."""
 
-    def __init__(self, article: Article, batch: Batch) -> None:
-        self.article, self.batch, self.library = article, batch, batch.library
-        self.blog = batch.library.blog
+    def __init__(self, article: Article, together: ArticleSet) -> None:
+        self.article, self.together, self.library = article, together, together.library
+        self.blog = together.library.blog
         self.gate = self.blog.site.gate
 
     @cached_property
@@ -61,7 +74,7 @@ class Rule:
     name: str
     tell: Callable[[Blog], Iterable[str]]
     """What the agent hears of the rule in advance, which costs less than a revision."""
-    check: Callable[[Page], Iterable[Fault]] | None
+    check: Callable[[Page], Iterable[Finding]] | None
     """None for the site's own command, which the gate runs last and on many articles at once."""
     severity: Severity = "error"
     before_writing: bool = False
@@ -70,7 +83,7 @@ class Rule:
     """Whether it judges passages, and not the front matter or the article as a whole."""
     needs_research: bool = False
     """Whether it can judge only within a run that did research. Elsewhere the text is a person's."""
-    mend: Callable[[str], str] | None = None
+    fix: Callable[[str], str] | None = None
     """The rule's own fix for the text of a passage. It changes only what is certain, and no line break."""
     leeway: Callable[[Spot], Iterable[Leeway]] = lambda _: ()
     """What the agent may change for a finding. Without any, no repair of its passage is asked for."""

@@ -44,7 +44,7 @@ class TreeEntry:
         return self.mode.startswith("100")
 
 
-class Mirror:
+class BareRepository:
     def __init__(self, cache: Path, site: str, url: str, variables: Mapping[str, str] | None = None) -> None:
         """`variables` are added to the environment of every git call."""
         self.site, self.url, self._variables = site, url, variables or {}

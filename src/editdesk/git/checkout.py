@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from editdesk.errors import GitError
-from editdesk.git.bare import SUBMODULE, Mirror
+from editdesk.git.bare import SUBMODULE, BareRepository
 from editdesk.redaction import one_line
 
 _MAX_DEPTH = 5
@@ -17,31 +17,33 @@ _MAX_DEPTH = 5
 @dataclass(frozen=True)
 class Submodule:
     path: str
-    mirror: Mirror
+    bare: BareRepository
     commit: str
 
 
-async def check_out(mirror: Mirror, commit: str, folder: Path) -> None:
+async def check_out(bare: BareRepository, commit: str, folder: Path) -> None:
     """With a `.git` of its own, which Hugo's `enableGitInfo` needs.
 
     No hook or filter runs, so a file that is kept in Git LFS is there as its pointer.
     """
-    modules = [Submodule("", mirror, commit), *await fetch_submodules(mirror, commit)]
+    modules = [Submodule("", bare, commit), *await fetch_submodules(bare, commit)]
     for module in modules:
         target, options = folder / module.path, ("--shared", "--no-checkout", "--template=")
-        cloning = ("clone", *options, "--", str(module.mirror.folder), str(target))
-        await module.mirror.git(*cloning, outside=True, extra={"GIT_ALLOW_PROTOCOL": "file"})
+        cloning = ("clone", *options, "--", str(module.bare.folder), str(target))
+        await module.bare.git(*cloning, outside=True, extra={"GIT_ALLOW_PROTOCOL": "file"})
         inside = {"GIT_DIR": str(target / ".git"), "GIT_WORK_TREE": str(target)}
-        await module.mirror.git("update-ref", "--no-deref", "HEAD", module.commit, extra=inside)
-        await module.mirror.git("read-tree", "--reset", "-u", module.commit, extra=inside)
+        await module.bare.git("update-ref", "--no-deref", "HEAD", module.commit, extra=inside)
+        await module.bare.git("read-tree", "--reset", "-u", module.commit, extra=inside)
 
 
-async def fetch_submodules(mirror: Mirror, commit: str) -> list[Submodule]:
+async def fetch_submodules(bare: BareRepository, commit: str) -> list[Submodule]:
     """Those inside others too. Only a commit that the cache lacks is fetched."""
-    return [module async for module in _submodules(mirror, commit, "", 0)]
+    return [module async for module in _submodules(bare, commit, "", 0)]
 
 
-async def _submodules(parent: Mirror, commit: str, prefix: str, depth: int) -> AsyncIterator[Submodule]:
+async def _submodules(
+    parent: BareRepository, commit: str, prefix: str, depth: int
+) -> AsyncIterator[Submodule]:
     tree = await parent.tree_of(commit)
     if ".gitmodules" not in tree:
         return
@@ -57,27 +59,27 @@ async def _submodules(parent: Mirror, commit: str, prefix: str, depth: int) -> A
         # As in git itself, a repository from elsewhere may not name a folder on this machine.
         is_local = os.path.isabs(parent.url) or parent.url.startswith("file:")  # noqa: PTH117
         variables = {} if is_local else {"GIT_PROTOCOL_FROM_USER": "0"}
-        mirror = Mirror(parent.folder.parent, parent.site, _resolved(url, parent.url), variables)
+        bare = BareRepository(parent.folder.parent, parent.site, _resolved(url, parent.url), variables)
         try:
-            await _fetch_commit(mirror, entry.id)
+            await _fetch_commit(bare, entry.id)
         except GitError as error:
             fix = "Check its `url` in .gitmodules."
             raise GitError(f"{where} cannot be fetched for gate.command. {fix} {error}") from error
-        yield Submodule(prefix + path, mirror, entry.id)
-        async for inner in _submodules(mirror, entry.id, f"{prefix}{path}/", depth + 1):
+        yield Submodule(prefix + path, bare, entry.id)
+        async for inner in _submodules(bare, entry.id, f"{prefix}{path}/", depth + 1):
             yield inner
 
 
-async def _fetch_commit(mirror: Mirror, commit: str) -> None:
+async def _fetch_commit(bare: BareRepository, commit: str) -> None:
     async def is_there() -> bool:
-        found = mirror.exists and await mirror.text("cat-file", "--batch-check", stdin=f"{commit}\n".encode())
+        found = bare.exists and await bare.text("cat-file", "--batch-check", stdin=f"{commit}\n".encode())
         return bool(found) and "missing" not in str(found)
 
     if not await is_there():
-        await mirror.update()
+        await bare.update()
     if not await is_there():
         # A theme can be pinned to a commit that only a tag reaches.
-        await mirror.git("fetch", "--no-tags", "--", mirror.url, f"{commit}:refs/pinned/{commit}")
+        await bare.git("fetch", "--no-tags", "--", bare.url, f"{commit}:refs/pinned/{commit}")
 
 
 def _resolved(url: str, parent: str) -> str:

@@ -17,7 +17,7 @@ import psutil
 from editdesk.blog.layout import Layout
 from editdesk.errors import GitError, UsageError
 from editdesk.files import MAX_BYTES, decode, state_folder
-from editdesk.git.bare import Mirror, TreeEntry
+from editdesk.git.bare import BareRepository, TreeEntry
 from editdesk.git.changes import Change
 from editdesk.redaction import one_line
 
@@ -35,7 +35,7 @@ class Publication:
     url: str
 
 
-class Clone(Mirror):
+class Clone(BareRepository):
     def __init__(self, project: Path, site: str, url: str, branch: str | None) -> None:
         super().__init__(state_folder(project) / "clones", site, url)
         self._wanted_branch = branch

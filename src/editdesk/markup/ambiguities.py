@@ -40,7 +40,7 @@ _ODD_FENCE = "the code fence here is irregular. Put blank lines around it, and i
 
 
 @dataclass(frozen=True, slots=True)
-class Doubt:
+class Ambiguity:
     start: int
     end: int
     cause: str
@@ -51,42 +51,42 @@ class Doubt:
     """Whether the code is known to come out broken, whatever it holds."""
 
 
-class Doubts:
-    """Most articles never ask about their spans, so those doubts are only looked for on demand."""
+class Ambiguities:
+    """Most articles never ask about their spans, so those ambiguities are only looked for on demand."""
 
-    def __init__(self, blocks: Iterable[Doubt], spans: Iterable[Doubt] = ()) -> None:
+    def __init__(self, blocks: Iterable[Ambiguity], spans: Iterable[Ambiguity] = ()) -> None:
         blocks, self._spans = list(blocks), spans
         self._by_reach = {
             reach: _widest(d for d in blocks if d.reach == reach) for reach in ("html", "fences")
         }
 
-    def over(self, start: int, end: int, *reaches: Reach) -> Doubt | None:
+    def over(self, start: int, end: int, *reaches: Reach) -> Ambiguity | None:
         for reach in reaches:
-            doubts = self._about_spans if reach == "spans" else self._by_reach[reach]
-            index = bisect.bisect_left(doubts, end, key=lambda doubt: doubt.start) - 1
-            if index >= 0 and doubts[index].end > start:
-                return doubts[index]
+            ambiguities = self._about_spans if reach == "spans" else self._by_reach[reach]
+            index = bisect.bisect_left(ambiguities, end, key=lambda ambiguity: ambiguity.start) - 1
+            if index >= 0 and ambiguities[index].end > start:
+                return ambiguities[index]
         return None
 
     @property
-    def first_of_fences(self) -> Doubt | None:
+    def first_of_fences(self) -> Ambiguity | None:
         return next(iter(self._by_reach["fences"]), None)
 
-    def about(self, code: Code) -> Doubt | None:
+    def about(self, code: Code) -> Ambiguity | None:
         blocks = self.over(code.start, code.end, "fences", "html")
         return blocks or (self.over(code.start, code.end, "spans") if not code.is_block else None)
 
     @cached_property
-    def _about_spans(self) -> list[Doubt]:
+    def _about_spans(self) -> list[Ambiguity]:
         return _widest(self._spans)
 
 
-def _widest(doubts: Iterable[Doubt]) -> list[Doubt]:
+def _widest(ambiguities: Iterable[Ambiguity]) -> list[Ambiguity]:
     """In order, and without those that lie inside another."""
-    kept: list[Doubt] = []
-    for doubt in sorted(doubts, key=lambda doubt: doubt.start):
-        if not kept or doubt.end > kept[-1].end:
-            kept.append(doubt)
+    kept: list[Ambiguity] = []
+    for ambiguity in sorted(ambiguities, key=lambda ambiguity: ambiguity.start):
+        if not kept or ambiguity.end > kept[-1].end:
+            kept.append(ambiguity)
     return kept
 
 
@@ -102,16 +102,18 @@ def without_code(document: Document) -> bytes:
     return hidden(document.source, ((code.start, code.end) for code in document.code))
 
 
-def find_doubts(
+def find_ambiguities(
     document: Document, prose: bytes, dialect: Dialect, raw: list[tuple[int, int, str]]
-) -> Doubts:
+) -> Ambiguities:
     """`prose` is the source without its code. `raw` comes from the template language."""
-    around = [Doubt(s, e, f"`{name}` may pass it on as HTML. Move it outside", "html") for s, e, name in raw]
+    around = [
+        Ambiguity(s, e, f"`{name}` may pass it on as HTML. Move it outside", "html") for s, e, name in raw
+    ]
     if not dialect.jsx:
         around += [*_in_lines_of_html(prose, dialect), *_in_elements(prose, dialect)]
-    blocks = [*around, *_in_blocks(document, prose, dialect, Doubts(around))]
+    blocks = [*around, *_in_blocks(document, prose, dialect, Ambiguities(around))]
     blocks += _in_other_fences(document, prose, dialect)
-    return Doubts(blocks, _in_paragraphs(document, prose, dialect))
+    return Ambiguities(blocks, _in_paragraphs(document, prose, dialect))
 
 
 def is_closed(fence: bytes) -> bool:
@@ -119,21 +121,25 @@ def is_closed(fence: bytes) -> bool:
     return bool(opener and last[1] and re.fullmatch(rb"[ \t>]*+%s++" % opener[0], last[2]))
 
 
-def _in_other_fences(document: Document, prose: bytes, dialect: Dialect) -> Iterator[Doubt]:
-    """A fence that only one parser sees turns every later one inside out, so the doubt lasts to the end."""
+def _in_other_fences(document: Document, prose: bytes, dialect: Dialect) -> Iterator[Ambiguity]:
+    """A fence that only one parser sees turns every later one inside out, up to the very end."""
     source, end = document.source, len(prose)
     blocks = ((code.start, code.end) for code in document.code if code.is_block)
     # Only kramdown takes ```a``` for the first line of a fence.
     pattern = _FENCE_LINE if dialect.kramdown else _COMMONMARK_FENCE_LINE
     if found := pattern.search(hidden(source, blocks)):
-        yield Doubt(found.start(), end, _ODD_FENCE, "fences")
+        yield Ambiguity(found.start(), end, _ODD_FENCE, "fences")
     if dialect.kramdown and (found := _EMPTY_ITEM.search(prose)):
-        yield Doubt(found.start(), end, "the list item here is empty. Give it some text", "fences")
+        yield Ambiguity(found.start(), end, "the list item here is empty. Give it some text", "fences")
     if dialect.kramdown and (found := _OPEN_MATH.search(prose)):
-        yield Doubt(found.start(), end, "`$$` here opens a formula. Close it before a blank line", "fences")
+        yield Ambiguity(
+            found.start(), end, "`$$` here opens a formula. Close it before a blank line", "fences"
+        )
 
 
-def _in_blocks(document: Document, prose: bytes, dialect: Dialect, around: Doubts) -> Iterator[Doubt]:
+def _in_blocks(
+    document: Document, prose: bytes, dialect: Dialect, around: Ambiguities
+) -> Iterator[Ambiguity]:
     source, end, previous = document.source, len(prose), Code(0, 0, "fence")
     # kramdown sees no list in `1)`, so what is indented below it is not what it seems.
     odd_list = Search(prose).start_of(_ITEM_WITH_BRACKET, 0)
@@ -150,17 +156,17 @@ def _in_blocks(document: Document, prose: bytes, dialect: Dialect, around: Doubt
             if dialect.jsx or code.depth or is_contained or is_joined or has_mixed_indent:
                 cause = "this code is marked by indentation alone. Put a fence around it"
                 reach: Reach = "fences" if _FENCE_LINE.search(text) else "html"
-                yield Doubt(code.start, end if reach == "fences" else code.end, cause, reach)
+                yield Ambiguity(code.start, end if reach == "fences" else code.end, cause, reach)
         elif around_it and not around_it.start <= code.start < code.end <= around_it.end:
-            yield Doubt(around_it.start, end, around_it.cause, "fences")
+            yield Ambiguity(around_it.start, end, around_it.cause, "fences")
         elif not _is_regular(prefix, text, dialect):
-            yield Doubt(code.start, end, _ODD_FENCE, "fences")
+            yield Ambiguity(code.start, end, _ODD_FENCE, "fences")
         elif dialect.kramdown and code.depth:
             is_split = is_joined and bool(_ITEM.search(text))
             if is_split or odd_list < code.start or (b">" in prefix and code.depth > 1):
-                yield Doubt(code.start, end, _ODD_FENCE, "fences", is_split)
+                yield Ambiguity(code.start, end, _ODD_FENCE, "fences", is_split)
         elif dialect.kramdown and is_joined and is_contained:
-            yield Doubt(code.start, end, _ODD_FENCE, "fences", bool(BLANK_LINE.search(text)))
+            yield Ambiguity(code.start, end, _ODD_FENCE, "fences", bool(BLANK_LINE.search(text)))
 
 
 def _is_regular(prefix: bytes, fence: bytes, dialect: Dialect) -> bool:
@@ -183,16 +189,16 @@ def _is_regular(prefix: bytes, fence: bytes, dialect: Dialect) -> bool:
     )
 
 
-def _in_lines_of_html(prose: bytes, dialect: Dialect) -> Iterator[Doubt]:
+def _in_lines_of_html(prose: bytes, dialect: Dialect) -> Iterator[Ambiguity]:
     search = Search(prose)
     for found in () if dialect.kramdown else _TAG_LINE.finditer(prose):
         is_comment = not found[1] and _COMMENT_ON_ONE_LINE.match(prose, found.end())
         if not is_comment and (found[2] or (found[1] or b"").decode().lower() not in PHRASING):
             cause = "this tag begins a block of HTML. Put a blank line after it"
-            yield Doubt(found.start(), search.start_of(BLANK_LINE, found.end()), cause, "html")
+            yield Ambiguity(found.start(), search.start_of(BLANK_LINE, found.end()), cause, "html")
 
 
-def _in_elements(prose: bytes, dialect: Dialect) -> Iterator[Doubt]:
+def _in_elements(prose: bytes, dialect: Dialect) -> Iterator[Ambiguity]:
     """kramdown reads no Markdown inside most elements, however many blank lines they hold."""
     outer, start, depth = b"", 0, 0
     cause = "no Markdown is read inside this element. Move the code out of it"
@@ -207,17 +213,17 @@ def _in_elements(prose: bytes, dialect: Dialect) -> Iterator[Doubt]:
         elif depth and name == outer:
             depth += -1 if tag["closer"] else 1
             if not depth:
-                yield Doubt(start, tag.start(), cause, "html", dialect.kramdown)
+                yield Ambiguity(start, tag.start(), cause, "html", dialect.kramdown)
     if depth:
-        yield Doubt(start, len(prose), cause, "html")
+        yield Ambiguity(start, len(prose), cause, "html")
 
 
-def _in_paragraphs(document: Document, prose: bytes, dialect: Dialect) -> Iterator[Doubt]:
-    """Inline markup is read from left to right, so a doubt lasts from its cause to the next blank line."""
+def _in_paragraphs(document: Document, prose: bytes, dialect: Dialect) -> Iterator[Ambiguity]:
+    """Inline markup is read from left to right, so an ambiguity lasts up to the next blank line."""
     search = Search(prose)
-    doubtful = [*_beside_code(document, prose, dialect), *_within_code(document, prose, dialect)]
-    for start, cause in sorted(doubtful):
-        yield Doubt(start, search.start_of(BLANK_LINE, start), cause)
+    ambiguous = [*_beside_code(document, prose, dialect), *_within_code(document, prose, dialect)]
+    for start, cause in sorted(ambiguous):
+        yield Ambiguity(start, search.start_of(BLANK_LINE, start), cause)
 
 
 def _beside_code(document: Document, prose: bytes, dialect: Dialect) -> Iterator[tuple[int, str]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from editdesk.markup.dialect import Dialect
 from editdesk.markup.elements import attributes_in
-from editdesk.markup.sightings import Edit, Flaw, Sighting
+from editdesk.markup.sightings import Edit, MarkupFinding, Sighting
 from editdesk.markup.values import in_attributes
 
 _KRAMDOWN_START = re.compile(rb"\\\\|\\?\{:")
@@ -42,7 +42,7 @@ def in_attribute_lists(prose: bytes, dialect: Dialect) -> Iterator[Sighting]:
             yield from _in_items(items)
         elif b"=" in found[0] or found[0] == b"{}":
             message = "Hugo takes these braces for attributes. Write the first as `&#123;`."
-            yield Flaw(start, message, Edit(start, start + 1, b"&#123;"))
+            yield MarkupFinding(start, message, Edit(start, start + 1, b"&#123;"))
 
 
 def _in_kramdown_lists(prose: bytes) -> Iterator[Sighting]:
@@ -53,11 +53,13 @@ def _in_kramdown_lists(prose: bytes) -> Iterator[Sighting]:
         if items := _KRAMDOWN_LIST.match(prose, start):
             yield from _in_items(items)
         elif re.match(rb"\{:(?:[:/]|[^}]*?\w=[\"'])", prose[start : start + 500]):
-            yield Flaw(start, "kramdown takes this for an instruction. Take it out, or write it as code.")
+            yield MarkupFinding(
+                start, "kramdown takes this for an instruction. Take it out, or write it as code."
+            )
         else:
             message = "kramdown takes `{:` for the start of attributes. Write it as code."
             follows_word = re.fullmatch(rb"[A-Za-z,] ", prose[max(0, start - 2) : start])
-            yield Flaw(start, None if follows_word else message, Edit(start, start + 1, b"&#123;"))
+            yield MarkupFinding(start, None if follows_word else message, Edit(start, start + 1, b"&#123;"))
 
 
 def _in_items(items: re.Match[bytes]) -> Iterator[Sighting]:
@@ -65,12 +67,18 @@ def _in_items(items: re.Match[bytes]) -> Iterator[Sighting]:
     return in_attributes(attributes_in(b" ".join(pairs).decode()), items.start(), listed=True)
 
 
-def in_fence_line(line: str, offset: int, dialect: Dialect) -> Iterator[Flaw]:
+def in_fence_line(line: str, offset: int, dialect: Dialect) -> Iterator[MarkupFinding]:
     """Generators copy the language into an attribute, and some do not escape it."""
     info = line.lstrip("`~").strip()
     if not _LANGUAGE.fullmatch(info):
-        yield Flaw(offset, "Only the name of a language may follow the fence's mark. Take out the rest.")
+        yield MarkupFinding(
+            offset, "Only the name of a language may follow the fence's mark. Take out the rest."
+        )
     elif dialect.kramdown and len(info.split()) > 1:
-        yield Flaw(offset, "Jekyll sees no fence if more than one word follows its mark. Keep the language.")
+        yield MarkupFinding(
+            offset, "Jekyll sees no fence if more than one word follows its mark. Keep the language."
+        )
     elif dialect.attribute_lists and not _HUGO_OPTIONS.fullmatch(info):
-        yield Flaw(offset, "Recent versions of Hugo fail on the options in these braces. Take them out.")
+        yield MarkupFinding(
+            offset, "Recent versions of Hugo fail on the options in these braces. Take them out."
+        )

@@ -26,11 +26,11 @@ def with_working_bold(text: str) -> str:
     is_table = "\n" in text and all("|" in line for line in prose.split("\n"))
     spans = [cell.span() for cell in _CELL.finditer(prose)] if is_table else [(0, len(text))]
     for start, end in reversed(spans):
-        text = text[:start] + _mended(text[start:end], prose[start:end]) + text[end:]
+        text = text[:start] + _fixed(text[start:end], prose[start:end]) + text[end:]
     return text
 
 
-def _mended(text: str, prose: str) -> str:
+def _fixed(text: str, prose: str) -> str:
     """The marks are paired in their order, so one that is left over leaves them all in doubt."""
     marks = list(_MARKS.finditer(prose))
     if len(marks) % 2 or any(mark[0] != "**" for mark in marks):

@@ -14,7 +14,7 @@ from editdesk.markup.lists import Lists
 from editdesk.markup.punctuation import in_punctuation
 from editdesk.markup.reading import Scan
 from editdesk.markup.search import Search
-from editdesk.markup.sightings import Edit, Flaw, PastLimit, edited
+from editdesk.markup.sightings import Edit, MarkupFinding, PastLimit, edited
 from editdesk.markup.templates.language import Expansion, Templates, Token, code_between, paired
 
 _PASSES = 3
@@ -55,13 +55,13 @@ def _in_markdown(source: bytes, dialect: Dialect, lists: Lists, is_literal: bool
     scan = Scan(document, dialect, Expansion(source))
     for sighting in scan:
         edit = sighting.escape
-        if isinstance(sighting, Flaw):
+        if isinstance(sighting, MarkupFinding):
             is_wanted = is_literal or sighting.message is not None
         else:
             is_wanted = not lists.allow(sighting)
         if edit and is_wanted and open_to_edits[edit.start]:
             # What stands after an irregular fence may be code, in which an escape would show.
-            yield from () if scan.doubts.over(edit.start, edit.end, "fences") else [edit]
+            yield from () if scan.ambiguities.over(edit.start, edit.end, "fences") else [edit]
 
 
 def _in_templates(

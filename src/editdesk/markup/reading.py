@@ -5,14 +5,21 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from editdesk.markup.ambiguities import LINE_PREFIX, Doubts, find_doubts, hidden, is_closed, without_code
+from editdesk.markup.ambiguities import (
+    LINE_PREFIX,
+    Ambiguities,
+    find_ambiguities,
+    hidden,
+    is_closed,
+    without_code,
+)
 from editdesk.markup.attribute_lists import in_attribute_lists, in_fence_line
 from editdesk.markup.dialect import Dialect
 from editdesk.markup.document import Block, Document, Link, parse
 from editdesk.markup.limits import check_size
 from editdesk.markup.mdx.javascript import in_braces, in_modules
 from editdesk.markup.search import BLANK_LINE, Search
-from editdesk.markup.sightings import Edit, Flaw, Sighting
+from editdesk.markup.sightings import Edit, MarkupFinding, Sighting
 from editdesk.markup.tags import Tags
 from editdesk.markup.templates.language import Expansion, expand
 from editdesk.markup.values import in_address, in_link_starts, in_value
@@ -76,18 +83,20 @@ class Scan:
     def __init__(self, document: Document, dialect: Dialect, expansion: Expansion) -> None:
         self._document, self._dialect = document, dialect
         trusts_all = dialect.html == "shown"
-        self.doubts = Doubts(())
+        self.ambiguities = Ambiguities(())
         if not trusts_all:
-            self.doubts = find_doubts(document, without_code(document), dialect, expansion.raw)
+            self.ambiguities = find_ambiguities(document, without_code(document), dialect, expansion.raw)
         # Only MDX is known to leave a formula alone, and only one that it is sure to see.
-        code = (c for c in document.code if c.kind != "math" or (dialect.jsx and not self.doubts.about(c)))
+        code = (
+            c for c in document.code if c.kind != "math" or (dialect.jsx and not self.ambiguities.about(c))
+        )
         self._prose = hidden(document.source, ((one.start, one.end) for one in code))
 
     def __iter__(self) -> Iterator[Sighting]:
         document, dialect, prose = self._document, self._dialect, self._prose
         yield from self._in_code()
         yield from self._in_links()
-        tags = Tags(document, prose, dialect, self.doubts)
+        tags = Tags(document, prose, dialect, self.ambiguities)
         yield from tags.sightings()
         yield from in_attribute_lists(prose, dialect)
         if dialect.runs_code:
@@ -96,13 +105,13 @@ class Scan:
             yield from in_braces(hidden(prose, [*statements, *(tags.stretches if dialect.jsx else ())]))
         for start, end in document.html_blocks if dialect.html == "dropped" else ():
             if re.sub(rb"<!--.*+|<(?!img)[^<>]*+>", b"", prose[start:end], flags=re.DOTALL).strip():
-                yield Flaw(start, f"{dialect.name} leaves out this HTML and its text. Use Markdown.")
+                yield MarkupFinding(start, f"{dialect.name} leaves out this HTML and its text. Use Markdown.")
         if dialect.jsx and dialect.math:
             yield from _in_dollars(prose, hidden(prose, tags.stretches, b"<"))
         if dialect.kramdown:
             yield from self._in_brackets()
 
-    def _in_code(self) -> Iterator[Flaw]:
+    def _in_code(self) -> Iterator[MarkupFinding]:
         source, dialect, reported = self._document.source, self._dialect, set()
         active, text_start = _active_in(dialect), len(source) - len(source.lstrip())
         cut = source.find(dialect.excerpt_end, text_start) if dialect.excerpt_end else -1
@@ -111,24 +120,26 @@ class Scan:
             if code.kind == "fence":
                 yield from in_fence_line(text.partition(b"\n")[0].decode(), code.start, dialect)
                 if not is_closed(text):
-                    yield Flaw(
+                    yield MarkupFinding(
                         code.start,
                         "This code fence is never closed. Close it, or remove it if no code follows.",
                     )
                     return
             is_active = (code.kind != "math" or b"`" in text) and active.search(text)
-            doubt = self.doubts.about(code) if is_active or code.kind == "fence" else None
+            ambiguity = self.ambiguities.about(code) if is_active or code.kind == "fence" else None
             if code.start < cut < code.end and active.search(source, code.start, cut):
                 message = "The excerpt ends inside this code, and would run it. Put a paragraph before it."
-                yield Flaw(code.start, message)
-            if doubt and (is_active or doubt.is_certain) and doubt not in reported:
-                reported.add(doubt)
-                yield Flaw(doubt.start, f"{dialect.name} may not keep code as text, because {doubt.cause}.")
-        if dialect.jsx and (doubt := self.doubts.first_of_fences) and doubt not in reported:
-            yield Flaw(doubt.start, f"MDX may read the rest as code, because {doubt.cause}.")
+                yield MarkupFinding(code.start, message)
+            if ambiguity and (is_active or ambiguity.is_certain) and ambiguity not in reported:
+                reported.add(ambiguity)
+                yield MarkupFinding(
+                    ambiguity.start, f"{dialect.name} may not keep code as text, because {ambiguity.cause}."
+                )
+        if dialect.jsx and (ambiguity := self.ambiguities.first_of_fences) and ambiguity not in reported:
+            yield MarkupFinding(ambiguity.start, f"MDX may read the rest as code, because {ambiguity.cause}.")
         for found in re.finditer(rb"\\\\|\\?(`++)", self._prose) if b"`" in self._prose else ():
-            if found[1] and len(found[1]) < 3 and self.doubts.over(*found.span(), "spans"):
-                yield Flaw(found.start(), None, Edit(*found.span(), b"&#96;" * len(found[1])))
+            if found[1] and len(found[1]) < 3 and self.ambiguities.over(*found.span(), "spans"):
+                yield MarkupFinding(found.start(), None, Edit(*found.span(), b"&#96;" * len(found[1])))
 
     def _in_links(self) -> Iterator[Sighting]:
         for link in [*self._document.links, *self._document.definitions]:
@@ -137,14 +148,14 @@ class Scan:
                 yield from in_value(text, link.start) if re.search("[<\"'\\]]", text) else ()
         yield from in_link_starts(self._prose)
 
-    def _in_brackets(self) -> Iterator[Flaw]:
+    def _in_brackets(self) -> Iterator[MarkupFinding]:
         depth = 0
         for found in re.finditer(rb"\\.|[\[\]]|%s" % BLANK_LINE.pattern, self._prose):
             step = {b"[": 1, b"]": -1}.get(found[0], 0)
             depth = 0 if found[0].startswith(b"\n") else max(0, depth + step)
             if step > 0 and depth > _MOST_OPEN_BRACKETS:
                 message = "So many open brackets stall Jekyll's build. Write them as code."
-                yield Flaw(found.start(), message, Edit(*found.span(), b"&#91;"))
+                yield MarkupFinding(found.start(), message, Edit(*found.span(), b"&#91;"))
 
 
 def _active_in(dialect: Dialect) -> re.Pattern[bytes]:
@@ -154,17 +165,17 @@ def _active_in(dialect: Dialect) -> re.Pattern[bytes]:
     return re.compile(pattern)
 
 
-def _in_dollars(prose: bytes, without_tags: bytes) -> Iterator[Flaw]:
+def _in_dollars(prose: bytes, without_tags: bytes) -> Iterator[MarkupFinding]:
     """remark-math pairs any two, so those that make no plain formula would swallow the text between them."""
     openers = {found.start(1) for found in _OPENS_FORMULA.finditer(prose)}
     search = Search(without_tags)
     for found in re.finditer(rb"\\[\\$]|\$", without_tags):
         if (start := found.start()) in openers:
-            yield Flaw(
+            yield MarkupFinding(
                 start, "This formula may swallow the text after it. Put each `$$` alone at the margin."
             )
         elif found[0] == b"$":
             next_one = search.start_of(_DOLLAR, found.end())
             swallows = search.start_of(_ANGLE, start) < next_one < search.start_of(BLANK_LINE, start)
             message = "MDX takes this `$` for the start of a formula. Write it as \\$."
-            yield from [Flaw(start, message)] * swallows
+            yield from [MarkupFinding(start, message)] * swallows

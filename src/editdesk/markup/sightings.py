@@ -1,4 +1,4 @@
-"""What a reading finds: names that must be on a list, and flaws that no list can allow."""
+"""What a reading finds: names that must be on a list, and findings that no list can allow."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,14 +27,14 @@ class Use:
 
 
 @dataclass(frozen=True, slots=True)
-class Flaw:
+class MarkupFinding:
     offset: int
     message: str | None
     """None for text that does no harm as it is, but is safer with its escape."""
     escape: Edit | None = None
 
 
-Sighting = Use | Flaw
+Sighting = Use | MarkupFinding
 
 
 class PastLimit(Exception):

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from editdesk.markup.ambiguities import TABLE_RULE, Doubts
+from editdesk.markup.ambiguities import TABLE_RULE, Ambiguities
 from editdesk.markup.dialect import Dialect
 from editdesk.markup.document import Block, Document
 from editdesk.markup.elements import HTML_TAG, JSX_TAG, KNOWN, OPTIONAL_END, VOID, attributes_in
 from editdesk.markup.mdx.javascript import in_expression
 from editdesk.markup.mdx.jsx import lines_of_tags
 from editdesk.markup.search import BLANK_LINE, Search
-from editdesk.markup.sightings import OMITTED, Edit, Flaw, PastLimit, Sighting, Use
+from editdesk.markup.sightings import OMITTED, Edit, MarkupFinding, PastLimit, Sighting, Use
 from editdesk.markup.values import in_address, in_attributes
 
 _MOST_OPEN = 30
@@ -44,8 +44,8 @@ class _Element:
 
 
 class Tags:
-    def __init__(self, document: Document, prose: bytes, dialect: Dialect, doubts: Doubts) -> None:
-        self._document, self._prose, self._dialect, self._doubts = document, prose, dialect, doubts
+    def __init__(self, document: Document, prose: bytes, dialect: Dialect, ambiguities: Ambiguities) -> None:
+        self._document, self._prose, self._dialect, self._ambiguities = document, prose, dialect, ambiguities
         self._search, self._open = Search(prose), list[_Element]()
         self._pattern = JSX_TAG if dialect.jsx else HTML_TAG
         self._raw = bytearray(len(prose))
@@ -65,11 +65,11 @@ class Tags:
             yield self._unclosed(element)
 
     def _may_lose_backslash(self, offset: int) -> bool:
-        return self._is_raw(offset) or bool(self._doubts.over(offset, offset + 1, "spans"))
+        return self._is_raw(offset) or bool(self._ambiguities.over(offset, offset + 1, "spans"))
 
     def _is_raw(self, offset: int) -> bool:
         """Whether a browser may get the text here as it is."""
-        is_raw = self._raw[offset] or self._doubts.over(offset, offset + 1, "html", "fences")
+        is_raw = self._raw[offset] or self._ambiguities.over(offset, offset + 1, "html", "fences")
         return bool(is_raw) and not self._dialect.jsx
 
     def _at(self, start: int, escape: Edit) -> Iterator[Sighting]:
@@ -80,7 +80,7 @@ class Tags:
         if (link := _AUTOLINK.match(prose, start)) and not self._is_raw(start):
             yield from in_address((link[1] or b"").decode(), start)
             if dialect.jsx:
-                yield Flaw(start, "MDX has no links in angle brackets. Write it as [text](address).")
+                yield MarkupFinding(start, "MDX has no links in angle brackets. Write it as [text](address).")
         elif prose.startswith(b"<!--", start) and (end := self._search.next(_COMMENT_END, start + 2)):
             yield from self._in_comment(start, end)
         elif (tag := self._pattern.match(prose, start)) and self._is_whole(tag):
@@ -88,12 +88,12 @@ class Tags:
         elif dialect.html != "shown" and not prose.startswith(_TEMPLATE_AS_LINK, start):
             yield from self._in_stray(start, escape)
 
-    def _in_comment(self, start: int, end: re.Match[bytes]) -> Iterator[Flaw]:
+    def _in_comment(self, start: int, end: re.Match[bytes]) -> Iterator[MarkupFinding]:
         """Its text is judged like any other, so it does not matter whether the generator sees a comment."""
         if self._dialect.jsx:
-            yield Flaw(start, "MDX has no HTML comments, and the build fails. Take it out.")
+            yield MarkupFinding(start, "MDX has no HTML comments, and the build fails. Take it out.")
         elif not self._is_whole_comment(start, end):
-            yield Flaw(start, "This comment may hide the text after it. Keep it to one paragraph.")
+            yield MarkupFinding(start, "This comment may hide the text after it. Keep it to one paragraph.")
 
     def _is_whole_comment(self, start: int, end: re.Match[bytes]) -> bool:
         if end[0] != b"-->" or not start + 4 <= end.start() < self._search.start_of(
@@ -126,7 +126,7 @@ class Tags:
         line_start = self._prose.rfind(b"\n", 0, offset) + 1
         return not self._raw[offset] or bool(re.match(rb"[^<]*>", self._prose[line_start:offset][:200]))
 
-    def _in_stray(self, start: int, escape: Edit) -> Iterator[Flaw]:
+    def _in_stray(self, start: int, escape: Edit) -> Iterator[MarkupFinding]:
         prose, dialect = self._document.source, self._dialect
         if dialect.jsx:
             is_live = not _LESS_THAN.match(prose, start)
@@ -140,15 +140,15 @@ class Tags:
             )
         is_meant = bool(_MEANT_AS_TAG.match(prose, start, start + 2000))
         if prose.startswith(b"<<", start) and not dialect.jsx:
-            yield from [Flaw(start, None, escape)] * is_live  # kramdown would print «.
+            yield from [MarkupFinding(start, None, escape)] * is_live  # kramdown would print «.
         elif is_live and is_meant:
-            yield Flaw(start, "This tag is not well formed. Write it as code, or take it out.")
+            yield MarkupFinding(start, "This tag is not well formed. Write it as code, or take it out.")
         elif is_live:
-            yield Flaw(
+            yield MarkupFinding(
                 start, f"{dialect.name} takes this `<` for the start of a tag. Write it as `&lt;`.", escape
             )
         elif dialect.kramdown and _BEGINS_MARKUP.match(prose, start):
-            yield Flaw(start, None, escape)
+            yield MarkupFinding(start, None, escape)
 
     def _in_tag(self, tag: re.Match[bytes], escape: Edit) -> Iterator[Sighting]:
         start, written, dialect = tag.start(), tag["name"].decode(), self._dialect
@@ -162,7 +162,7 @@ class Tags:
             message = f"`<{written}>` is taken for a tag, and does not show. Write it as code."
             if self._prose.startswith(b">", tag.end()):
                 escape = Edit(escape.start, tag.end(), b"&lt;%s&gt;" % tag[0][1:-1])  # Or `>>` becomes ».
-            yield from () if is_text else [Flaw(start, message, escape)]
+            yield from () if is_text else [MarkupFinding(start, message, escape)]
             return
         self.stretches.append(tag.span())
         if not tag["closer"]:
@@ -171,7 +171,9 @@ class Tags:
         if dialect.html != "shown":
             yield from self._nested(tag, name, is_known)
         elif name != "br" and not tag["closer"]:
-            yield Flaw(start, f"{dialect.name} shows this tag as text. Use Markdown, or write it as code.")
+            yield MarkupFinding(
+                start, f"{dialect.name} shows this tag as text. Use Markdown, or write it as code."
+            )
 
     def _is_lookalike(self, tag: re.Match[bytes], is_known: bool) -> bool:
         """Such as `List<String>` or `a<b and c>d`: nothing closes it, and it sets no value."""
@@ -193,7 +195,7 @@ class Tags:
         if text:
             yield from in_attributes(attributes_in(text.decode()), start, listed=listed)
 
-    def _nested(self, tag: re.Match[bytes], name: str, is_known: bool) -> Iterator[Flaw]:
+    def _nested(self, tag: re.Match[bytes], name: str, is_known: bool) -> Iterator[MarkupFinding]:
         start, dialect = tag.start(), self._dialect
         block = None if self._raw[start] else self._document.block_at(start)
         paragraph = -1 if block is None else block.end
@@ -204,7 +206,7 @@ class Tags:
         home = (self._document.parent_at(start), paragraph) if dialect.jsx else (0, 0)
         if name in VOID:
             if tag["closer"] or (dialect.jsx and not tag["alone"]):
-                yield Flaw(start, f"Write this as `<{name} />`, with no closing tag.")
+                yield MarkupFinding(start, f"Write this as `<{name} />`, with no closing tag.")
         elif name in OPTIONAL_END and not (dialect.jsx or dialect.kramdown):
             return
         elif not tag["closer"]:
@@ -213,19 +215,21 @@ class Tags:
             if not tag["alone"] or (is_known and not (dialect.jsx or dialect.kramdown)):
                 self._open.append(_Element(start, name, home))
         elif all(element.name != name for element in self._open):
-            yield Flaw(start, f"`</{name}>` closes nothing. Take it out.")
+            yield MarkupFinding(start, f"`</{name}>` closes nothing. Take it out.")
         else:
             while (element := self._open.pop()).name != name:
                 yield self._unclosed(element)
             if element.home != home:
-                yield Flaw(
+                yield MarkupFinding(
                     element.start,
                     f"MDX cannot pair this `<{name}>` with its closing tag. "
                     "Put both in one paragraph, or each on a line of its own, indented alike.",
                 )
 
-    def _unclosed(self, element: _Element) -> Flaw:
-        return Flaw(element.start, f"`<{element.name}>` is never closed. Close it, or write it as code.")
+    def _unclosed(self, element: _Element) -> MarkupFinding:
+        return MarkupFinding(
+            element.start, f"`<{element.name}>` is never closed. Close it, or write it as code."
+        )
 
 
 def _as_quoted(expression: bytes) -> bytes:

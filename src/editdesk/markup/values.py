@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from editdesk.markup.elements import HTML_TAG, KNOWN, OPTIONAL_END, VOID, attributes_in, names
-from editdesk.markup.sightings import OMITTED, Flaw, Sighting, Use
+from editdesk.markup.sightings import OMITTED, MarkupFinding, Sighting, Use
 
 _ADDRESSES = names("action background cite data formaction href longdesc ping poster src srcset xlink:href")
 _IGNORED_IN_SCHEME = re.compile(f"[\x00-\x20\x7f\\\\{OMITTED}]++")
@@ -57,19 +57,21 @@ def in_value(text: str, offset: int) -> Iterator[Sighting]:
     yield from (Use(offset, "schemes", use.name) for use in in_link_starts(source))
     outside = HTML_TAG.sub(b"", source).decode()
     if _BREAKS_OUT.search(outside):
-        yield Flaw(offset, "This text could end an attribute and begin another. Reword it.")
+        yield MarkupFinding(offset, "This text could end an attribute and begin another. Reword it.")
     if re.search(r"\{\{[<%]", text):
-        yield Flaw(offset, "A theme that renders this text would run the shortcode in it. Reword it.")
+        yield MarkupFinding(
+            offset, "A theme that renders this text would run the shortcode in it. Reword it."
+        )
     opened, closed = (set(re.findall(rf"{mark}([a-z]\w*+)", text.lower())) for mark in ("<", "</"))
     for start in _TAG_START.finditer(source):
         name, tag = (start[1] or b"").decode().lower(), HTML_TAG.match(source, start.start())
         if tag and (name in KNOWN or b"=" in tag[0]):
             yield Use(offset, "elements", name)
             if name not in VOID | OPTIONAL_END and (name in closed) != (name in opened):
-                yield Flaw(offset, f"This text leaves `<{name}>` unpaired. Write `&lt;` for `<`.")
+                yield MarkupFinding(offset, f"This text leaves `<{name}>` unpaired. Write `&lt;` for `<`.")
             yield from in_attributes(attributes_in((tag["attributes"] or b"").decode()), offset, listed=True)
         elif not tag and (not name or name in KNOWN or b"=" in start[0]):
-            yield Flaw(offset, "This text holds the beginning of a tag. Write `&lt;` for `<`.")
+            yield MarkupFinding(offset, "This text holds the beginning of a tag. Write `&lt;` for `<`.")
 
 
 def in_setting(text: str, offset: int) -> Iterator[Sighting]:

@@ -21,7 +21,7 @@ class Entry(BaseModel):
     version: str | None = None
 
 
-class Lock(BaseModel):
+class Lockfile(BaseModel):
     format: Literal[1] = 1
     agent: Entry | None = None
     environment: Entry | None = None
@@ -32,16 +32,16 @@ def content_hash(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def lock_path(config: Config) -> Path:
+def lockfile_path(config: Config) -> Path:
     return config.path.with_suffix(".lock")
 
 
-def read_lock(config: Config) -> Lock:
-    path = lock_path(config)
+def read_lockfile(config: Config) -> Lockfile:
+    path = lockfile_path(config)
     if not path.exists():
-        return Lock()
+        return Lockfile()
     try:
-        return Lock.model_validate(tomllib.loads(read_text(path)))
+        return Lockfile.model_validate(tomllib.loads(read_text(path)))
     except (tomllib.TOMLDecodeError, ValidationError) as error:
         raise UsageError(
             f"{path} is damaged, or was written by a newer editdesk. Upgrade, or delete it and run "
@@ -49,17 +49,17 @@ def read_lock(config: Config) -> Lock:
         ) from error
 
 
-def write_lock(config: Config, lock: Lock) -> None:
+def write_lockfile(config: Config, lock: Lockfile) -> None:
     document = tomlkit.document()
     document.add(tomlkit.comment("Written by `editdesk setup`. Commit it; do not edit it."))
     document.update({name: value for name, value in lock.model_dump(exclude_none=True).items() if value})
-    write_atomically(lock_path(config), document.as_string())
+    write_atomically(lockfile_path(config), document.as_string())
 
 
 class Project:
     """A config together with the ids that `setup` found for it."""
 
-    def __init__(self, config: Config, lock: Lock) -> None:
+    def __init__(self, config: Config, lock: Lockfile) -> None:
         self.config = config
         self.lock = lock
         self.skills: dict[str, Skill] = {}
@@ -73,7 +73,7 @@ class Project:
 
     @classmethod
     def of(cls, config: Config) -> "Project":
-        return cls(config, read_lock(config))
+        return cls(config, read_lockfile(config))
 
     @property
     def has_agent(self) -> bool:

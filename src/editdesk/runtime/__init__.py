@@ -1,1 +1,1 @@
-"""What editdesk needs of Prefect: claims, liveness, the record store, and steps as tasks."""
+"""What editdesk needs of Prefect: locks, liveness, the record store, and steps as tasks."""

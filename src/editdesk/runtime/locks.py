@@ -1,6 +1,6 @@
 """Locks that hold across processes and machines, and that a dead holder loses at once.
 
-A claim is a Prefect variable, because of several racing writes of one name only one succeeds. Prefect's
+A lock is a Prefect variable, because of several racing writes of one name only one succeeds. Prefect's
 concurrency limits would keep a dead holder's slot for five minutes, and end a healthy run when the
 server restarts.
 """
@@ -20,16 +20,16 @@ from prefect.exceptions import ObjectAlreadyExists
 from prefect.states import Crashed
 from pydantic import BaseModel
 
-from editdesk.engine.ports import Claim
+from editdesk.engine.ports import Lock
 from editdesk.history.record import now
 from editdesk.runtime.flow_run import OwnFlowRun, read_flow_run
 from editdesk.runtime.liveness import BEAT, GRACE_SECONDS, TAG, life_of
-from editdesk.runtime.names import CLAIM_PREFIX
+from editdesk.runtime.names import LOCK_PREFIX
 from editdesk.runtime.undocumented.api import delete_variable, query_variables
 from editdesk.waiting import SharedAnswer
 
 _LEASE = timedelta(seconds=150)
-"""How long a claim lasts if its holder is no flow run. That is time enough to stop a session."""
+"""How long a lock lasts if its holder is no flow run. That is time enough to stop a session."""
 
 
 class Holder(BaseModel):
@@ -41,30 +41,30 @@ class Holder(BaseModel):
     until: datetime | None = None
 
 
-class VariableClaims:
+class VariableLocks:
     def __init__(self, client: PrefectClient, own: OwnFlowRun | None = None, sites: int = 1) -> None:
-        """The more `sites` work at once, the longer a check of their claims waits to serve many of them."""
+        """The more `sites` work at once, the longer a check of their locks waits to serve many of them."""
         self._client, self._own, self._calls = client, own, own.calls if own else asyncio.Lock()
         self._process = uuid4()
         self._silent_since: dict[object, float] = {}
         self._asked_about: set[UUID] = set()
         self._standing = SharedAnswer(self._read_standing, spacing=min(0.3, 0.002 * (sites - 1)))
 
-    async def take(self, name: str, key: str | None = None) -> Claim | None:
+    async def take(self, name: str, key: str | None = None) -> Lock | None:
         me = Holder(key=key, process=self._process, until=now() + _LEASE)
         if own := self._own and self._own.flow_run:
             me = Holder(flow_run_id=own.id, run_count=own.run_count, key=key, process=self._process)
-        wanted = VariableCreate(name=CLAIM_PREFIX + name, value=me.model_dump(mode="json"), tags=[TAG])
+        wanted = VariableCreate(name=LOCK_PREFIX + name, value=me.model_dump(mode="json"), tags=[TAG])
         contested, displaced_key = False, None
         async with self._calls:
             while True:
                 with contextlib.suppress(ObjectAlreadyExists):
-                    return Claim((await self._client.create_variable(wanted)).id, contested, displaced_key)
+                    return Lock((await self._client.create_variable(wanted)).id, contested, displaced_key)
                 if variable := await self._client.read_variable_by_name(wanted.name):
                     holder = Holder.model_validate(variable.value)
                     # It is our own if the client repeated a write whose reply was lost.
                     if holder == me:
-                        return Claim(variable.id, contested, displaced_key)
+                        return Lock(variable.id, contested, displaced_key)
                     if not await self._has_lapsed(holder, key):
                         return None
                     await delete_variable(self._client, variable.id)
@@ -73,26 +73,26 @@ class VariableClaims:
 
     async def holder(self, name: str) -> str | None:
         async with self._calls:
-            variable = await self._client.read_variable_by_name(CLAIM_PREFIX + name)
+            variable = await self._client.read_variable_by_name(LOCK_PREFIX + name)
             holder = Holder.model_validate(variable.value) if variable else None
             return None if holder is None or await self._has_lapsed(holder, None) else holder.key or ""
 
-    async def is_held(self, claim: Claim) -> bool:
+    async def is_held(self, lock: Lock) -> bool:
         """The answer is newer than the question, and so is what the launch knows of its flow run."""
-        self._asked_about.add(claim.id)
-        return claim.id in await self._standing.get(time.monotonic())
+        self._asked_about.add(lock.id)
+        return lock.id in await self._standing.get(time.monotonic())
 
-    async def release(self, claim: Claim) -> None:
-        self._asked_about.discard(claim.id)
-        # A claim that cannot be released lapses with its flow run.
+    async def release(self, lock: Lock) -> None:
+        self._asked_about.discard(lock.id)
+        # A lock that cannot be released lapses with its flow run.
         with contextlib.suppress(httpx.HTTPError, TimeoutError):
             async with self._calls, asyncio.timeout(10):
-                await delete_variable(self._client, claim.id)
+                await delete_variable(self._client, lock.id)
 
     async def holders(self, names: Sequence[str]) -> dict[str, Holder]:
         """Dead holders too."""
-        found = await query_variables(self._client, "name", [CLAIM_PREFIX + name for name in names])
-        return {v["name"].removeprefix(CLAIM_PREFIX): Holder.model_validate(v["value"]) for v in found}
+        found = await query_variables(self._client, "name", [LOCK_PREFIX + name for name in names])
+        return {v["name"].removeprefix(LOCK_PREFIX): Holder.model_validate(v["value"]) for v in found}
 
     async def _read_standing(self) -> set[UUID]:
         looking = self._own.look() if self._own else asyncio.sleep(0)

@@ -13,7 +13,7 @@ from editdesk.history.record import RunRecord
 
 RECORD_TYPE = "run-record"
 COPY_TYPE = "draft-copy"
-CLAIM_PREFIX = "editdesk-"
+LOCK_PREFIX = "editdesk-"
 SITE_FLOW, ALL_SITES_FLOW = "editdesk-site", "editdesk-all"
 REVISE_FLOW, FIX_FLOW = "editdesk-revise", "editdesk-fix"
 NOT_STARTED = "failed: "

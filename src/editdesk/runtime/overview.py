@@ -9,7 +9,7 @@ from typing import Any
 from editdesk.drafts.copies import Copy
 from editdesk.drafts.decided import closed_by
 from editdesk.drafts.folder import Draft, Drafts
-from editdesk.engine.lock_names import site_claim
+from editdesk.engine.lock_names import site_lock
 from editdesk.errors import UsageError
 from editdesk.history import failures
 from editdesk.history.outline import Outline
@@ -95,8 +95,8 @@ def _is_outdated(copy: Copy, config: Config) -> bool:
 
 
 async def _under_way(reader: Reader, config: Config) -> _ByRun:
-    """The claims also show a run that has no record yet, and an old one that has been resumed."""
-    sites, begun = {names.CLAIM_PREFIX + site_claim(site): site for site in config.sites}, {}
+    """The locks also show a run that has no record yet, and an old one that has been resumed."""
+    sites, begun = {names.LOCK_PREFIX + site_lock(site): site for site in config.sites}, {}
     for name, holder in (await reader.variables(list(sites))).items():
         if key := holder.get("key"):
             begun[sites[name], key] = Outline(site=sites[name], key=key, flow_run_id=holder["flow_run_id"])

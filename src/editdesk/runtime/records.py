@@ -84,7 +84,7 @@ class RecordStore:
     async def latest_of_many(self, sites: Sequence[str]) -> dict[str, list[RunRecord]]:
         """Reads back a few runs for each site. One whose last session lies further back is left out.
 
-        It does not queue behind the sites' claims, since every site waits for its answer.
+        It does not queue behind the sites' locks, since every site waits for its answer.
         """
         found: dict[str, list[RunRecord]] = {site: [] for site in sites}
         for offset in range(0, 3 * len(sites), PAGE):

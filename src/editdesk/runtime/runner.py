@@ -33,7 +33,7 @@ from editdesk.redaction import one_line
 from editdesk.runtime.drafts.store import ServerBoard
 from editdesk.runtime.flow_run import OwnFlowRun
 from editdesk.runtime.liveness import TAG
-from editdesk.runtime.locks import VariableClaims
+from editdesk.runtime.locks import VariableLocks
 from editdesk.runtime.names import NOT_STARTED
 from editdesk.runtime.records import RecordStore
 from editdesk.runtime.states import state_of
@@ -114,8 +114,8 @@ async def _run_sites(
 
     async with connect(config, needs_key=False) as service, OwnFlowRun.living() as own:
         client, launch = own.client, own.launch
-        store, claims = RecordStore(client, own.calls), VariableClaims(client, own, at_once)
-        ports = Ports(store, claims, ServerBoard(client, own.calls), own, launch)
+        store, locks = RecordStore(client, own.calls), VariableLocks(client, own, at_once)
+        ports = Ports(store, locks, ServerBoard(client, own.calls), own, launch)
         await notice_earlier_life(service, config, request, launch)
         batch = Batch(config, sites, request, ports, service)
         subject = sites[0] if len(sites) == 1 else f"{len(sites)} sites"

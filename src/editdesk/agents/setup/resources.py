@@ -21,7 +21,7 @@ from editdesk.agents.setup.skill_files import read_skill
 from editdesk.errors import ServiceError, UsageError
 from editdesk.policy.config import Config
 from editdesk.policy.deltas import diff
-from editdesk.policy.lockfile import Entry, Lock, content_hash, write_lock
+from editdesk.policy.lockfile import Entry, Lockfile, content_hash, write_lockfile
 from editdesk.policy.tools import BUILT_IN, collapse
 from editdesk.waiting import poll
 
@@ -40,7 +40,7 @@ class Step:
 
 class Setup:
     def __init__(
-        self, service: Service, config: Config, lock: Lock, *, overwrite: bool, interrupted: bool
+        self, service: Service, config: Config, lock: Lockfile, *, overwrite: bool, interrupted: bool
     ) -> None:
         """`interrupted`: an earlier call may have created things that listings do not show yet."""
         self._service, self._config, self._lock = service, config, lock
@@ -60,7 +60,7 @@ class Setup:
         before = self._lock.model_copy(deep=True)
         await step.apply()
         if self._lock != before:
-            write_lock(self._config, self._lock)
+            write_lockfile(self._config, self._lock)
 
     async def _agent(self) -> Step:
         service, base = self._service, self._config.base

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from editdesk.blog.conventions import USUAL, Habit, Habits
+from editdesk.blog.conventions import USUAL, Convention, Conventions
 from editdesk.blog.generators import Generator
 from editdesk.blog.layout import Layout
 from editdesk.front_matter import Kind
@@ -28,27 +28,27 @@ class Key:
     name: str
     kind: Kind | None
     """None keeps the type that the agent gave."""
-    habit: Habit | None
+    convention: Convention | None
     is_asked: bool
 
 
 class Keys:
     """Every dictionary here goes by the key in lower case."""
 
-    def __init__(self, site: Site, generator: Generator, habits: Habits) -> None:
-        self._site, self._generator, self._habits = site, generator, habits
+    def __init__(self, site: Site, generator: Generator, conventions: Conventions) -> None:
+        self._site, self._generator, self._conventions = site, generator, conventions
         self._types = {key.lower(): kind for key, kind in site.front_matter_types.items()}
         self._has_category_folders = Layout(site.path, site.languages).has("category")
 
     def spelled(self, key: str) -> str:
-        site, habit = self._site, self._habits.keys.get(key)
-        named = [self._habits.date_key, *site.front_matter, *site.front_matter_types]
-        named += [habit.key] if habit else []
+        site, convention = self._site, self._conventions.keys.get(key)
+        named = [self._conventions.date_key, *site.front_matter, *site.front_matter_types]
+        named += [convention.key] if convention else []
         named += [*site.gate.required, *site.gate.values, *site.gate.shared]
         return next((name for name in named if name.lower() == key), key)
 
     def steers(self, key: str) -> bool:
-        return key in self._generator.steering_keys and key != self._habits.date_key.lower()
+        return key in self._generator.steering_keys and key != self._conventions.date_key.lower()
 
     @cached_property
     def fixed(self) -> dict[str, Any]:
@@ -65,7 +65,7 @@ class Keys:
     @cached_property
     def placed(self) -> dict[str, Any]:
         """The keys that repeat the proposal's slug or category."""
-        used = [key for key in ("slug", "category") if key in self._habits.keys or self._is_named(key)]
+        used = [key for key in ("slug", "category") if key in self._conventions.keys or self._is_named(key)]
         placed: dict[str, Any] = {k: f"{{{k}}}" for k in used if k == "slug" or not self._is_label(k)}
         return {key: [value] if self._kind(key) == "list" else value for key, value in placed.items()}
 
@@ -73,51 +73,57 @@ class Keys:
     def constants(self) -> dict[str, tuple[Any, int]]:
         """The values that the recent files agree on, each with how many have it."""
         constants = {}
-        for key, habit in self._habits.keys.items():
-            value, count = self._habits.commonest_value(key)
-            if value is not None and habit.kind != "date" and self._is_constant(key, habit, value, count):
+        for key, convention in self._conventions.keys.items():
+            value, count = self._conventions.commonest_value(key)
+            if (
+                value is not None
+                and convention.kind != "date"
+                and self._is_constant(key, convention, value, count)
+            ):
                 constants[key] = (self._generator.visible.get(key, value), count)
         return constants
 
     @cached_property
-    def by_language(self) -> dict[str, Habit]:
+    def by_language(self) -> dict[str, Convention]:
         """Keys with one value for each language, such as an author's name. editdesk sets them too."""
         return {
-            key: habit
-            for key, habit in self._habits.keys.items()
-            if habit.share >= USUAL and habit.kind == "string" and habit.follows_language
+            key: convention
+            for key, convention in self._conventions.keys.items()
+            if convention.share >= USUAL and convention.kind == "string" and convention.follows_language
             if not (key in self.constants or self._is_content(key) or key in self._generator.address_keys)
         }
 
     @cached_property
-    def dates(self) -> dict[str, Habit | None]:
+    def dates(self) -> dict[str, Convention | None]:
         """Further dates that every article has, such as that of the last change. They are stamped too."""
-        keys, required = self._habits.keys, [key.lower() for key in self._site.gate.required]
+        keys, required = self._conventions.keys, [key.lower() for key in self._site.gate.required]
         return {
             key: keys.get(key)
             for key in dict.fromkeys([*keys, *required])
             if self._kind(key) == "date"
             and (key in required or keys[key].share >= USUAL)
-            and key not in (self._habits.date_key.lower(), *self.fixed)
+            and key not in (self._conventions.date_key.lower(), *self.fixed)
             and not re.search("expir|unpublish", key)
         }
 
     @cached_property
     def open(self) -> dict[str, Key]:
         """What the agent may write."""
-        gate, habits, generator = self._site.gate, self._habits, self._generator
-        on_a_new_blog = {} if habits.articles or generator.closed_keys else _ON_A_NEW_BLOG
+        gate, conventions, generator = self._site.gate, self._conventions, self._generator
+        on_a_new_blog = {} if conventions.articles or generator.closed_keys else _ON_A_NEW_BLOG
         named = [*self._configured("required"), *map(str.lower, gate.values), *self._configured("shared")]
-        candidates = ["title", *habits.keys, *self._types, *generator.kinds, *on_a_new_blog, *named]
+        candidates = ["title", *conventions.keys, *self._types, *generator.kinds, *on_a_new_blog, *named]
         found = {}
         for key in candidates:
-            kind, habit = self._kind(key) or on_a_new_blog.get(key), habits.keys.get(key)
-            is_ours = key in (*self.fixed, *self.placed, *self.by_language, habits.date_key.lower())
-            if is_ours or self.steers(key) or kind == "date" or (key == "category" and not habit):
+            kind, convention = self._kind(key) or on_a_new_blog.get(key), conventions.keys.get(key)
+            is_ours = key in (*self.fixed, *self.placed, *self.by_language, conventions.date_key.lower())
+            if is_ours or self.steers(key) or kind == "date" or (key == "category" and not convention):
                 continue
-            is_wanted = not habit or (habit.share >= _COMMON and not habit.names_files and kind != "table")
+            is_wanted = not convention or (
+                convention.share >= _COMMON and not convention.names_files and kind != "table"
+            )
             is_asked = is_wanted or key in ("title", *generator.kinds, *map(str.lower, gate.required))
-            found[key] = Key(self.spelled(key), "string" if key == "title" else kind, habit, is_asked)
+            found[key] = Key(self.spelled(key), "string" if key == "title" else kind, convention, is_asked)
         return found
 
     @cached_property
@@ -128,7 +134,13 @@ class Keys:
     @cached_property
     def required(self) -> list[str]:
         """For a new article. A key that nobody writes is left out, since no revision could supply it."""
-        settled = {*self.open, *self.fixed, *self.by_language, *self.dates, self._habits.date_key.lower()}
+        settled = {
+            *self.open,
+            *self.fixed,
+            *self.by_language,
+            *self.dates,
+            self._conventions.date_key.lower(),
+        }
         return [key for key in self._site.gate.required if key.lower() in settled]
 
     @property
@@ -141,19 +153,23 @@ class Keys:
         """Whether `slug` or `category` in the front matter is the one in the path."""
         return key not in self.open and self.fixed.get(key) in (None, self.placed.get(key))
 
-    def _is_constant(self, key: str, habit: Habit, value: Any, count: int) -> bool:
-        share = count / len(self._habits.recent)
+    def _is_constant(self, key: str, convention: Convention, value: Any, count: int) -> bool:
+        share = count / len(self._conventions.recent)
         if key in self._generator.visible:
-            return habit.share >= _COMMON and habit.kind == "boolean"
+            return convention.share >= _COMMON and convention.kind == "boolean"
         if key in self._generator.address_keys:
             return share > _COMMON and "{slug}" in str(value)
         if self.steers(key):
             # One article alone shows which template a post has, but not that its weight is the rule.
-            is_shown = len({a.slug for a in self._habits.recent}) > 1 or key in ("layout", "template", "type")
-            is_personal = habit.kind == "list" or re.search("alias|redirect|canonical|menu", key)
+            is_shown = len({a.slug for a in self._conventions.recent}) > 1 or key in (
+                "layout",
+                "template",
+                "type",
+            )
+            is_personal = convention.kind == "list" or re.search("alias|redirect|canonical|menu", key)
             return share > _COMMON and is_shown and not is_personal
         # A picture that lies beside an article, or is named after it, will not be there for a new one.
-        if habit.names_files and (_varies(value) or not all(map(is_shared_file, habit.values))):
+        if convention.names_files and (_varies(value) or not all(map(is_shared_file, convention.values))):
             return False
         return count >= _LEAST_FOR_A_CONSTANT and share >= USUAL and not self._is_content(key)
 
@@ -161,32 +177,36 @@ class Keys:
         return key in (*TEXTS, "series", *self._generator.kinds)
 
     def _kind(self, key: str) -> Kind | None:
-        habit = self._habits.keys.get(key)
+        convention = self._conventions.keys.get(key)
         if key == (self._site.updated_key or "").lower():
             return "date"
-        return self._types.get(key) or self._generator.kinds.get(key) or (habit.kind if habit else None)
+        return (
+            self._types.get(key)
+            or self._generator.kinds.get(key)
+            or (convention.kind if convention else None)
+        )
 
     def _configured(self, setting: str) -> list[str]:
         gate = self._site.gate
         return [key.lower() for key in getattr(gate, setting)] if setting in gate.model_fields_set else []
 
     def _is_named(self, key: str) -> bool:
-        is_new = not (self._habits.articles or self._generator.closed_keys)
+        is_new = not (self._conventions.articles or self._generator.closed_keys)
         return is_new or key in self._types or key in self._configured("required")
 
     def _is_common(self, key: str) -> bool:
-        habit = self._habits.keys.get(key)
-        return habit is None or habit.share >= _COMMON or key in self._configured("required")
+        convention = self._conventions.keys.get(key)
+        return convention is None or convention.share >= _COMMON or key in self._configured("required")
 
     def _is_label(self, key: str) -> bool:
         """Whether the key is a label for readers, which differs by language or from the folder's name."""
-        habit = self._habits.keys.get(key)
-        if habit is None or len(habit.uses) < _LEAST_FOR_A_CONSTANT:
+        convention = self._conventions.keys.get(key)
+        if convention is None or len(convention.uses) < _LEAST_FOR_A_CONSTANT:
             return False
         if not self._has_category_folders:
-            return habit.is_translated
-        same = sum(bool(a.place and a.place.category in entry.items) for a, _, entry in habit.uses)
-        return same * 2 <= len(habit.uses)
+            return convention.is_translated
+        same = sum(bool(a.place and a.place.category in entry.items) for a, _, entry in convention.uses)
+        return same * 2 <= len(convention.uses)
 
 
 def is_shared_file(name: str) -> bool:

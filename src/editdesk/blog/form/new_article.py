@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from editdesk.blog.conventions import USUAL, Habits
+from editdesk.blog.conventions import USUAL, Conventions
 from editdesk.blog.form.keys import CATEGORIES, DESCRIPTIONS, LABELS, Key, Keys, is_shared_file
 from editdesk.blog.form.stamps import Stamp, Stamper
 from editdesk.blog.form.writer import DateText, front_matter_text, with_entry
@@ -36,11 +36,11 @@ class Formed:
 
 
 class Form:
-    def __init__(self, site: Site, generator: Generator, habits: Habits, escape: Escape) -> None:
-        self._site, self._generator, self._habits, self._escape = site, generator, habits, escape
-        self.keys = Keys(site, generator, habits)
-        self.stamper = Stamper(site, generator, habits)
-        self.format = site.front_matter_format or habits.format
+    def __init__(self, site: Site, generator: Generator, conventions: Conventions, escape: Escape) -> None:
+        self._site, self._generator, self._conventions, self._escape = site, generator, conventions, escape
+        self.keys = Keys(site, generator, conventions)
+        self.stamper = Stamper(site, generator, conventions)
+        self.format = site.front_matter_format or conventions.format
 
     def write(
         self, texts: Mapping[str, str], place: Place, now: datetime, *, reviewed: bool = False
@@ -60,7 +60,7 @@ class Form:
             dated = self._stamped(here, stamp, now)
             persons = self._maybe_a_persons(front) if reviewed else {}
             entries = self._entries(front, here, notes, persons) | dated
-            order = {key: position for position, key in enumerate(self._habits.keys or ["title"])}
+            order = {key: position for position, key in enumerate(self._conventions.keys or ["title"])}
             ordered = sorted(entries, key=lambda key: order.get(key, len(order)))
             spelled = {self.keys.spelled(key): entries[key] for key in ordered}
             body = self._escape(text[front.length :], not reviewed)
@@ -121,10 +121,14 @@ class Form:
         for key, value in self.keys.fixed.items():
             if isinstance(value, str) and has_placeholder(value):
                 entries[key] = self._entry(key, filled(value, place))
-        for key, habit in self.keys.dates.items():
-            format = self._generator.usable_date_format((habit and habit.date_format) or stamper.format)
+        for key, convention in self.keys.dates.items():
+            format = self._generator.usable_date_format(
+                (convention and convention.date_format) or stamper.format
+            )
             text = stamp.text if format == stamper.format else stamper.in_format(now, format).text
-            entries[key] = Entry(DateText(text), quote=habit.manner.quote if habit else stamper.quote)
+            entries[key] = Entry(
+                DateText(text), quote=convention.manner.quote if convention else stamper.quote
+            )
         if stamper.is_stamped:
             entries[stamper.key.lower()] = Entry(DateText(stamp.text), quote=stamper.quote)
         return entries
@@ -147,7 +151,9 @@ class Form:
                     written = one_line(json.dumps(value, ensure_ascii=False), 80)
                     notes.append(f"The agent gave no usable `{key.name}`, so it is {written}.")
         fixed = {name: value for name, value in keys.placed.items() if front.get(name)} | keys.fixed
-        values |= {name: habit.usual(place.language or "") for name, habit in keys.by_language.items()}
+        values |= {
+            name: convention.usual(place.language or "") for name, convention in keys.by_language.items()
+        }
         values |= {name: _filled(value, place) for name, value in fixed.items()}
         hiding = self._generator.hiding_key(front)
         values |= {name: value for name, value in kept.items() if name not in values or name == hiding}
@@ -170,7 +176,7 @@ class Form:
                 continue
             if self.keys.steers(name) or name in (*self.keys.fixed, *self.keys.by_language):
                 cause = "such a key never comes from the agent"
-            elif name in self.keys.open or name in self._habits.keys:
+            elif name in self.keys.open or name in self._conventions.keys:
                 cause = "the value does not fit the site's other articles"
             else:
                 cause = "the site's articles have no such key"
@@ -180,21 +186,23 @@ class Form:
 
     def _fallback(self, name: str, key: Key, place: Place) -> Any:
         """For a key that the blog's templates may count on. It saves a paid revision."""
-        habit = key.habit
-        if habit is None or habit.share < USUAL or name in ("title", *DESCRIPTIONS):
+        convention = key.convention
+        if convention is None or convention.share < USUAL or name in ("title", *DESCRIPTIONS):
             return None
         if name in LABELS and key.kind == "list":
             return [place.category] if place.category else None
-        if name in CATEGORIES and habit.values:
-            same = [value for value in habit.values if value.lower() == (place.category or "").lower()]
-            category = same[0] if same else habit.commonest_item(place.language or "")
+        if name in CATEGORIES and convention.values:
+            same = [value for value in convention.values if value.lower() == (place.category or "").lower()]
+            category = same[0] if same else convention.commonest_item(place.language or "")
             return [category] if key.kind == "list" else category
-        is_one_of_few = habit.choices or key.kind == "boolean" or name in self.keys.constants
-        return habit.usual(place.language or "") if is_one_of_few and not habit.names_files else None
+        is_one_of_few = convention.choices or key.kind == "boolean" or name in self.keys.constants
+        return (
+            convention.usual(place.language or "") if is_one_of_few and not convention.names_files else None
+        )
 
     def _entry(self, name: str, value: Any) -> Entry:
-        habit = self._habits.keys.get(name) or self._habits.keys.get("title")
-        return replace(habit.manner, value=value) if habit else Entry(value)
+        convention = self._conventions.keys.get(name) or self._conventions.keys.get("title")
+        return replace(convention.manner, value=value) if convention else Entry(value)
 
 
 def _sources(name: str, key: Key) -> list[str]:
@@ -206,7 +214,7 @@ def _sources(name: str, key: Key) -> list[str]:
 def accepted(entry: Entry, key: Key) -> Any:
     """The agent's value in the type of the blog's key, or None if it cannot be used."""
     # The agent cannot add a picture, so it may only name one that the blog has.
-    pictures = key.habit.values if key.habit and key.habit.names_files else None
+    pictures = key.convention.values if key.convention and key.convention.names_files else None
     if pictures is not None and not all(name in pictures and is_shared_file(name) for name in entry.items):
         return None
     return _as_kind(entry, key.kind or entry.kind) if entry.items and entry.value is not None else None

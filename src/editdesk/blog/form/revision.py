@@ -57,10 +57,10 @@ def revised(blog: Blog, article: Article, text: str, keys: dict[str, Key]) -> tu
 def stamped(blog: Blog, article: Article, now: datetime) -> Article | None:
     """With the time under the site's `updated_key`, in the manner in which the article or the blog has it."""
     key, stamper = blog.site.updated_key or "", blog.form.stamper
-    old, habit = article.front.get(key), blog.habits.keys.get(key.lower())
-    wanted = format_of(article.front.text(key)) or (habit and habit.date_format) or stamper.format
+    old, convention = article.front.get(key), blog.conventions.keys.get(key.lower())
+    wanted = format_of(article.front.text(key)) or (convention and convention.date_format) or stamper.format
     text = stamper.in_format(now, blog.generator.usable_date_format(wanted)).text
-    quote = old.quote if old and old.items else habit.manner.quote if habit else stamper.quote
+    quote = old.quote if old and old.items else convention.manner.quote if convention else stamper.quote
     return _with_value(article, key, Entry(DateText(text), quote=quote), blog.form.keys.spelled(key.lower()))
 
 

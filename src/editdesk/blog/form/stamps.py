@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
-from editdesk.blog.conventions import USUAL, Habits
+from editdesk.blog.conventions import USUAL, Conventions
 from editdesk.blog.form.dates import RFC_3339, format_of, has_offset, read_date, write_date
 from editdesk.blog.generators import Generator
 from editdesk.policy.config import Site
@@ -18,14 +18,16 @@ class Stamp:
 
 
 class Stamper:
-    def __init__(self, site: Site, generator: Generator, habits: Habits) -> None:
-        self._generator, self._habits, self._zone = generator, habits, ZoneInfo(site.timezone)
-        self.key = habits.date_key
-        habit = habits.keys.get(self.key.lower())
-        self.wanted_format = site.date_format or (habit and habit.date_format) or RFC_3339
+    def __init__(self, site: Site, generator: Generator, conventions: Conventions) -> None:
+        self._generator, self._conventions, self._zone = generator, conventions, ZoneInfo(site.timezone)
+        self.key = conventions.date_key
+        convention = conventions.keys.get(self.key.lower())
+        self.wanted_format = site.date_format or (convention and convention.date_format) or RFC_3339
         self.format = generator.usable_date_format(self.wanted_format)
-        self.is_stamped = generator.needs_date or bool(site.date_format or (habit and habit.share >= USUAL))
-        learned = habit.manner.quote if habit else ""
+        self.is_stamped = generator.needs_date or bool(
+            site.date_format or (convention and convention.share >= USUAL)
+        )
+        learned = convention.manner.quote if convention else ""
         self.quote = learned if site.quote_date is None else (learned or '"') * site.quote_date
 
     def stamp(self, now: datetime) -> Stamp:
@@ -64,8 +66,8 @@ class Stamper:
 
     def _newest(self, now: datetime) -> tuple[datetime, str] | None:
         dated = []
-        for article in self._habits.recent if self.is_stamped else ():
-            if moment := self._habits.moment(article):
+        for article in self._conventions.recent if self.is_stamped else ():
+            if moment := self._conventions.moment(article):
                 instant = self._in_zone(moment, format_of(article.front.text(self.key)) or "")
                 if instant <= now or not self._generator.hides_future:
                     dated.append((instant, article.file))
@@ -74,7 +76,7 @@ class Stamper:
     def _finer_formats(self) -> list[str]:
         if self._generator.hides_future:
             return [RFC_3339]
-        used = (format_of(article.front.text(self.key)) for article in self._habits.articles)
+        used = (format_of(article.front.text(self.key)) for article in self._conventions.articles)
         return [self._generator.usable_date_format(f) for f in dict.fromkeys(used) if f and "%H" in f]
 
     def _instant(self, text: str) -> datetime:

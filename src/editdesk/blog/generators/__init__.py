@@ -154,10 +154,10 @@ class Generator:
         return {}
 
     def completed(self, values: dict[str, Any], category: str) -> dict[str, Any]:
-        """The agent's values, mended where the generator would refuse them."""
+        """The agent's values, fixed where the generator would refuse them."""
         return values
 
-    def faults(self, front: FrontMatter) -> Iterator[tuple[str, str]]:
+    def findings(self, front: FrontMatter) -> Iterator[tuple[str, str]]:
         """The key and a message for each value that the generator would refuse."""
         return iter(())
 

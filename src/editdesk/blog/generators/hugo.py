@@ -87,7 +87,7 @@ class Hugo(Generator):
         rules = [settings.get("permalinks") for settings in (self._settings, *self._languages.values())]
         return {"slug": "{slug}"} if re.search(r":slug\b", str(rules)) else {}
 
-    def faults(self, front: FrontMatter) -> Iterator[tuple[str, str]]:
+    def findings(self, front: FrontMatter) -> Iterator[tuple[str, str]]:
         for key in ("tags", "categories", "series"):
             for item in front.items(key):
                 if ".." in item.split("/") or len(item.encode()) > _LONGEST_FOLDER_NAME:

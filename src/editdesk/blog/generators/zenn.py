@@ -84,7 +84,7 @@ class Zenn(Generator):
             "topics": topics,
         }
 
-    def faults(self, front: FrontMatter) -> Iterator[tuple[str, str]]:
+    def findings(self, front: FrontMatter) -> Iterator[tuple[str, str]]:
         # Zenn counts as JavaScript does, in which an emoji is two characters.
         if (length := len(front.text("title").encode("utf-16-le")) // 2) > _LONGEST_TITLE:
             yield "title", f"The title has {length} characters, and Zenn takes {_LONGEST_TITLE}. Shorten it."

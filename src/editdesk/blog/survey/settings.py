@@ -10,11 +10,11 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog, read_blog
-from editdesk.blog.conventions import USUAL, Habit
+from editdesk.blog.conventions import USUAL, Convention
 from editdesk.blog.form.dates import format_of, has_offset
 from editdesk.blog.form.keys import CATEGORIES, DESCRIPTIONS, LABELS, TEXTS
 from editdesk.blog.guide import categories
-from editdesk.blog.survey.structure import Outline, outline
+from editdesk.blog.survey.structure import Structure, structure
 from editdesk.git.clone import Clone
 from editdesk.markup.lists import Lists, may_propose
 from editdesk.markup.sightings import ListName, PastLimit, Use
@@ -44,7 +44,7 @@ class Survey:
 
 async def survey(clone: Clone, project_zone: str) -> Survey:
     """It reads the blog as a run will, so what it writes down is what a run would have worked out."""
-    found = await outline(clone)
+    found = await structure(clone)
     blog = await read_blog(Site.model_validate({"languages": found.languages, "path": found.path}), clone)
     result = Survey()
     for learned in (
@@ -63,7 +63,7 @@ async def survey(clone: Clone, project_zone: str) -> Survey:
     return result
 
 
-def _layout(blog: Blog, found: Outline, branch: str) -> Iterator[Setting | str]:
+def _layout(blog: Blog, found: Structure, branch: str) -> Iterator[Setting | str]:
     fitting = sum(article.published and bool(article.title) for article in blog.articles)
     yield Setting(("branch",), branch, "the repository's default branch")
     yield Setting(("generator",), blog.generator.name, blog.generator.evidence() or "")
@@ -75,29 +75,29 @@ def _layout(blog: Blog, found: Outline, branch: str) -> Iterator[Setting | str]:
 
 
 def _dates(blog: Blog) -> Iterator[Setting | str]:
-    stamper, habits = blog.form.stamper, blog.habits
-    habit = habits.keys.get(stamper.key.lower())
-    if habit and habit.date_format and stamper.is_stamped:
-        alike = sum(format_of(", ".join(entry.items)) == stamper.format for _, _, entry in habit.uses)
-        evidence = f"{alike} of {len(habit.uses)} dates; the newest is {habit.uses[0][2].items[0]}"
+    stamper, conventions = blog.form.stamper, blog.conventions
+    convention = conventions.keys.get(stamper.key.lower())
+    if convention and convention.date_format and stamper.is_stamped:
+        alike = sum(format_of(", ".join(entry.items)) == stamper.format for _, _, entry in convention.uses)
+        evidence = f"{alike} of {len(convention.uses)} dates; the newest is {convention.uses[0][2].items[0]}"
         if stamper.format != stamper.wanted_format:
             evidence = f"{blog.generator.name.title()} cannot read the blog's own {stamper.wanted_format}"
-        quoted = sum(bool(entry.quote) for _, _, entry in habit.uses)
-        yield Setting(("date_key",), habit.key, _uses(habit, blog))
+        quoted = sum(bool(entry.quote) for _, _, entry in convention.uses)
+        yield Setting(("date_key",), convention.key, _uses(convention, blog))
         yield Setting(("date_format",), stamper.format, evidence)
-        quoting = f"{quoted} of {len(habit.uses)} dates have quotes"
+        quoting = f"{quoted} of {len(convention.uses)} dates have quotes"
         yield Setting(("quote_date",), bool(stamper.quote), quoting)
     elif stamper.is_stamped:
         yield f"The articles have no date key, so a new one gets `{stamper.key}` in RFC 3339. See `date_key`."
-    if key := habits.updated_key:
-        yield Setting(("updated_key",), key, _uses(habits.keys[key.lower()], blog))
+    if key := conventions.updated_key:
+        yield Setting(("updated_key",), key, _uses(conventions.keys[key.lower()], blog))
 
 
 def _zone(blog: Blog, commits: Counter[str], project_zone: str) -> Setting | str:
     if zone := blog.generator.zone:
         return Setting(("timezone",), zone.key, f"{blog.generator.name.title()}'s settings")
     # Machines write UTC wherever their owner lives, so only another offset says anything.
-    written = [m for m in map(blog.habits.moment, blog.habits.recent) if m and m.utcoffset()]
+    written = [m for m in map(blog.conventions.moment, blog.conventions.recent) if m and m.utcoffset()]
     if written:
         offset, count = Counter(moment.utcoffset() for moment in written).most_common(1)[0]
         moment = next(moment for moment in written if moment.utcoffset() == offset)
@@ -118,60 +118,69 @@ def _zone(blog: Blog, commits: Counter[str], project_zone: str) -> Setting | str
 
 
 def _front_matter(blog: Blog) -> Iterator[Setting | str]:
-    habits, keys = blog.habits, blog.form.keys
-    alike = sum(article.front.format == habits.format for article in habits.articles)
-    yield Setting(("front_matter_format",), habits.format, _some(alike, len(habits.articles)))
+    conventions, keys = blog.conventions, blog.form.keys
+    alike = sum(article.front.format == conventions.format for article in conventions.articles)
+    yield Setting(("front_matter_format",), conventions.format, _some(alike, len(conventions.articles)))
     constants = {key: value for key, (value, _) in keys.constants.items()} | keys.fixed
     # The slug and the category need no setting: every run writes them where the blog has them.
     constants = {key: value for key, value in constants.items() if value != keys.placed.get(key)}
     for key, value in constants.items():
         evidence = f"{blog.generator.name.title()} needs it"
         if key in keys.constants:
-            having = sum(bool(article.front.get(key)) for article in habits.recent)
+            having = sum(bool(article.front.get(key)) for article in conventions.recent)
             count = having if key in blog.generator.visible else keys.constants[key][1]
-            evidence = _some(count, len(habits.recent), "the newest ")
+            evidence = _some(count, len(conventions.recent), "the newest ")
         yield Setting(("front_matter", keys.spelled(key)), value, evidence)
-    for key, habit in habits.keys.items():
+    for key, convention in conventions.keys.items():
         is_set = key in (*keys.fixed, *keys.by_language, *keys.dates)
-        if key in constants or not habit.share:
+        if key in constants or not convention.share:
             continue
-        if keys.steers(key) and habit.share >= USUAL and not is_set:
+        if keys.steers(key) and convention.share >= USUAL and not is_set:
             effect = ", which may list it last" if key in ("weight", "order") else ""
-            yield f"Most articles have `{habit.key}`, and a new one will not{effect}. See `front_matter`."
-        elif habit.names_files and habit.share >= USUAL:
-            yield f"Most articles name a picture in `{habit.key}`. Set one in `front_matter` or a draft."
+            lack = f"Most articles have `{convention.key}`, and a new one will not{effect}."
+            yield f"{lack} See `front_matter`."
+        elif convention.names_files and convention.share >= USUAL:
+            yield f"Most articles name a picture in `{convention.key}`. Set one in `front_matter` or a draft."
         if is_set or not keys.steers(key):
-            yield Setting(("front_matter_types", habit.key), habit.kind, _uses(habit, blog))
+            yield Setting(("front_matter_types", convention.key), convention.kind, _uses(convention, blog))
 
 
 def _gate(blog: Blog) -> Iterator[Setting | str]:
-    habits, keys = blog.habits, blog.form.keys
-    asked = {name: key.habit for name, key in keys.open.items() if key.is_asked and key.habit}
-    asked = {name: habit for name, habit in asked.items() if name not in keys.constants}
-    required = [habit.key for name, habit in asked.items() if _is_required(name, habit, len(habits.articles))]
+    conventions, keys = blog.conventions, blog.form.keys
+    asked = {name: key.convention for name, key in keys.open.items() if key.is_asked and key.convention}
+    asked = {name: convention for name, convention in asked.items() if name not in keys.constants}
+    required = [
+        convention.key
+        for name, convention in asked.items()
+        if _is_required(name, convention, len(conventions.articles))
+    ]
     yield Setting(
         ("gate", "required"), required, "the newest articles have them, and only the agent can write them"
     )
     counts = categories(blog)
     usable = [name for name, _ in counts.most_common(_MOST_LISTED) if is_category(name)]
     if usable and (blog.layout.has("category") or "category" in keys.placed):
-        evidence = f"the categories of {_some(sum(counts[name] for name in usable), len(habits.articles))}"
+        evidence = (
+            f"the categories of {_some(sum(counts[name] for name in usable), len(conventions.articles))}"
+        )
         yield Setting(("gate", "values", "category"), usable, evidence)
-    for name, habit in asked.items():
-        is_taxonomy = name == "categories" and 0 < len(habit.values) <= _MOST_LISTED
-        is_choice = habit.choices and len(habit.uses) >= _LEAST_FOR_A_RULE
+    for name, convention in asked.items():
+        is_taxonomy = name == "categories" and 0 < len(convention.values) <= _MOST_LISTED
+        is_choice = convention.choices and len(convention.uses) >= _LEAST_FOR_A_RULE
         if (is_taxonomy or is_choice) and name not in ("category", *blog.generator.kinds):
-            values = [value for value, _ in habit.values.most_common()]
-            yield Setting(("gate", "values", habit.key), values, f"every value in {_uses(habit, blog)}")
+            values = [value for value, _ in convention.values.most_common()]
+            yield Setting(
+                ("gate", "values", convention.key), values, f"every value in {_uses(convention, blog)}"
+            )
 
 
-def _is_required(name: str, habit: Habit, articles: int) -> bool:
+def _is_required(name: str, convention: Convention, articles: int) -> bool:
     if name in ("title", *DESCRIPTIONS):
-        is_filled_in = all(entry.items for _, _, entry in habit.uses[:10])
-        return name == "title" or (habit.share >= USUAL and is_filled_in)
-    has_fallback = name in (*LABELS, *CATEGORIES) or habit.choices or habit.kind == "boolean"
-    filled_in = sum(bool(entry.items) for _, _, entry in habit.uses)
-    is_text = habit.kind == "string" and name != "emoji"
+        is_filled_in = all(entry.items for _, _, entry in convention.uses[:10])
+        return name == "title" or (convention.share >= USUAL and is_filled_in)
+    has_fallback = name in (*LABELS, *CATEGORIES) or convention.choices or convention.kind == "boolean"
+    filled_in = sum(bool(entry.items) for _, _, entry in convention.uses)
+    is_text = convention.kind == "string" and name != "emoji"
     return is_text and not has_fallback and filled_in == articles >= _LEAST_FOR_A_RULE
 
 
@@ -192,12 +201,12 @@ def _addresses(blog: Blog) -> Iterator[Setting | str]:
 def _markup(blog: Blog) -> Iterator[Setting | str]:
     counts: dict[ListName, Counter[str]] = {name: Counter() for name in get_args(ListName)}
     withheld = Counter[str]()
-    for article in blog.habits.articles:
+    for article in blog.conventions.articles:
         for use in _unlisted_in(article, blog):
             (counts[use.list] if may_propose(use) else withheld)[use.name] += 1
     for key, used in counts.items():
         if names := [name for name, _ in used.most_common(_MOST_LISTED)]:
-            evidence = f"{names[0]} is in {_some(used[names[0]], len(blog.habits.articles))}"
+            evidence = f"{names[0]} is in {_some(used[names[0]], len(blog.conventions.articles))}"
             yield Setting(("gate", key), names, evidence + ", the others in no more" * (len(names) > 1))
     if withheld:
         listed = one_line(", ".join(name for name, _ in withheld.most_common()), 200)
@@ -218,8 +227,8 @@ def _unlisted_in(article: Article, blog: Blog) -> list[Use]:
     return list(uses.values())
 
 
-def _uses(habit: Habit, blog: Blog) -> str:
-    return _some(len(habit.uses), len(blog.habits.articles))
+def _uses(convention: Convention, blog: Blog) -> str:
+    return _some(len(convention.uses), len(blog.conventions.articles))
 
 
 def _some(count: int, total: int, which: str = "") -> str:

@@ -19,7 +19,7 @@ _NEWEST = 20
 
 
 @dataclass(frozen=True)
-class Outline:
+class Structure:
     languages: list[str]
     language_evidence: str
     path: str | dict[str, str]
@@ -28,7 +28,7 @@ class Outline:
     other_collections: Counter[str]
 
 
-async def outline(clone: Clone) -> Outline:
+async def structure(clone: Clone) -> Structure:
     where, paths = f"{clone.site}: {one_line(clone.url)}", await clone.paths()
     if not paths:
         raise UsageError(f"{where} is empty. Push the blog to it first, or write the site's table by hand.")
@@ -53,7 +53,7 @@ async def outline(clone: Clone) -> Outline:
     if rare:
         evidence += f"; left out, since few new articles have them: {', '.join(rare)}"
     path = generator.fixed_path or _path({language: by_language[language] for language in languages})
-    return Outline(languages, evidence, path, sum(len(by_language[name]) for name in languages), others)
+    return Structure(languages, evidence, path, sum(len(by_language[name]) for name in languages), others)
 
 
 def _by_language(shapes: Sequence[Shape], generator: Generator) -> tuple[dict[str, list[Shape]], str]:

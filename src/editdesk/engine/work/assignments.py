@@ -10,7 +10,7 @@ from editdesk.agents.messages import Assignment, Briefing, fitting, instructions
 from editdesk.agents.outputs import Output
 from editdesk.blog.guide import categories, key_lines, newest_titles, tags
 from editdesk.drafts.originals import Original
-from editdesk.engine.work.values import Brief, Manuscript, OpenSession, texts_of
+from editdesk.engine.work.values import ArticleVersion, Brief, OpenSession, texts_of
 from editdesk.errors import TurnFailed
 from editdesk.gate.judge import house_rules
 from editdesk.gate.passages import Passage, has_new_stand_in
@@ -30,11 +30,11 @@ def assign(
     session: OpenSession,
     phase: Phase,
     round: int,
-    last: Manuscript | None,
+    last: ArticleVersion | None,
     findings: Sequence[str] = (),
-    mended: Mapping[str, str] | None = None,
+    fixed: Mapping[str, str] | None = None,
 ) -> Assignment:
-    """`last` is the work so far, `mended` its texts as they were judged, and `findings` what is wrong."""
+    """`last` is the work so far, `fixed` its texts as they were judged, and `findings` what is wrong."""
     brief, planned = session.brief, session.plan.phases[phase.name]
     blog, original = brief.library.blog, brief.original
     allowed = () if original else blog.site.gate.values.get("category", ())
@@ -44,13 +44,13 @@ def assign(
         topic=one_line(original.articles[0].title) if original else brief.topic,
         titles=() if last or original else fitting(newest_titles(brief.library), _ROOM["titles"]),
         categories=fitting(known, _ROOM["categories"]),
-        proposal=last.commission.text if last else "",
+        proposal=last.researched.text if last else "",
         files=tuple(file.name for file in last.files.values()) if last else (),
         keys=fitting(map(one_line, key_lines(blog)), _ROOM["keys"]),
         tags=fitting((one_line(tag, 40) for tag, _ in tags(blog).most_common(20)), _ROOM["tags"]),
         note=brief.note,
     )
-    particulars = _revision(brief, original, mended) if original else _repairs(last, mended or {})
+    particulars = _revision(brief, original, fixed) if original else _repairs(last, fixed or {})
     text = instructions(planned, briefing, particulars, findings)
     basis, needs = (last.sources, last.needs) if last else ((), ())
     return Assignment(planned, round, text, phase.files(brief.languages), allowed, basis, needs)
@@ -77,7 +77,7 @@ def assign_repair(
 
 
 def assign_revision(
-    session: OpenSession, last: Manuscript, passages: Sequence[Passage], findings: Sequence[str]
+    session: OpenSession, last: ArticleVersion, passages: Sequence[Passage], findings: Sequence[str]
 ) -> Assignment:
     def check(files: Sequence[Output]) -> dict[str, str]:
         answers = read_changes(files[0].name, files[0].text, [passage.id for passage in passages])
@@ -88,15 +88,15 @@ def assign_revision(
                 )
         return answers
 
-    planned, commission = _turn_of_edit(session, REVISE), last.commission
+    planned, researched = _turn_of_edit(session, REVISE), last.researched
     briefing = replace(
         _briefing(session, only_local=True),
         note=session.brief.note,
-        proposal=commission.text if commission.file else "",
+        proposal=researched.text if researched.file else "",
     )
     text = instructions(planned, briefing, [_listing(passages)], findings)
     round, basis = last.round + 1, last.sources
-    return Assignment(planned, round, text, REVISE.outputs, (), basis, commission.needs, (), check)
+    return Assignment(planned, round, text, REVISE.outputs, (), basis, researched.needs, (), check)
 
 
 def _turn_of_edit(session: OpenSession, definition: Phase) -> PhasePlan:
@@ -118,11 +118,11 @@ def _briefing(session: OpenSession, *, only_local: bool = False) -> Briefing:
     return Briefing(session.plan.site, languages, rules=told, today=today, mounted=session.mounted)
 
 
-def _revision(brief: Brief, original: Original, mended: Mapping[str, str] | None) -> Iterator[str]:
+def _revision(brief: Brief, original: Original, fixed: Mapping[str, str] | None) -> Iterator[str]:
     """For research, which has no text yet, and for verify. Only edit's message carries the whole article."""
     state = "is published" if original.published else "waits for review"
     yield f"This article exists already, and {state}. The blog's owner asks for this change:\n{brief.note}"
-    if mended is None:
+    if fixed is None:
         yield f"Research only what the note asks for. The slug stays {original.place.slug}."
         blocks = original.blog.readings(original.articles[0])[0].document.blocks
         headings = fitting((one_line(block.text) for block in blocks if block.is_heading), _ROOM_FOR_HEADINGS)
@@ -132,12 +132,12 @@ def _revision(brief: Brief, original: Original, mended: Mapping[str, str] | None
             "No file holds the revision. Its changes follow, each as it was and as it is now. Judge "
             "whether they do what the note asks for and nothing else. The rest is not yours to fault."
         )
-        yield "\n".join(_changes(original.texts, mended)) or "Nothing has changed."
+        yield "\n".join(_changes(original.texts, fixed)) or "Nothing has changed."
 
 
-def _repairs(last: Manuscript | None, mended: Mapping[str, str]) -> Iterator[str]:
+def _repairs(last: ArticleVersion | None, fixed: Mapping[str, str]) -> Iterator[str]:
     """The files in the sandbox still have the passages as they were."""
-    if last and (lines := list(_changes(texts_of(last.files, None), mended))):
+    if last and (lines := list(_changes(texts_of(last.files, None), fixed))):
         yield "\n".join(["The article is those files with these passages replaced:", *lines])
 
 

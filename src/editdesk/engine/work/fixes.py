@@ -11,12 +11,12 @@ from editdesk.blog.article import Article
 from editdesk.engine.work.values import Repair
 from editdesk.gate.library import Library
 from editdesk.gate.passages import LONGEST, Passage, fitted, spliced
-from editdesk.gate.repairs import Mender
+from editdesk.gate.repairs import FileRepairs
 from editdesk.git.changes import Change
 from editdesk.history.outline import Outline
 
 MOST_RUNS = 3
-"""A passage that so many runs have failed to mend is not paid for again until its text changes."""
+"""A passage that so many runs have failed to fix is not paid for again until its text changes."""
 USUAL_LIMIT = 20
 """How many passages a fix pays for, unless it is given a limit."""
 _MOST_IN_A_TURN = 40
@@ -35,16 +35,16 @@ class Answer:
 
 
 @frozen
-class Mending:
+class FixProgress:
     library: Library
     articles: Mapping[str, Article]
     """By path, the texts that the passages are in."""
     passages: tuple[Passage, ...]
     """Those for the agent."""
     rules: tuple[str, ...] = ()
-    """Those whose errors must be gone from a mended passage."""
+    """Those whose errors must be gone from a fixed passage."""
     left: tuple[str, ...] = ()
-    """The errors that were not sent to the agent, since it cannot mend them."""
+    """The errors that were not sent to the agent, since it cannot fix them."""
     published: Mapping[str, str] = field(factory=dict)
     """The blog's own texts, where `articles` have been changed already."""
     by_code: Collection[Passage] = ()
@@ -52,8 +52,8 @@ class Mending:
     round: int = 0
     tries: Counter[str] = field(factory=Counter)
     repairs: tuple[Repair, ...] = ()
-    mended: Mapping[Passage, str] = field(factory=dict)
-    """The new text of each passage that the agent has mended."""
+    fixed: Mapping[Passage, str] = field(factory=dict)
+    """The new text of each passage that the agent has fixed."""
     objections: Mapping[str, str] = field(factory=dict)
     """By id, why the last answer for a passage was not accepted."""
     is_cut_short: bool = False
@@ -65,11 +65,11 @@ class Mending:
     @property
     def findings(self) -> tuple[str, ...]:
         """What is left alone."""
-        mended = self.mended
+        fixed = self.fixed
         tried = [
             f"{p.file}:{p.first} {p.findings[0]} {self.objections.get(p.id, '')}".strip()
             for p in self.passages
-            if p not in mended
+            if p not in fixed
         ]
         found = [*tried, *self.left]
         more = [f"There are {len(found) - _MOST_LISTED} more. `editdesk check` lists them all."]
@@ -77,16 +77,16 @@ class Mending:
 
     @property
     def changes(self) -> list[Change]:
-        mended, found = self.mended, []
+        fixed, found = self.fixed, []
         for path, article in sorted(self.articles.items()):
-            text = spliced(article.text, {p: text for p, text in mended.items() if p.file == path})
+            text = spliced(article.text, {p: text for p, text in fixed.items() if p.file == path})
             found.append(Change(path, self.published.get(path, article.text), text))
         return [change for change in found if change.before != change.after]
 
     def next_turn(self, most_tries: int) -> list[Passage]:
         """As many as one answer can hold, each with what was wrong with the last one."""
-        mended, room, chosen = self.mended, LONGEST, list[Passage]()
-        for passage in (p for p in self.passages if p not in mended and self.tries[p.id] < most_tries):
+        fixed, room, chosen = self.fixed, LONGEST, list[Passage]()
+        for passage in (p for p in self.passages if p not in fixed and self.tries[p.id] < most_tries):
             if chosen and (len(passage.text) > room or len(chosen) == _MOST_IN_A_TURN):
                 break
             room -= len(passage.text)
@@ -94,30 +94,32 @@ class Mending:
             chosen.append(replace(passage, findings=(*passage.findings, *filter(None, [objection]))))
         return chosen
 
-    def after(self, answer: Answer) -> "Mending":
+    def after(self, answer: Answer) -> "FixProgress":
         """Runs the gate on each new text."""
-        mended, objections, accepted = self.mended, dict(self.objections), {}
-        menders: dict[str, Mender] = {}
-        for passage in (passage for passage in answer.passages if passage not in mended):
+        fixed, objections, accepted = self.fixed, dict(self.objections), {}
+        files: dict[str, FileRepairs] = {}
+        for passage in (passage for passage in answer.passages if passage not in fixed):
             if passage.id not in answer.texts:
                 objections[passage.id] = f"The last answer was not used. {answer.problem}"
                 continue
-            if passage.file not in menders:
-                menders[passage.file] = Mender(self.articles[passage.file], mended, self.library, self.rules)
+            if passage.file not in files:
+                files[passage.file] = FileRepairs(
+                    self.articles[passage.file], fixed, self.library, self.rules
+                )
             text = fitted(passage, answer.texts[passage.id])
-            if objection := menders[passage.file].offer(passage, text):
+            if objection := files[passage.file].offer(passage, text):
                 objections[passage.id] = f"The last answer was not used. {objection}"
             else:
                 accepted[passage] = text
         ids = tuple(passage.id for passage in accepted)
         repairs = self.repairs + ((Repair(answer.file, ids),) if answer.file and ids else ())
         tries = self.tries + Counter(passage.id for passage in answer.passages)
-        mending = evolve(self, round=self.round + 1, tries=tries, repairs=repairs, objections=objections)
-        return evolve(mending, mended={**mended, **accepted}, is_cut_short=answer.is_last)
+        progress = evolve(self, round=self.round + 1, tries=tries, repairs=repairs, objections=objections)
+        return evolve(progress, fixed={**fixed, **accepted}, is_cut_short=answer.is_last)
 
 
 def failures_in(records: Iterable[Outline]) -> Counter[str]:
-    """By id, how many runs could not mend a passage, or had their repair rejected."""
+    """By id, how many runs could not fix a passage, or had their repair rejected."""
     return Counter(
         passage.id
         for record in records

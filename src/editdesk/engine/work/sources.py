@@ -9,20 +9,20 @@ from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
 from editdesk.blog.guide import read_notes
 from editdesk.engine.run import Run
-from editdesk.engine.work.values import Brief, Judgement, Manuscript
+from editdesk.engine.work.values import ArticleVersion, Brief, Judgement
 from editdesk.errors import UsageError
 from editdesk.gate.citations import Citation, Provenance, cited_by
-from editdesk.gate.judge import Finding
 from editdesk.gate.library import Library
 from editdesk.gate.new_errors import errors_in
+from editdesk.gate.rule import Finding
 from editdesk.gate.rules.unseen_source import RULE, disputed
 from editdesk.links import addresses_in
 from editdesk.policy.plan import Plan
 from editdesk.redaction import one_line
 
 
-def provenance_of(run: Run, plan: Plan, brief: Brief, manuscript: Manuscript) -> Provenance:
-    evidence, blog = _evidence_for(run, manuscript), brief.library.blog
+def provenance_of(run: Run, plan: Plan, brief: Brief, version: ArticleVersion) -> Provenance:
+    evidence, blog = _evidence_for(run, version), brief.library.blog
     prompts = (phase.settings.prompt for phase in plan.phases.values())
     words = [brief.topic, brief.note, plan.agent.system, *prompts]
     try:
@@ -43,9 +43,9 @@ def provenance_of(run: Run, plan: Plan, brief: Brief, manuscript: Manuscript) ->
 
 async def errors_again(run: Run, plan: Plan, judgement: Judgement) -> list[Finding]:
     """Those of a new article, by the rules that need no other program, for a run whose record is lost."""
-    blog = await run.collection.blog()
+    blog = await run.repository.blog()
     brief = Brief(run.conversation.topic, Library(blog))
-    library = Library(blog, None, provenance_of(run, plan, brief, judgement.manuscript))
+    library = Library(blog, None, provenance_of(run, plan, brief, judgement.version))
     return await asyncio.to_thread(errors_in, blog.new_articles(judgement.formed), library)
 
 
@@ -54,27 +54,25 @@ def unaccounted_for(provenance: Provenance, articles: Sequence[Article], blog: B
     return [citation for citation in cited if not provenance.accounts_for(citation)]
 
 
-def doubts_about(run: Run, links: Sequence[Citation]) -> list[str]:
+def unchecked_links(run: Run, links: Sequence[Citation]) -> list[str]:
     """For links that the rule has let pass only because it cannot tell whether they were seen."""
     cause = "editdesk cannot read all that the agent was shown, so these links were not checked"
     addresses = one_line(" ".join(link.written for link in links), 2000)
-    doubt = f"[{RULE.name}] {cause}: {addresses} Open them before you rely on them."
+    warning = f"[{RULE.name}] {cause}: {addresses} Open them before you rely on them."
     if links and RULE.severity_on(run.settings.gate) == "warning":
-        run.recorder.warn(doubt)
+        run.recorder.warn(warning)
     elif links:
-        return [doubt]
+        return [warning]
     return []
 
 
 def note_sources(run: Run, judgement: Judgement, blog: Blog) -> None:
     """A link for which the article is held is no source."""
-    seen, unseen = _evidence_for(run, judgement.manuscript).seen, disputed(judgement.findings)
+    seen, unseen = _evidence_for(run, judgement.version).seen, disputed(judgement.findings)
     cited = cited_by(blog.new_articles(judgement.formed), blog)
     sources = {c.written: c.is_among(seen) for c in cited if c.is_among(seen) or not c.is_among(unseen)}
     run.recorder.note_sources(list(sources), [source for source, was_seen in sources.items() if was_seen])
 
 
-def _evidence_for(run: Run, manuscript: Manuscript) -> Evidence:
-    return Evidence.joined(
-        [run.conversation.evidence_for(manuscript.sources), *manuscript.commission.evidence]
-    )
+def _evidence_for(run: Run, version: ArticleVersion) -> Evidence:
+    return Evidence.joined([run.conversation.evidence_for(version.sources), *version.researched.evidence])

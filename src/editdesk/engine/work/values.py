@@ -18,7 +18,7 @@ from editdesk.blog.form.new_article import Formed
 from editdesk.blog.layout import Place
 from editdesk.drafts.originals import Original
 from editdesk.gate.library import Library
-from editdesk.gate.own_fixes import mended_text
+from editdesk.gate.own_fixes import fixed_text
 from editdesk.gate.passages import Passage, Passages, answered, fitted, overreach, spliced
 from editdesk.gate.revision_passages import is_revision, with_changes
 from editdesk.git.clone import Publication
@@ -52,7 +52,7 @@ class OpenSession:
 
 
 @frozen
-class Commission:
+class Research:
     """A proposal, and its file, in which the agent may have noted more."""
 
     proposal: Proposal
@@ -97,10 +97,10 @@ class Repair:
 
 
 @frozen
-class Manuscript:
+class ArticleVersion:
     """The article as one round of editing left it."""
 
-    commission: Commission
+    researched: Research
     round: int
     files: dict[str, Output]
     """The last that the agent wrote whole. A revision has none."""
@@ -116,15 +116,17 @@ class Manuscript:
 
     @property
     def needs(self) -> list[Output]:
-        return [*self.commission.needs, *self.files.values()]
+        return [*self.researched.needs, *self.files.values()]
 
     @property
     def sources(self) -> list[Output]:
         """All that the texts are made of, or else the proposal."""
         made_of = [*self.files.values(), *(repair.file for repair in self.repairs)]
-        return made_of or list(filter(None, [self.commission.file]))
+        return made_of or list(filter(None, [self.researched.file]))
 
-    def repaired(self, file: Output, answers: Mapping[str, str], asked: Sequence[Passage]) -> "Manuscript":
+    def repaired(
+        self, file: Output, answers: Mapping[str, str], asked: Sequence[Passage]
+    ) -> "ArticleVersion":
         """An answer that goes beyond what was `asked` is not used, and `problem` then says why."""
         objections = {p.id: overreach(p, fitted(p, answers[p.id])) for p in asked if p.id in answers}
         known = {p.id for code, text in self.texts.items() for p in Passages(f"{code}.md", text)}
@@ -138,9 +140,9 @@ class Manuscript:
 class Judgement:
     """What the gate or verify found, together with the very text that it judged."""
 
-    manuscript: Manuscript
-    mended: Mapping[str, str]
-    """The manuscript's texts after the rules' own fixes."""
+    version: ArticleVersion
+    fixed: Mapping[str, str]
+    """The version's texts after the rules' own fixes."""
     formed: Formed
     """Those in the site's form."""
     findings: tuple[str, ...] = ()
@@ -148,15 +150,15 @@ class Judgement:
     """Those that the findings are in. There are none if any finding is about the article as a whole."""
     line_note: str = ""
     """Tells the agent how the findings' line numbers differ from those of its own files."""
-    doubts: tuple[str, ...] = ()
+    holds: tuple[str, ...] = ()
     """Why the article must wait for a person, although no further turn is called for."""
     disputed: tuple[str, ...] = ()
     """The links that neither research nor the owner accounts for."""
 
     @property
     def divided(self) -> dict[str, Passages]:
-        texts = self.manuscript.texts.items()
-        return {code: Passages(f"{code}.md", text, self.mended[code]) for code, text in texts}
+        texts = self.version.texts.items()
+        return {code: Passages(f"{code}.md", text, self.fixed[code]) for code, text in texts}
 
 
 def texts_of(files: Mapping[str, Output], original: Original | None) -> dict[str, str]:
@@ -177,8 +179,8 @@ def in_form(
 ) -> tuple[dict[str, str], Formed]:
     """The texts after the rules' own fixes, and those in the site's form."""
     given = original.texts if original and original.published else {}
-    mended = {code: mended_text(code, text, blog, given.get(code, "")) for code, text in texts.items()}
-    return mended, original.formed(mended, moment) if original else blog.form.write(mended, place, moment)
+    fixed = {code: fixed_text(code, text, blog, given.get(code, "")) for code, text in texts.items()}
+    return fixed, original.formed(fixed, moment) if original else blog.form.write(fixed, place, moment)
 
 
 def sources_of(repairs: tuple[Repair, ...]) -> dict[str, tuple[str, ...]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from editdesk.blog.blog import Blog
 from editdesk.blog.sentences import LONG_ENOUGH, long_sentences
 from editdesk.gate.leeway import Leeway, Spot, adds_no_fact
-from editdesk.gate.rule import Fault, Page, Rule
+from editdesk.gate.rule import Finding, Page, Rule
 from editdesk.markup.sightings import OMITTED
 
 _ARTICLES = 3
@@ -17,7 +17,7 @@ def _tell(blog: Blog) -> Iterator[str]:
     yield "No sentence is copied from the blog's other articles."
 
 
-def _check(page: Page) -> Iterator[Fault]:
+def _check(page: Page) -> Iterator[Finding]:
     """Headings, list items and lead-ins such as "The output is:" recur for good reason."""
     reading = page.reading
     for block in (b for b in reading.document.blocks if b.is_paragraph and len(b.text) >= LONG_ENOUGH):
@@ -25,7 +25,9 @@ def _check(page: Page) -> Iterator[Fault]:
             is_whole = len(sentence) >= LONG_ENOUGH and _WHOLE.search(sentence) and OMITTED not in sentence
             if is_whole and (count := page.library.articles_saying(sentence)) >= _ARTICLES:
                 message = f"This sentence stands in {count} articles. Say something particular to this one."
-                yield Fault(reading.line(block.start) + block.text.count("\n", 0, offset), message, sentence)
+                yield Finding(
+                    reading.line(block.start) + block.text.count("\n", 0, offset), message, sentence
+                )
 
 
 def _leeway(spot: Spot) -> Iterator[Leeway]:

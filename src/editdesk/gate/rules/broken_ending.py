@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from editdesk.blog.blog import Blog
 from editdesk.gate.leeway import Leeway, Spot
-from editdesk.gate.rule import Fault, Page, Rule
+from editdesk.gate.rule import Finding, Page, Rule
 from editdesk.markup.words import prose_only
 
 # Verbs such as 励ます and 済ます have まし in their stem, so their polite forms only look doubled.
@@ -52,14 +52,16 @@ def _tell(blog: Blog) -> Iterator[str]:
         yield "No Japanese ending is doubled or spliced, as in ましました or ですった."
 
 
-def _check(page: Page) -> Iterator[Fault]:
+def _check(page: Page) -> Iterator[Finding]:
     if not page.article.language.startswith("ja"):
         return
     searched = ((key, _BROKEN.search("\n".join(e.items))) for key, e in page.article.front.entries.items())
     places = [(page.article.line_of(key), found) for key, found in searched if found]
     for line, found in [*places, *page.reading.in_prose(_BROKEN)]:
         excerpt = found.string[max(0, found.start() - 30) : found.end() + 10]
-        yield Fault(line, f"「{found[0]}」 is not a Japanese ending. Write the verb's proper form.", excerpt)
+        yield Finding(
+            line, f"「{found[0]}」 is not a Japanese ending. Write the verb's proper form.", excerpt
+        )
 
 
 def _endings(text: str) -> Iterator[tuple[int, int]]:
@@ -69,7 +71,7 @@ def _endings(text: str) -> Iterator[tuple[int, int]]:
         yield offsets[found.start()], offsets[found.end() - 1] + 1
 
 
-def _mend(text: str) -> str:
+def _fix(text: str) -> str:
     for start, end in reversed(list(_endings(text))):
         before = text[max(0, start - 10) : start].rstrip("*")
         # An ending that closes a quotation, or stands alone, may be what the text is talking about.
@@ -92,4 +94,4 @@ def _leeway(spot: Spot) -> Iterator[Leeway]:
 
 
 _REPAIR = "Change only the kana of the ending. A negative stays negative."
-RULE = Rule("broken-ending", _tell, _check, mend=_mend, leeway=_leeway, repair=_REPAIR)
+RULE = Rule("broken-ending", _tell, _check, fix=_fix, leeway=_leeway, repair=_REPAIR)

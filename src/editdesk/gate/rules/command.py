@@ -8,11 +8,12 @@ from pathlib import Path
 from editdesk.blog.article import Article
 from editdesk.blog.layout import Layout
 from editdesk.errors import UsageError
-from editdesk.gate.rule import Rule
+from editdesk.gate.rule import Finding, Rule, Severity
 from editdesk.git.checkout import check_out
 from editdesk.git.clone import Clone
 from editdesk.git.programs import run_program
 from editdesk.policy.config import Site
+from editdesk.redaction import one_line
 
 # A list of what may pass, since no list of what is secret could be complete.
 _PASSED_ON = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "NODE_PATH")
@@ -50,6 +51,10 @@ async def run_command(
             raise UsageError(f"gate.command: {cause}. Check its path.") from error
     output = (result.stdout + result.stderr)[-3000:].decode(errors="replace")
     return f"`{arguments[0]}` exited with status {result.status}: {output}" if result.status else None
+
+
+def failure(message: str, severity: Severity, file: str) -> Finding:
+    return Finding(1, one_line(message, 3100), "", severity, rule=RULE.name, file=file)
 
 
 def is_timeout(complaint: str) -> bool:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from editdesk.blog.addresses import local_part
 from editdesk.blog.blog import Blog
 from editdesk.gate.leeway import Leeway, Spot
-from editdesk.gate.rule import Fault, Page, Rule
+from editdesk.gate.rule import Finding, Page, Rule
 from editdesk.markup.sightings import OMITTED
 from editdesk.markup.words import TARGET
 
@@ -27,7 +27,7 @@ def _tell(blog: Blog) -> Iterator[str]:
     yield "Link to an article of this site only if you know its exact address."
 
 
-def _check(page: Page) -> Iterator[Fault]:
+def _check(page: Page) -> Iterator[Finding]:
     verdicts: dict[str, bool] = {}
     for link in page.reading.document.links if page.gate.url else ():
         target = link.target
@@ -36,7 +36,7 @@ def _check(page: Page) -> Iterator[Fault]:
                 verdicts[target] = page.blog.is_own(target) and _is_dead(target, page)
             if verdicts[target]:
                 message = f"No published article is at {target}. Link to one that exists, or drop the link."
-                yield Fault(page.reading.line_of(link), message, target)
+                yield Finding(page.reading.line_of(link), message, target)
 
 
 def _is_dead(target: str, page: Page) -> bool:

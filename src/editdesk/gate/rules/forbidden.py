@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from editdesk.blog.blog import Blog
 from editdesk.gate.leeway import Leeway, Spot, is_no_longer
-from editdesk.gate.rule import Fault, Page, Rule
+from editdesk.gate.rule import Finding, Page, Rule
 from editdesk.markup.words import NEGATION, facts_in, prose_only
 
 
@@ -15,11 +15,11 @@ def _tell(blog: Blog) -> Iterator[str]:
         yield f"These phrases never appear: {', '.join(phrases)}."
 
 
-def _check(page: Page) -> Iterator[Fault]:
+def _check(page: Page) -> Iterator[Finding]:
     for phrase in filter(str.split, page.gate.forbid):
         pattern = re.compile(r"\s+".join(map(re.escape, phrase.split())), re.IGNORECASE)
         for line, _ in page.reading.in_prose(pattern):
-            yield Fault(line, f"The site forbids the phrase {phrase!r}. Reword it.")
+            yield Finding(line, f"The site forbids the phrase {phrase!r}. Reword it.")
 
 
 def _leeway(spot: Spot) -> Iterator[Leeway]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from editdesk.blog.blog import Blog
-from editdesk.gate.rule import Fault, Page, Rule
+from editdesk.gate.rule import Finding, Page, Rule
 
 
 def _tell(blog: Blog) -> Iterator[str]:
@@ -12,18 +12,18 @@ def _tell(blog: Blog) -> Iterator[str]:
         yield f"The front matter has: {', '.join(keys)}."
 
 
-def _check(page: Page) -> Iterator[Fault]:
+def _check(page: Page) -> Iterator[Finding]:
     article = page.article
     if article.front.problem:
-        yield Fault(1, article.front.problem)
+        yield Finding(1, article.front.problem)
         return
     for key in article.front.repeated:
         is_built = article.published and page.blog.generator.takes_repeated_keys
         message = f"`{key}` stands twice, which most generators refuse. Keep one."
-        yield Fault(article.line_of(key), message, at_most="warning" if is_built else "error")
-    faults = [*_missing(page), *_misplaced(page), *page.blog.generator.faults(article.front)]
-    for key, message in faults if article.published else [*faults, *_steering(page)]:
-        yield Fault(article.line_of(key), message)
+        yield Finding(article.line_of(key), message, severity="warning" if is_built else "error")
+    found = [*_missing(page), *_misplaced(page), *page.blog.generator.findings(article.front)]
+    for key, message in found if article.published else [*found, *_steering(page)]:
+        yield Finding(article.line_of(key), message)
 
 
 def _missing(page: Page) -> Iterator[tuple[str, str]]:

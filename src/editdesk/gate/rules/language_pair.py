@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
-from editdesk.gate.rule import Fault, Page, Rule
+from editdesk.gate.rule import Finding, Page, Rule
 
 
 def _tell(blog: Blog) -> Iterator[str]:
@@ -13,7 +13,7 @@ def _tell(blog: Blog) -> Iterator[str]:
         yield f"These keys are the same in every language: {', '.join(keys)}."
 
 
-def _check(page: Page) -> Iterator[Fault]:
+def _check(page: Page) -> Iterator[Finding]:
     article, languages = page.article, page.blog.site.languages
     # Two categories may each have an article of this slug, so the one in the same category counts.
     category = _shared_value(article, "category")
@@ -25,7 +25,7 @@ def _check(page: Page) -> Iterator[Fault]:
         is_expected = not article.published or page.library.is_always_translated(article.language, language)
         if language not in group and is_expected:
             message = f"The article has no `{language}` version with the slug {article.slug!r}. Add it."
-            yield Fault(1, message, "")
+            yield Finding(1, message, "")
     first = next((group[language] for language in languages if language in group), article)
     if article.language == first.language or article.front.problem or first.front.problem:
         return
@@ -35,7 +35,7 @@ def _check(page: Page) -> Iterator[Fault]:
         mine, theirs = (_shared_value(one, key) for one in (article, first))
         if mine != theirs:
             message = f"`{key}` is {mine!r} here and {theirs!r} in {first.file}. Make them agree."
-            yield Fault(article.line_of(key), message)
+            yield Finding(article.line_of(key), message)
 
 
 def _shared_value(article: Article, key: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from editdesk.blog.blog import Blog
-from editdesk.gate.rule import Fault, Page, Rule
+from editdesk.gate.rule import Finding, Page, Rule
 from editdesk.markup.sightings import OMITTED
 
 _UNSPACED_LANGUAGES = ("ja", "zh", "th")
@@ -20,14 +20,16 @@ def _tell(blog: Blog) -> Iterator[str]:
         yield f"In {', '.join(spaced)} the prose has at least {site.gate.min_words} words, code aside."
 
 
-def _check(page: Page) -> Iterator[Fault]:
+def _check(page: Page) -> Iterator[Finding]:
     if page.article.language.startswith(_UNSPACED_LANGUAGES):
         pattern, least, unit = _CHARACTER, page.gate.min_chars, "characters"
     else:
         pattern, least, unit = _WORD, page.gate.min_words, "words"
     text = " ".join(block.text for block in page.reading.document.blocks)
     if least and (count := pattern.subn("", text, least)[1]) < least:
-        yield Fault(1, f"The prose has {count:,} {unit}; it needs {least:,}. Code and URLs do not count.", "")
+        yield Finding(
+            1, f"The prose has {count:,} {unit}; it needs {least:,}. Code and URLs do not count.", ""
+        )
 
 
 RULE = Rule("length", _tell, _check, is_local=False)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from editdesk.blog.blog import Blog
 from editdesk.gate.leeway import Leeway, Spot
-from editdesk.gate.rule import Fault, Page, Rule
+from editdesk.gate.rule import Finding, Page, Rule
 from editdesk.markup.sightings import OMITTED
 from editdesk.markup.words import NEGATION, prose_only
 
@@ -58,7 +58,7 @@ def _tell(blog: Blog) -> Iterator[str]:
         yield "Japanese paragraphs end their sentences in です・ます style."
 
 
-def _check(page: Page) -> Iterator[Fault]:
+def _check(page: Page) -> Iterator[Finding]:
     if not (page.gate.polite and page.article.language.startswith("ja")):
         return
     paragraphs = (block for block in page.reading.document.blocks if block.is_paragraph)
@@ -75,7 +75,7 @@ def _check(page: Page) -> Iterator[Fault]:
         listed = ", ".join(map(str, [first, *others[:29]]))
         message = f"{counts['plain']} of {counts.total()} sentences end in plain style (lines {listed})."
         excerpt = plain[first][-80:].replace(OMITTED, "…")
-        yield Fault(first, f"{message} Use です・ます.", excerpt, also_on=tuple(others))
+        yield Finding(first, f"{message} Use です・ます.", excerpt, also_on=tuple(others))
 
 
 def _leeway(spot: Spot) -> Iterator[Leeway]:

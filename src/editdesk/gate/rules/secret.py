@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from editdesk.gate.leeway import Leeway, Spot
-from editdesk.gate.rule import Fault, Page, Rule
+from editdesk.gate.rule import Finding, Page, Rule
 from editdesk.redaction import SECRET
 
 _PLACEHOLDER = re.compile(
@@ -16,7 +16,7 @@ _COUNTING = re.compile(r"(?i)(?!sk-ant-).*?(?:123456789|abcdefghij)")
 _KEY_LINE = re.compile(r"-----(?:[^-]|-(?!----)){0,200}?[A-Za-z0-9+/]{48}", re.DOTALL)
 
 
-def _check(page: Page) -> Iterator[Fault]:
+def _check(page: Page) -> Iterator[Finding]:
     text, line, position = page.article.text, 1, 0
     for found in SECRET.finditer(text):
         if found[0].startswith("-----"):
@@ -26,7 +26,7 @@ def _check(page: Page) -> Iterator[Fault]:
             is_real = not is_placeholder and len(set(found[0][-16:])) > 2
         if is_real:
             line, position = line + text.count("\n", position, found.start()), found.start()
-            yield Fault(line, "This looks like a real key. Use a placeholder such as YOUR_API_KEY.")
+            yield Finding(line, "This looks like a real key. Use a placeholder such as YOUR_API_KEY.")
 
 
 def _leeway(spot: Spot) -> Iterator[Leeway]:

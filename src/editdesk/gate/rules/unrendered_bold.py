@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from editdesk.blog.blog import Blog
 from editdesk.gate.leeway import Leeway, Spot
-from editdesk.gate.rule import Fault, Page, Rule
+from editdesk.gate.rule import Finding, Page, Rule
 from editdesk.markup.bold import has_stray_marks, with_working_bold
 from editdesk.markup.sightings import OMITTED
 from editdesk.markup.words import CODE, prose_only
@@ -28,7 +28,7 @@ def _tell(blog: Blog) -> Iterator[str]:
     yield "Bold does not start or end on punctuation: write 「**必須**」, not **「必須」**."
 
 
-def _check(page: Page) -> Iterator[Fault]:
+def _check(page: Page) -> Iterator[Finding]:
     reading = page.reading
     for block in (block for block in reading.document.blocks if "**" in block.markup):
         markup, source = (
@@ -41,9 +41,9 @@ def _check(page: Page) -> Iterator[Fault]:
         for pattern in [_KRAMDOWN_BOLD] * reading.dialect.kramdown + [_HARMLESS]:
             markup = pattern.sub(lambda found: found[0].replace("*", "x"), markup)
         for line, _ in reading.lines_with(_MARKS, block, markup):
-            yield Fault(line, f"`**` will show as typed. {_ADVICE}")
+            yield Finding(line, f"`**` will show as typed. {_ADVICE}")
     for offset in () if reading.dialect.kramdown else reading.document.bold_in_bold:
-        yield Fault(reading.line(offset), f"These `**` pair up wrongly, so other words are bold. {_ADVICE}")
+        yield Finding(reading.line(offset), f"These `**` pair up wrongly, so other words are bold. {_ADVICE}")
 
 
 def _leeway(spot: Spot) -> Iterator[Leeway]:
@@ -82,4 +82,4 @@ def _taken_apart(text: str) -> tuple[str, set[int], set[int]]:
 
 
 _REPAIR = "Move, add or remove only asterisks and the spaces beside them."
-RULE = Rule("unrendered-bold", _tell, _check, mend=with_working_bold, leeway=_leeway, repair=_REPAIR)
+RULE = Rule("unrendered-bold", _tell, _check, fix=with_working_bold, leeway=_leeway, repair=_REPAIR)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from editdesk.blog.blog import Blog
 from editdesk.gate.citations import citations_in
 from editdesk.gate.leeway import Leeway, Spot, adds_no_fact
-from editdesk.gate.rule import Fault, Page, Rule
+from editdesk.gate.rule import Finding, Page, Rule
 from editdesk.links import addresses_in
 from editdesk.markup.words import TARGET, prose_only
 
@@ -24,7 +24,7 @@ def _tell(blog: Blog) -> Iterator[str]:
     yield "Link to another site only at an exact address that research or the owner has shown you."
 
 
-def _check(page: Page) -> Iterator[Fault]:
+def _check(page: Page) -> Iterator[Finding]:
     if not (provenance := page.library.provenance):
         return
     for citation in citations_in(page.reading, page.blog):
@@ -32,7 +32,7 @@ def _check(page: Page) -> Iterator[Fault]:
             has_failed = citation.is_among(provenance.failed)
             cause = "Research could not open" if has_failed else "No search or fetch of this run showed"
             fix = "Link to a page that research found, or drop the link and what rests on it alone."
-            yield Fault(citation.line, f"{cause} {citation.written}. {fix}", citation.written)
+            yield Finding(citation.line, f"{cause} {citation.written}. {fix}", citation.written)
 
 
 def _leeway(spot: Spot) -> Iterator[Leeway]:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from editdesk.blog.blog import Blog
 from editdesk.blog.form.keys import TEXTS
 from editdesk.gate.leeway import Leeway, Spot
-from editdesk.gate.rule import Fault, Page, Rule
+from editdesk.gate.rule import Finding, Page, Rule
 from editdesk.markup.lists import Lists
 from editdesk.markup.mdx.javascript import EXPRESSIONS
 from editdesk.markup.pieces import markup_spans, without_markup
-from editdesk.markup.sightings import Flaw, Sighting
+from editdesk.markup.sightings import MarkupFinding, Sighting
 from editdesk.markup.values import in_data, texts_in
 from editdesk.markup.words import CODE, FIGURE, NEGATION, WORD
 from editdesk.redaction import one_line
@@ -40,23 +40,23 @@ def _tell(blog: Blog) -> Iterator[str]:
         yield "No tables."
 
 
-def _check(page: Page) -> Iterator[Fault]:
+def _check(page: Page) -> Iterator[Finding]:
     readings, text, line, position = page.readings, page.article.text, 1, 0
     while found := _UNPRINTABLE.search(text, position):
         line += text.count("\n", position, found.start())
-        yield Fault(line, _unprintable(found))
+        yield Finding(line, _unprintable(found))
         position = text.find("\n", found.start()) % (len(text) + 1)
     yield from _in_front_matter(page)
     for reading in readings:
         lists = Lists(page.gate, reading.dialect)
         for line, sighting in reading.sightings:
             if message := _message(sighting, lists):
-                yield Fault(line, message)
+                yield Finding(line, message)
     for offset, _ in () if page.gate.tables else page.reading.document.tables:
-        yield Fault(page.reading.line(offset), "The site does not render tables. Use a list.")
+        yield Finding(page.reading.line(offset), "The site does not render tables. Use a list.")
 
 
-def _in_front_matter(page: Page) -> Iterator[Fault]:
+def _in_front_matter(page: Page) -> Iterator[Finding]:
     """A theme may put any value on the page as it is. Those that editdesk sets are the owner's."""
     keys, dialect = page.blog.form.keys, page.reading.dialect
     lists = Lists(page.gate, dialect)
@@ -67,11 +67,11 @@ def _in_front_matter(page: Page) -> Iterator[Fault]:
             messages = [_message(sighting, lists) for sighting in sightings]
             messages += map(_unprintable, filter(None, map(_UNPRINTABLE.search, texts_in(entry.value))))
             for message in dict.fromkeys(filter(None, messages)):
-                yield Fault(page.article.line_of(key), f"In `{key}`: {message}")
+                yield Finding(page.article.line_of(key), f"In `{key}`: {message}")
 
 
 def _message(sighting: Sighting, lists: Lists) -> str | None:
-    if isinstance(sighting, Flaw):
+    if isinstance(sighting, MarkupFinding):
         return sighting.message
     if lists.allow(sighting):
         return None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from editdesk.markup.document import Document
-from editdesk.markup.sightings import Edit, Flaw, Sighting, Use
+from editdesk.markup.sightings import Edit, MarkupFinding, Sighting, Use
 
 EXPRESSIONS = "{}"
 """The name under which `gate.expressions` allows them all."""
@@ -34,7 +34,7 @@ def in_expression(code: str, offset: int, escape: Edit | None) -> Iterator[Sight
     """One in prose has an `escape`, and one in an attribute has none."""
     code = code.strip()
     if _LITERAL.fullmatch(code) or (_COMMENT if escape else _LITERALS).fullmatch(code):
-        yield Flaw(offset, None, escape)
+        yield MarkupFinding(offset, None, escape)
     else:
         is_name = re.fullmatch(r"(?:props|frontmatter)(?>\.\w++)++", code)
         yield Use(offset, "components", code if is_name else EXPRESSIONS, escape)
@@ -69,9 +69,9 @@ def in_modules(document: Document, prose: bytes) -> tuple[list[Sighting], list[t
             sightings += sources
             statements.append((start, end))
         elif _MODULE.match(document.source, start):
-            sightings.append(Flaw(start, message))
+            sightings.append(MarkupFinding(start, message))
         else:
             escape = Edit(start, start + 1, b"&#%d;" % prose[start])
             is_run = begins_block and prose.startswith(b" ", line.end())
-            sightings.append(Flaw(start, message if is_run else None, escape))
+            sightings.append(MarkupFinding(start, message if is_run else None, escape))
     return sightings, statements

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 
 from editdesk.markup.limits import check_inside_marks
 from editdesk.markup.search import BLANK_LINE, Search
-from editdesk.markup.sightings import OMITTED, Edit, Flaw, Sighting, Use
+from editdesk.markup.sightings import OMITTED, Edit, MarkupFinding, Sighting, Use
 from editdesk.markup.values import in_setting
 
 _FENCE_MARK = re.compile(rb"```|~~~")
@@ -105,7 +105,7 @@ def expand(source: bytes, templates: Templates | None) -> Expansion:
         start, end = expansion.offset(call.start), expansion.offset(closer.end)
         if (again := templates.runs_again(call)) and search.start_of(again, start) < end:
             message = f"`{call.name}` may run the shortcodes that are shown inside it. Move them outside."
-            expansion.sightings.append(Flaw(call.start, message))
+            expansion.sightings.append(MarkupFinding(call.start, message))
         if templates.inner(call, source) == "markdown":
             # The inner text is parsed apart, so no code can reach across either end.
             expansion.raw += [(start, start + 1, call.name), (end - 1, end, call.name)]
@@ -117,7 +117,9 @@ def expand(source: bytes, templates: Templates | None) -> Expansion:
     expansion.sightings += [sighting for token in tokens for sighting in _in_token(token, templates)]
     for token in unpaired:
         fault = "closes nothing" if token.kind == "closer" else "is never closed"
-        expansion.sightings.append(Flaw(token.start, f"This `{token.name}` {fault}, so the build fails."))
+        expansion.sightings.append(
+            MarkupFinding(token.start, f"This `{token.name}` {fault}, so the build fails.")
+        )
     return expansion
 
 
@@ -153,7 +155,9 @@ def code_between(
 
 def _in_token(token: Token, templates: Templates) -> Iterator[Sighting]:
     if token.kind == "broken":
-        yield Flaw(token.start, f"{templates.name} takes this for a template and cannot run it. Escape it.")
+        yield MarkupFinding(
+            token.start, f"{templates.name} takes this for a template and cannot run it. Escape it."
+        )
     elif token.kind == "call":
         yield from (Use(token.start, "components", name) for name in token.needs)
         for quoted in re.finditer(
@@ -161,4 +165,4 @@ def _in_token(token: Token, templates: Templates) -> Iterator[Sighting]:
         ):
             yield from in_setting(quoted[quoted.lastindex or 0].replace('\\"', '"'), token.start)
         if problem := templates.problem(token):
-            yield Flaw(token.start, problem)
+            yield MarkupFinding(token.start, problem)

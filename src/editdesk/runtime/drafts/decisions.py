@@ -11,18 +11,18 @@ from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
 from editdesk.runtime.drafts.store import ServerBoard
 from editdesk.runtime.flow_run import OwnFlowRun
-from editdesk.runtime.locks import VariableClaims
+from editdesk.runtime.locks import VariableLocks
 from editdesk.runtime.records import RecordStore
 
 
 def decisions_on(
     client: PrefectClient, config: Config, listen: Listener = lambda *_: None, own: OwnFlowRun | None = None
 ) -> Decisions:
-    return Decisions(config, RecordStore(client), VariableClaims(client, own), ServerBoard(client), listen)
+    return Decisions(config, RecordStore(client), VariableLocks(client, own), ServerBoard(client), listen)
 
 
 @contextlib.asynccontextmanager
 async def deciding(listen: Listener) -> AsyncIterator[Decisions]:
-    """Inside a flow, whose claims end with its process."""
+    """Inside a flow, whose locks end with its process."""
     async with OwnFlowRun.living() as own:
         yield decisions_on(own.client, load_config(), listen, own)

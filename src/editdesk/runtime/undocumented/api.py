@@ -74,7 +74,7 @@ async def query_variables(client: "PrefectClient", field: str, values: Sequence[
 
 
 async def delete_variable(client: "PrefectClient", variable_id: UUID) -> None:
-    """By id and not by name, so that it cannot take away a successor's claim."""
+    """By id and not by name, so that it cannot take away a successor's lock."""
 
     async def delete() -> None:
         try:

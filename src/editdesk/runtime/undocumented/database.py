@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from editdesk.errors import EditdeskError
-from editdesk.runtime.names import CLAIM_PREFIX
+from editdesk.runtime.names import LOCK_PREFIX
 from editdesk.runtime.reader import Stored, StoredDeployment, StoredFlowRun
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ _DEPLOYMENTS = """
 _ACTIVITY = """
     SELECT
         EXISTS (SELECT 1 FROM flow_run WHERE state_type = 'SCHEDULED' AND next_scheduled_start_time <= :soon),
-        EXISTS (SELECT 1 FROM variable WHERE name LIKE :claims) OR EXISTS (
+        EXISTS (SELECT 1 FROM variable WHERE name LIKE :locks) OR EXISTS (
             SELECT 1 FROM flow_run WHERE updated > :lately
             AND +state_type IN ('PENDING', 'RUNNING', 'CANCELLING', 'CRASHED')),
         (SELECT count(*) FROM flow_run), (SELECT max(updated) FROM flow_run),
@@ -124,7 +124,7 @@ class Database:
         times = {"soon": _as_stored(moment + ahead), "lately": _as_stored(moment - back)}
         with self._explained():
             self._kept_open = self._kept_open or self._connect()
-            [row] = self._kept_open.execute(_ACTIVITY, times | {"claims": f"{CLAIM_PREFIX}site-%"}).fetchall()
+            [row] = self._kept_open.execute(_ACTIVITY, times | {"locks": f"{LOCK_PREFIX}site-%"}).fetchall()
         return Activity(bool(row[0]), bool(row[1]), row[2:])
 
     def _objects(self, kind: type[T], query: str, *values: str) -> list[T]:

@@ -11,8 +11,8 @@ from editdesk.blog.blog import Blog
 from editdesk.gate.judge import rules_that_block
 from editdesk.gate.leeway import Leeway, is_within
 from editdesk.gate.library import Library
-from editdesk.gate.own_fixes import mended_text, own_fixes, with_fixes
-from editdesk.gate.repairs import Mender, find_faults
+from editdesk.gate.own_fixes import fixed_text, own_fixes, with_fixes
+from editdesk.gate.repairs import FileRepairs, faulty_passages
 from editdesk.markup.bold import with_working_bold
 from tests.support import blogs
 from tests.support.blogs import blog_of
@@ -25,7 +25,7 @@ KEY = "sk-ant-" + "a1B2c3" * 5
 
 def mended(body, **site):
     blog = Blog(config({"languages": ["ja"], "generator": "markdown"} | site).site("blog"))
-    return mended_text("ja", FRONT + body, blog).removeprefix(FRONT)
+    return fixed_text("ja", FRONT + body, blog).removeprefix(FRONT)
 
 
 @pytest.mark.parametrize(
@@ -118,9 +118,9 @@ def offer(folder, body, answer, rules=None, **gate):
     files = {"a.md": FRONT + body, "b.md": FRONT}
     blog = blog_of(folder, "markdown", files, path="{slug}.md", languages=["ja"], gate=gate)
     rules = rules or rules_that_block(blog)
-    faults = find_faults(Library(blog), rules)
+    faults = faulty_passages(Library(blog), rules)
     article = with_fixes(blog.articles[0], faults.by_code)
-    return str(Mender(article, {}, Library(blog), rules).offer(faults.for_agent[0], answer))
+    return str(FileRepairs(article, {}, Library(blog), rules).offer(faults.for_agent[0], answer))
 
 
 FACTS = "Gemini は600億円に下がりました、`--dry-run` で[確認](https://a.example/v2/)でき、"
@@ -228,4 +228,4 @@ def test_plain_style_is_mended_one_paragraph_at_a_time_and_keeps_its_sense(folde
 def test_a_path_in_the_front_matter_is_not_mended():
     text = "---\ntitle: a\nimage: /変わりましました.png\n---\n"
 
-    assert mended_text("ja", text, Blog(config({"languages": ["ja"]}).site("blog"))) == text
+    assert fixed_text("ja", text, Blog(config({"languages": ["ja"]}).site("blog"))) == text
