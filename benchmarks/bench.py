@@ -8,11 +8,11 @@ import tempfile
 import threading
 import time
 import tomllib
-from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 import psutil
+from attrs import define
 
 from tests.support.isolation import free_port, start_editdesk, start_server
 from tests.support.toml import merged, to_toml
@@ -20,7 +20,7 @@ from tests.support.toml import merged, to_toml
 TURN_SECONDS = 10
 
 
-@dataclass
+@define
 class Measured:
     seconds: float
     megabytes: float

@@ -2,9 +2,9 @@
 
 import contextlib
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import Any
 
+from attrs import Factory, define, frozen
 from prefect import Flow
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.actions import WorkPoolCreate
@@ -44,20 +44,20 @@ _JOB_TEMPLATE = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Wanted:
     flow: Flow[..., Any]
     name: str
     schedule: CronSchedule | None = None
-    parameters: dict[str, Any] = field(default_factory=dict)
+    parameters: dict[str, Any] = Factory(dict)
     tags: tuple[str, ...] = (TAG,)
 
 
-@dataclass
+@define
 class Applied:
-    actions: Counter[str] = field(default_factory=Counter)
+    actions: Counter[str] = Factory(Counter)
     """How many were created, updated, unchanged and removed."""
-    remarks: Remarks = field(default_factory=Remarks)
+    remarks: Remarks = Factory(Remarks)
 
 
 def wanted_by(config: Config) -> list[Wanted]:

@@ -3,9 +3,9 @@
 An edit stays until sites.toml changes the very same thing. Then sites.toml wins, and the apply says so.
 """
 
-from dataclasses import dataclass, field
 from typing import Any
 
+from attrs import Factory, define
 from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.objects import DeploymentSchedule
 from prefect.client.schemas.responses import DeploymentResponse
@@ -15,10 +15,10 @@ from editdesk.redaction import one_line
 from editdesk.runtime.names import SCHEDULE_SLUG, STAMP, cron_in_words, schedule_stamp
 
 
-@dataclass
+@define
 class Remarks:
-    kept: list[str] = field(default_factory=list)
-    replaced: list[str] = field(default_factory=list)
+    kept: list[str] = Factory(list)
+    replaced: list[str] = Factory(list)
 
 
 def stamp_of(schedule: object) -> str:

@@ -1,7 +1,8 @@
 """The steps of a fix."""
 
 import asyncio
-from dataclasses import replace
+
+from attrs import evolve
 
 from editdesk.agents.marks import Ending
 from editdesk.drafts.folder import Draft
@@ -78,7 +79,7 @@ async def find_repairs(run: Run, brief: Brief, draft: Draft) -> FixProgress:
         before = {passage.text for passage in Passages(change.path, change.before)}
         changed = (p for p in Passages(change.path, change.after) if p.text not in before)
         passages += [
-            replace(passage, findings=findings) for passage in changed if len(passage.text) <= LONGEST
+            evolve(passage, findings=findings) for passage in changed if len(passage.text) <= LONGEST
         ]
     articles = {c.path: published_file(run.repository, c.path, c.after) for c in changes}
     return FixProgress(

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from attrs import evolve
 
@@ -33,7 +32,7 @@ async def gate(run: Run, session: OpenSession, version: ArticleVersion) -> Judge
     judgement = await in_site_form(run, version, original)
     texts = judgement.formed.texts
     if original and original.published:
-        articles = [replace(article, text=texts[article.language]) for article in original.published]
+        articles = [evolve(article, text=texts[article.language]) for article in original.published]
         findings = await judge_change(run.repository, original.published, articles, library)
     else:
         articles = blog.new_articles(judgement.formed)

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import itertools
-from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 from attrs import evolve
@@ -62,7 +61,7 @@ async def edit(run: Run, session: OpenSession, source: Research | Judgement) -> 
     last = source.version if isinstance(source, Judgement) else ArticleVersion(source, 0, {}, {})
     if isinstance(source, Judgement):
         assignment = assign(session, EDIT, last.round + 1, last, source.findings, source.fixed)
-        assignment = replace(assignment, text=assignment.text + source.line_note)
+        assignment = evolve(assignment, text=assignment.text + source.line_note)
     else:
         assignment = assign(session, EDIT, 1, last)
     files = dict(zip(session.brief.languages, (await run.turns.result(assignment)).files, strict=True))

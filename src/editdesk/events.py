@@ -1,35 +1,36 @@
 """What a run reports as it goes. The record, the log and the terminal are all fed by these events."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
+from attrs import asdict, frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Event:
     line: ClassVar[str] = ""
     """How the event reads after the site's name. An event with no line is not shown."""
 
     def __str__(self) -> str:
-        return self.line.format(**vars(self))
+        return self.line.format(**asdict(self, recurse=False))
 
 
 Tell = Callable[[Event], None]
 
 
-@dataclass(frozen=True)
+@frozen
 class Started(Event):
     key: str
     line = "starts, with the key {key}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Waiting(Event):
     what: str
     line = "waits for {what}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Resumed(Event):
     session_id: str
     line = "resumes session {session_id}"
@@ -39,26 +40,26 @@ class SessionChanged(Event):
     """A session was created, or it began to work on a message."""
 
 
-@dataclass(frozen=True)
+@frozen
 class TurnBegun(Event):
     phase: str
     turn: int
     line = "{phase} (turn {turn})"
 
 
-@dataclass(frozen=True)
+@frozen
 class AgentActed(Event):
     action: str
     line = "the agent {action}"
 
 
-@dataclass(frozen=True)
+@frozen
 class TurnLost(Event):
     label: str
     problem: str
 
 
-@dataclass(frozen=True)
+@frozen
 class SentBack(Event):
     judge: str
     findings: Sequence[str]
@@ -68,20 +69,20 @@ class SentBack(Event):
         return f"{self.judge} sends the article back: {self.findings[0]}{more}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Repaired(Event):
     count: int
     total: int
     line = "{count} of {total} passages are fixed"
 
 
-@dataclass(frozen=True)
+@frozen
 class Warned(Event):
     warning: str
     line = "{warning}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Noticed(Event):
     """Something that a person should be told now, and that the record need not keep."""
 
@@ -89,7 +90,7 @@ class Noticed(Event):
     line = "{remark}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Broke(Event):
     """An error that editdesk did not raise on purpose, whose traceback belongs in the log."""
 

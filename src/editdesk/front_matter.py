@@ -6,12 +6,12 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import date, time
 from functools import cached_property
 from typing import Any, Literal
 
 import yaml
+from attrs import Factory, frozen
 
 FrontMatterFormat = Literal["yaml", "toml"]
 Kind = Literal["string", "boolean", "integer", "number", "date", "list", "table"]
@@ -33,7 +33,7 @@ class _TooComplex(Exception):
     pass
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     value: Any
     """With its type, except that a date stays text."""
@@ -53,9 +53,9 @@ class Entry:
         return tuple(filter(None, [self.text] if isinstance(self.text, str) else self.text))
 
 
-@dataclass(frozen=True)
+@frozen
 class FrontMatter:
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, Entry] = Factory(dict)
     length: int = 0
     """In characters, fences included."""
     problem: str | None = None

@@ -1,9 +1,10 @@
 """The engine's ports in memory, so that the engine can be tested without Prefect."""
 
 import asyncio
-from dataclasses import replace
 from datetime import UTC, datetime
 from uuid import uuid4
+
+from attrs import evolve
 
 from editdesk.agents.service import connect, explained
 from editdesk.engine.attempt import Attempt
@@ -116,7 +117,7 @@ def new_launch(**fields):
 
 async def attempt(config, site, request, ports, steps, launch=None, listen=lambda record, event: None):
     async with connect(config, needs_key=False) as service:
-        batch = Batch(config, [site], request, replace(ports, launch=launch or new_launch()), service)
+        batch = Batch(config, [site], request, evolve(ports, launch=launch or new_launch()), service)
         return await Attempt(batch, site, listen).make(steps)
 
 

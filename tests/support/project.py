@@ -11,11 +11,11 @@ import secrets
 import shutil
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import anthropic
 import httpx
+from attrs import define
 
 from editdesk.cli.main import run_command
 from editdesk.policy.config_file import load_config
@@ -31,7 +31,7 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tests.support.project", "editdesk.flows.send_back", "editdesk.cli.run"])
 
 
-@dataclass
+@define
 class Result:
     status: int
     out: str

@@ -1,8 +1,8 @@
 import json
 import re
-from dataclasses import replace
 
 import pytest
+from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -175,8 +175,8 @@ def test_a_title_on_which_the_address_depends_stays(folder):
 )
 def test_the_owners_markup_stays_in_a_line_that_is_revised_and_is_no_new_error(folder, kind, markup):
     blog = blog_of(folder, kind)
-    before = replace(blog.articles[0], text=f"{blog.articles[0].text}\n{markup}\n")
-    after = replace(before, text=before.text.replace("5 yen", "7 yen"))
+    before = evolve(blog.articles[0], text=f"{blog.articles[0].text}\n{markup}\n")
+    after = evolve(before, text=before.text.replace("5 yen", "7 yen"))
     old, new = (errors_in([article], Library(blog)) for article in (before, after))
 
     assert revised(blog, before, after.text, {}) == (after.text, [])
@@ -195,8 +195,8 @@ def test_a_revision_keeps_the_owners_markup_and_escapes_and_shows_new_code_as_ty
 @pytest.mark.parametrize("old", ["設定は**必須です。", "<b onclick=1>a</b>"])
 def test_a_new_error_is_found_however_many_old_ones_come_before_it(folder, old):
     blog = blog_of(folder, "markdown")
-    before = replace(blog.articles[0], text=FRONT + f"\n{old}\n" * 150)
-    after = replace(before, text=f"{before.text}\n設定は**必須\n\n<script>1</script>\n")
+    before = evolve(blog.articles[0], text=FRONT + f"\n{old}\n" * 150)
+    after = evolve(before, text=f"{before.text}\n設定は**必須\n\n<script>1</script>\n")
 
     found = brought(before, after, *(errors_in([a], Library(blog)) for a in (before, after)), is_repair=False)
 
@@ -205,8 +205,8 @@ def test_a_new_error_is_found_however_many_old_ones_come_before_it(folder, old):
 
 def test_a_change_to_a_file_that_cannot_be_judged_is_never_excused(folder):
     blog = blog_of(folder, "markdown")
-    before = replace(blog.articles[0], text=FRONT + "a\n" * 60_000)
-    after = replace(before, text=f"{before.text}\n<script>1</script>\n")
+    before = evolve(blog.articles[0], text=FRONT + "a\n" * 60_000)
+    after = evolve(before, text=f"{before.text}\n<script>1</script>\n")
 
     assert brought(before, after, *(errors_in([a], Library(blog)) for a in (before, after)), is_repair=False)
 

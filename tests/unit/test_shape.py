@@ -2,10 +2,10 @@
 
 import ast
 import re
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
+from attrs import fields
 
 from editdesk.agents.transcript import Transcript, Turn
 from editdesk.history.record import RunRecord

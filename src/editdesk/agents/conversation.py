@@ -5,11 +5,10 @@ import contextlib
 import itertools
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from typing import Protocol
 
 import anthropic
-from attrs import evolve
+from attrs import evolve, frozen
 
 from editdesk import events
 from editdesk.agents import marks
@@ -41,7 +40,7 @@ class Fences(Protocol):
     async def before_paying(self) -> None: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Connection:
     """What the conversations of one key share."""
 
@@ -144,7 +143,7 @@ class Conversation:
         session, live = self.session, self.session.agent
         if session.gone:
             return None
-        as_started = evolve(plan.agent, model=replace(plan.agent.model, id=live.model.id), skills=live.skills)
+        as_started = evolve(plan.agent, model=evolve(plan.agent.model, id=live.model.id), skills=live.skills)
         unchangeable = evolve(live, tools=(), servers=())
         self._refuse([*self._beyond_allowlist(unchangeable), *guard.fixed_departures(as_started, live)])
         if live.model.id != plan.agent.model.id:

@@ -7,8 +7,9 @@ import contextlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Any
+
+from attrs import Factory, define, frozen
 
 from editdesk.links import IN_TEXT, addresses_in, comparable
 
@@ -22,10 +23,10 @@ _FIRST_ADDRESSES = re.compile(
 )
 
 
-@dataclass
+@define
 class Evidence:
-    seen: set[str] = field(default_factory=set)
-    failed: set[str] = field(default_factory=set)
+    seen: set[str] = Factory(set)
+    failed: set[str] = Factory(set)
     """Those whose fetch failed."""
     has_worked: bool = False
     """Whether any call succeeded."""
@@ -64,7 +65,7 @@ class Evidence:
             self.is_complete = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Lookup:
     """A call whose result comes from outside the session."""
 

@@ -3,8 +3,8 @@
 import functools
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
 
+from attrs import asdict, frozen
 from jinja2 import StrictUndefined, Template, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
@@ -31,7 +31,7 @@ _MOUNTED = {
 _TEMPLATES = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class Briefing:
     """The variables that a template can use, beside `tools`."""
 
@@ -52,7 +52,7 @@ class Briefing:
     """What the owner wants changed, if the article is being revised."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Assignment:
     """One round of one phase, however many messages it takes."""
 

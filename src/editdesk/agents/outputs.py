@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from anthropic.types.beta import BetaFileMetadata
+from attrs import frozen
 
 from editdesk.agents.service import FILE_BETAS, Service
 from editdesk.errors import TurnFailed, UsageError
@@ -14,7 +14,7 @@ from editdesk.waiting import poll
 FOLDER = "/mnt/session/outputs"
 
 
-@dataclass(frozen=True)
+@frozen
 class Output:
     id: str
     name: str

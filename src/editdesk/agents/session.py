@@ -3,12 +3,12 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import anthropic
 from anthropic import omit
+from attrs import evolve, frozen
 
 from editdesk.agents import wire
 from editdesk.agents.marks import FORMAT, Ending, ending_metadata
@@ -33,7 +33,7 @@ class SessionGone(Exception):
     """The session was terminated, archived or deleted under us."""
 
 
-@dataclass(frozen=True)
+@frozen
 class _Sending:
     at: float
     turns: int
@@ -150,7 +150,7 @@ class Session:
             self._unconfirmed = sending = _Sending(time.monotonic(), turns, stall)
             message: Any = {"type": "user.message", "content": [{"type": "text", "text": text}]}
             await self._service.unrepeated.sessions.events.send(self.id, events=[message], betas=self._betas)
-            self._unconfirmed = replace(sending, is_accepted=True)
+            self._unconfirmed = evolve(sending, is_accepted=True)
             return True
 
         async def find() -> bool:

@@ -9,9 +9,10 @@ through the public methods.
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
+
+from attrs import Factory, define, field, frozen
 
 from editdesk.agents.evidence import Evidence, Lookup
 from editdesk.agents.marks import Mark
@@ -23,10 +24,10 @@ Errors = dict[tuple[str, str], Event]
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
-@dataclass(frozen=True)
+@frozen
 class Usage:
     cents: int | None = None
-    tokens: Counter[str] = field(default_factory=Counter)
+    tokens: Counter[str] = Factory(Counter)
 
     @classmethod
     def of(cls, usage: Event) -> "Usage":
@@ -38,7 +39,7 @@ class Usage:
         return cls(None if amount is None else round(float(amount)), +Counter(tokens))
 
 
-@dataclass(frozen=True)
+@frozen
 class Call:
     id: str
     tool: str
@@ -46,33 +47,33 @@ class Call:
     """Otherwise it is a custom tool that waits for its result."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Stall:
     """Work died outside any turn. An unread message stays so until another wakes the session."""
 
     at: datetime
-    stop: str = field(compare=False)
-    errors: Errors = field(compare=False)
+    stop: str = field(eq=False)
+    errors: Errors = field(eq=False)
 
 
-@dataclass
+@define
 class Turn:
     mark: Mark
     started_at: datetime
     usage_before: Usage
     usage_after: Usage | None = None
-    request_tokens: Counter[str] = field(default_factory=Counter)
+    request_tokens: Counter[str] = Factory(Counter)
     ended_at: datetime | None = None
     stop: str | None = None
     """The stop reason, or `terminated`. None while the turn lasts."""
     stop_detail: str = ""
     interrupted: bool = False
-    errors: Errors = field(default_factory=dict)
-    calls: Counter[str] = field(default_factory=Counter)
-    denied: Counter[str] = field(default_factory=Counter)
-    trespasses: set[str] = field(default_factory=set)
+    errors: Errors = Factory(dict)
+    calls: Counter[str] = Factory(Counter)
+    denied: Counter[str] = Factory(Counter)
+    trespasses: set[str] = Factory(set)
     """Tools that ran although the phase did not have them."""
-    evidence: Evidence = field(default_factory=Evidence)
+    evidence: Evidence = Factory(Evidence)
 
     @property
     def cents(self) -> int | None:

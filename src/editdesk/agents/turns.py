@@ -1,9 +1,10 @@
 """Following one turn to its end, and collecting what it wrote."""
 
 import asyncio
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
+
+from attrs import frozen
 
 from editdesk.agents.conversation import Conversation
 from editdesk.agents.evidence import Evidence
@@ -18,7 +19,7 @@ from editdesk.policy.plan import PhasePlan
 from editdesk.redaction import one_line
 
 
-@dataclass(frozen=True)
+@frozen
 class Result:
     files: list[Output]
     value: Any

@@ -1,8 +1,9 @@
 """Between the service's JSON and policy's `Agent`."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
+
+from attrs import asdict
 
 from editdesk.agents.service import Json
 from editdesk.policy.agent import Agent, Model, Server, Skill

@@ -3,8 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from urllib.parse import unquote
+
+from attrs import frozen
 
 from editdesk.blog.conventions import Conventions
 from editdesk.blog.layout import Layout, generalised
@@ -19,7 +20,7 @@ _PARAMETERS = {name: f"{{{name}}}" for name in ("lang", "category", "slug")}
 _PARAMETERS |= {"locale": "{lang}", "id": "{slug}"}
 
 
-@dataclass(frozen=True)
+@frozen
 class AddressPatterns:
     by_language: dict[str, str]
     evidence: str

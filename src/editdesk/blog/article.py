@@ -2,8 +2,9 @@
 
 import re
 from array import array
-from dataclasses import dataclass
 from functools import cached_property
+
+from attrs import frozen
 
 from editdesk.blog.layout import Place
 from editdesk.blog.sentences import fingerprint, long_sentences
@@ -12,7 +13,7 @@ from editdesk.files import decode
 from editdesk.front_matter import FrontMatter, read_front_matter
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Article:
     file: str
     text: str

@@ -3,12 +3,13 @@
 import asyncio
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Protocol
 from urllib.parse import unquote
+
+from attrs import evolve
 
 from editdesk.blog.addresses import AddressPatterns, learn_addresses, local_part, origin_of
 from editdesk.blog.article import Article
@@ -96,7 +97,7 @@ class Blog:
         return escaped(body, dialect, lists, is_literal=is_literal, has_escapes=earlier is not None)
 
     def new_articles(self, formed: Formed) -> list[Article]:
-        places = {language: replace(formed.place, language=language) for language in formed.texts}
+        places = {language: evolve(formed.place, language=language) for language in formed.texts}
         return [Article(f"{code}.md", text, code, places[code]) for code, text in formed.texts.items()]
 
     @cached_property
@@ -142,7 +143,7 @@ class Blog:
     def owner_of(self, place: Place) -> str | None:
         """The file that a new article in this place would replace, hide or share an address with."""
         for language in self.site.languages:
-            here = replace(place, language=language)
+            here = evolve(place, language=language)
             path = PurePosixPath(self.layout.path(here).lower())
             # A page bundle in the folder of a section would hide the section's pages.
             is_bundle = place.slug.lower() in path.parent.name and place.slug.lower() not in path.name
@@ -183,11 +184,11 @@ class Blog:
         return all(
             local_part(filled(self._probe(language) or "", place)) == local_part(filled(pattern, place))
             for language, pattern in self._address_patterns.items()
-            for place in [replace(_PROBE, language=language)]
+            for place in [evolve(_PROBE, language=language)]
         )
 
     def _probe(self, language: str) -> str | None:
-        place, entries = replace(_PROBE, language=language), {"title": Entry("probe title", "probe title")}
+        place, entries = evolve(_PROBE, language=language), {"title": Entry("probe title", "probe title")}
         keys = self.form.keys
         asked = [name for name in CATEGORIES if name in keys.asked]
         categories = {name: ["{category}"] for name in asked}
@@ -239,11 +240,11 @@ async def read_blog(site: Site, files: Files) -> Blog:
     places = {path: place for path in paths if (place := layout.place(path))}
     contents = await files.read([*places, *filter(is_settings_file, paths)])
     articles = [Article.from_bytes(path, contents[path], places[path], published=True) for path in places]
-    clues = clues_of(layout.path(replace(_PROBE, language=site.languages[0])), articles, paths, contents)
+    clues = clues_of(layout.path(evolve(_PROBE, language=site.languages[0])), articles, paths, contents)
     generator = await asyncio.to_thread(choose_generator, site.generator, clues)
     for path, content in (await files.unmerged(layout)).items():
         waiting = Article.from_bytes(path, content, layout.place(path), published=False)
-        articles.append(replace(waiting, on_branch=True))
+        articles.append(evolve(waiting, on_branch=True))
     folders = layout.folders
     unplaced = (path for path in paths if path.endswith(MARKDOWN_SUFFIXES) and path not in places)
     others = await files.read([path for path in unplaced if generator.is_page(path, folders)])
@@ -251,7 +252,7 @@ async def read_blog(site: Site, files: Files) -> Blog:
 
     def study() -> Blog:
         pages = (Article.from_bytes(path, content, None, published=True) for path, content in others.items())
-        headed = [replace(page, text=page.text[: page.front.length]) for page in pages if page.front.entries]
+        headed = [evolve(page, text=page.text[: page.front.length]) for page in pages if page.front.entries]
         blog = Blog(site, articles, generator, headed, recently_added)
         _ = blog.form.keys.open  # This reads all the front matter, which must not hold up other sites.
         return blog

@@ -3,10 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, TypeVar
+
+from attrs import evolve, frozen
 
 from editdesk.blog.article import Article
 from editdesk.blog.form.dates import format_of, read_date
@@ -29,7 +30,7 @@ _UPDATED_KEYS = re.compile(r"lastmod|.*(?:updated?|modified).*|mod_?date(?:time)
 _FILE = re.compile(r"\S+\.(?:png|jpe?g|gif|webp|avif|svg|mp[34]|pdf)", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Convention:
     """The use of one key."""
 
@@ -139,7 +140,7 @@ class Conventions:
 
     def dated_place(self, article: Article) -> Place:
         place, moment = article.place or Place(article.slug), self.moment(article)
-        return replace(place, day=moment.date()) if moment else place
+        return evolve(place, day=moment.date()) if moment else place
 
     @cached_property
     def keys(self) -> dict[str, Convention]:

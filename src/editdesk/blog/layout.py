@@ -3,8 +3,9 @@
 import contextlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import date
+
+from attrs import field, frozen
 
 _FIELD = re.compile(r"\{(lang|category|slug|date|year|month|day)\}")
 _DATE_FORMATS = {"date": "%Y-%m-%d", "year": "%Y", "month": "%m", "day": "%d"}
@@ -12,12 +13,12 @@ _DATE_PATTERNS = ("{date}", "{year}/{month}/{day}", "{year}{month}{day}", "{year
 _NOT_ARTICLES = re.compile(r"(?:^|/)(?:_index|readme)\.[^/]+$", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Place:
     slug: str
     language: str | None = None
     category: str | None = None
-    day: date | None = field(default=None, compare=False)
+    day: date | None = field(default=None, eq=False)
 
 
 class Layout:

@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from attrs import evolve
 
 from editdesk.blog.article import Article
 from editdesk.blog.layout import Layout
@@ -46,7 +47,7 @@ def read_file(path: Path, site: Site) -> Article:
     if place := Layout(site.path, site.languages).place(path.absolute().as_posix(), anywhere=True):
         return Article.from_bytes(str(path), _content(path), place, published=True)
     article = Article.from_bytes(str(path), _content(path), None, published=False)
-    return replace(article, language=_language(path, article, site))
+    return evolve(article, language=_language(path, article, site))
 
 
 def _language(path: Path, article: Article, site: Site) -> str:

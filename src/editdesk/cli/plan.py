@@ -1,9 +1,9 @@
 """`editdesk plan`."""
 
 import asyncio
-from dataclasses import asdict
 from typing import Annotated
 
+from attrs import asdict
 from cyclopts import Parameter, validators
 from rich.text import Text
 

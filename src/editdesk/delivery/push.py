@@ -3,7 +3,8 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+
+from attrs import frozen
 
 from editdesk.delivery.repository import Repository
 from editdesk.drafts.commits import pack
@@ -14,7 +15,7 @@ from editdesk.git.clone import Publication
 PUSHES = 12
 
 
-@dataclass(frozen=True)
+@frozen
 class Delivery:
     publication: Publication | None = None
     objections: Sequence[str] = ()

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
+
+from attrs import Factory, evolve, frozen
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
@@ -23,11 +24,11 @@ from editdesk.git.clone import Clone
 from editdesk.redaction import one_line
 
 
-@dataclass(frozen=True)
+@frozen
 class Commit:
     objections: Sequence[str] = ()
     warnings: Sequence[str] = ()
-    files: Mapping[str, bytes] = field(default_factory=dict)
+    files: Mapping[str, bytes] = Factory(dict)
     subject: str = ""
     name: str = ""
     """The last part of its branch's name, on a site that publishes by branch."""
@@ -67,7 +68,7 @@ async def _pack_change(repository: Repository, draft: Draft, library: Library) -
             )
         elif text != current.text:
             before.append(current)
-            after.append(replace(current, text=text))
+            after.append(evolve(current, text=text))
             if manifest.job == "revise" and _needs_stamp(blog, change):
                 dated = stamped(blog, after[-1], datetime.now(UTC))
                 after[-1] = dated or after[-1]
@@ -122,7 +123,7 @@ def as_delivered(draft: Draft, blog: Blog) -> tuple[list[Article], list[str]]:
     else:
         formed = blog.form.restamp(texts, manifest.place, manifest.stamps, now)
     pairs = zip(articles, blog.new_articles(formed), strict=True)
-    return [replace(new, file=old.file, unreadable=old.unreadable) for old, new in pairs], formed.warnings
+    return [evolve(new, file=old.file, unreadable=old.unreadable) for old, new in pairs], formed.warnings
 
 
 async def _taken(clone: Clone, library: Library, articles: Sequence[Article], paths: list[str]) -> list[str]:

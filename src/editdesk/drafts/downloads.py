@@ -1,7 +1,8 @@
 """Makes a draft again on a machine that does not have it: from its copy, or from its session's files."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from attrs import evolve
 
 from editdesk.agents.outputs import download
 from editdesk.agents.service import Service, connect
@@ -125,7 +126,7 @@ async def _fixed(
 ) -> dict[str, Change]:
     """A passage that the owner has changed since has another id, and so stays as they left it."""
     changes = [
-        replace(change, after=spliced(change.after, answered(change.path, change.after, answers)))
+        evolve(change, after=spliced(change.after, answered(change.path, change.after, answers)))
         for change in (earlier.changes().values() if earlier else ())
     ]
     blog, paths = await repository.blog(), {passage.file for passage in record.passages if not earlier}

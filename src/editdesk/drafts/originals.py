@@ -3,10 +3,9 @@
 import difflib
 import re
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import replace
 from datetime import UTC, datetime
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
@@ -63,7 +62,7 @@ class Original:
             formed.texts[code], warnings = revised(self.blog, article, texts[code], self.keys)
             formed.stamps[code] = (self.stamps or {}).get(code, {})
             formed.warnings.extend(warnings)
-        return replace(formed, texts={code: formed.texts[code] for code in texts})
+        return evolve(formed, texts={code: formed.texts[code] for code in texts})
 
     def is_same_as(self, formed: Formed) -> bool:
         return all(
@@ -107,8 +106,8 @@ async def drafted_original(repository: Repository, draft: Draft) -> Original:
     links = {*manifest.disputed, *disputed(manifest.findings)}
     if changes := draft.changes():
         pairs = [(published_file(repository, c.path, c.before), c.after) for c in changes.values()]
-        articles = tuple(replace(before, text=after) for before, after in pairs)
-        _require_readable([replace(a, file=f"drafts/{draft.name}/{a.language}.md") for a in articles])
+        articles = tuple(evolve(before, text=after) for before, after in pairs)
+        _require_readable([evolve(a, file=f"drafts/{draft.name}/{a.language}.md") for a in articles])
         published = tuple(before for before, _ in pairs)
         return Original(blog, articles, manifest.place, published, manifest.commit, None, links)
     articles, stamps = tuple(draft.articles()), manifest.stamps
@@ -117,7 +116,7 @@ async def drafted_original(repository: Repository, draft: Draft) -> Original:
         raise Refused([f"{draft.folder} holds no article. Put the files back, or reject the draft."])
     if stamps is None:
         formed = blog.form.upgrade({a.language: a.text for a in articles}, manifest.place, datetime.now(UTC))
-        articles, stamps = tuple(replace(a, text=formed.texts[a.language]) for a in articles), formed.stamps
+        articles, stamps = tuple(evolve(a, text=formed.texts[a.language]) for a in articles), formed.stamps
     return Original(blog, articles, manifest.place, stamps=stamps, disputed=links)
 
 

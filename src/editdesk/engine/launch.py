@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Coroutine
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, TypeVar
 from uuid import UUID
+
+from attrs import Factory, define
 
 T = TypeVar("T")
 
@@ -15,7 +16,7 @@ to another process. The first two stop the session, and the last two leave it to
 Pause = Literal["paused", "suspended"]
 
 
-@dataclass
+@define
 class Launch:
     flow_run_id: UUID
     due: datetime
@@ -28,8 +29,8 @@ class Launch:
     """Whether it was asked to start at once, and not at a set time."""
     stop: Stop | None = None
     pause: Pause | None = None
-    _work: set[asyncio.Task[Any]] = field(default_factory=set)
-    _changed: asyncio.Event = field(default_factory=asyncio.Event)
+    _work: set[asyncio.Task[Any]] = Factory(set)
+    _changed: asyncio.Event = Factory(asyncio.Event)
 
     @property
     def hands_over(self) -> bool:

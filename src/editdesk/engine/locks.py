@@ -2,7 +2,8 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import replace
+
+from attrs import evolve
 
 from editdesk.engine.ports import Lock, Locks
 from editdesk.events import Tell, Waiting
@@ -13,7 +14,7 @@ async def wait_for(take: Callable[[], Awaitable[Lock | None]], what: str, tell: 
     if lock := await take():
         return lock
     tell(Waiting(what))
-    return replace(await until(take, longest_pause=2), contested=True)
+    return evolve(await until(take, longest_pause=2), contested=True)
 
 
 @contextlib.asynccontextmanager

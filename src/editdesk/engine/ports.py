@@ -1,12 +1,12 @@
 """What the engine needs from outside. `editdesk.runtime` provides it with Prefect."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date
 from typing import Protocol
 from uuid import UUID
 
 import httpx
+from attrs import frozen
 
 from editdesk.drafts.copies import Copy
 from editdesk.engine.launch import Launch
@@ -47,7 +47,7 @@ class Board(Protocol):
     async def withdraw(self, site: str, key: str, news: str) -> None: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Lock:
     id: UUID
     contested: bool = False
@@ -73,7 +73,7 @@ class Schedule(Protocol):
         """Whether the same schedule has a later run that is due already."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Ports:
     records: Records
     locks: Locks

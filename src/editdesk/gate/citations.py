@@ -3,10 +3,10 @@
 import contextlib
 import ipaddress
 from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass
 from functools import cached_property
 
 from ada_url import URL
+from attrs import frozen
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
@@ -15,7 +15,7 @@ from editdesk.markup.reading import Reading
 from editdesk.markup.sightings import OMITTED, PastLimit
 
 
-@dataclass(frozen=True)
+@frozen
 class Citation:
     line: int
     written: str
@@ -27,7 +27,7 @@ class Citation:
         return any(address in addresses for address in self.addresses)
 
 
-@dataclass(frozen=True)
+@frozen
 class Provenance:
     """Where a run's links may come from."""
 

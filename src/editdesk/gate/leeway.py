@@ -3,7 +3,8 @@
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+
+from attrs import frozen
 
 from editdesk.blog.blog import Blog
 from editdesk.markup.words import WORD, facts_in
@@ -18,14 +19,14 @@ _MOST_WAYS = 16
 _ROOM_BESIDE_ANOTHER = 60
 
 
-@dataclass(frozen=True)
+@frozen
 class Leeway:
     start: int
     end: int
     allows: Allows
 
 
-@dataclass(frozen=True)
+@frozen
 class Spot:
     """One finding in the text of its passage."""
 

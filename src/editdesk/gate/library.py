@@ -3,8 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from attrs import frozen
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
@@ -24,7 +25,7 @@ _NUMBER = re.compile(
 _DATED_NAME = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-@dataclass(frozen=True)
+@frozen
 class Neighbour:
     article: Article
     score: float

@@ -4,7 +4,8 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+
+from attrs import Factory, define
 
 from editdesk.front_matter import read_front_matter
 from editdesk.git.changes import Change
@@ -25,11 +26,11 @@ _QUANTITY = re.compile(
 _TERM = re.compile(r"[A-Za-z0-9À-ԯ]++|(?=([^\W_A-Za-z0-9À-ԯ]{2}))")
 
 
-@dataclass
+@define
 class _Section:
     heading: str
-    terms: Counter[str] = field(default_factory=Counter)
-    code: Counter[str] = field(default_factory=Counter)
+    terms: Counter[str] = Factory(Counter)
+    code: Counter[str] = Factory(Counter)
 
 
 class _Inventory:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+
+from attrs import evolve
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
@@ -36,7 +37,7 @@ def own_fixes(article: Article, blog: Blog, names: Collection[str] | None = None
 
 
 def with_fixes(article: Article, fixes: Mapping[Passage, str]) -> Article:
-    return replace(article, text=spliced(article.text, fixes))
+    return evolve(article, text=spliced(article.text, fixes))
 
 
 def fixed_text(language: str, text: str, blog: Blog, original: str = "") -> str:

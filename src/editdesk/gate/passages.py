@@ -10,7 +10,8 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+
+from attrs import evolve, field, frozen
 
 from editdesk.blog.blog import Blog
 from editdesk.front_matter import FENCED
@@ -30,18 +31,18 @@ _MARKERS = re.compile(r"(?>[ \t]*+(?:>|(?:[-*+]|\d{1,9}[.)]|#{1,6})(?=[ \t])))*+
 _QUOTATION = re.compile("«([^«»]+)»")
 
 
-@dataclass(frozen=True)
+@frozen
 class Passage:
     id: str
     file: str
     first: int
     last: int
     """Lines count from 1, and the last one belongs to the passage."""
-    text: str = field(compare=False)
-    findings: tuple[str, ...] = field(default=(), compare=False)
-    joins: tuple[bool, bool] = field(default=(False, False), compare=False)
+    text: str = field(eq=False)
+    findings: tuple[str, ...] = field(default=(), eq=False)
+    joins: tuple[bool, bool] = field(default=(False, False), eq=False)
     """Whether the line above it has text, and whether the line below it has."""
-    leeways: tuple[Leeway, ...] | None = field(default=None, compare=False)
+    leeways: tuple[Leeway, ...] | None = field(default=None, eq=False)
     """What its findings let a repair change. None if they are a reader's, and may be about any of it."""
 
 
@@ -86,7 +87,7 @@ def with_findings(pairs: Iterable[tuple[Passage, str]]) -> list[Passage]:
     found: dict[Passage, dict[str, None]] = {}
     for passage, finding in pairs:
         found.setdefault(passage, {})[finding] = None
-    return [replace(passage, findings=tuple(findings)) for passage, findings in found.items()]
+    return [evolve(passage, findings=tuple(findings)) for passage, findings in found.items()]
 
 
 def place_findings(
@@ -109,7 +110,7 @@ def place_findings(
                 leeways.setdefault(passage, {}).update(found)
                 pairs.append((passage, finding.description))
         unplaced += [finding] * (len(pairs) == count)
-    faulty = (replace(passage, leeways=tuple(leeways[passage])) for passage in with_findings(pairs))
+    faulty = (evolve(passage, leeways=tuple(leeways[passage])) for passage in with_findings(pairs))
     return sorted(faulty, key=lambda passage: passage.first), unplaced
 
 

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+
+from attrs import Factory, define, evolve
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
@@ -21,15 +22,15 @@ from editdesk.links import addresses_in
 _BARE_HOST = re.compile(r"\bwww\.[a-z0-9-]++(?>\.[a-z0-9-]++)++", re.IGNORECASE)
 
 
-@dataclass
+@define
 class FaultyPassages:
     """In the order of their files."""
 
-    by_code: dict[Passage, str] = field(default_factory=dict)
+    by_code: dict[Passage, str] = Factory(dict)
     """The new texts that the rules' own fixes give."""
-    for_agent: list[Passage] = field(default_factory=list)
+    for_agent: list[Passage] = Factory(list)
     """What is still wrong after those. Each has the id of the published passage, and the text so far."""
-    beyond_repair: list[Finding] = field(default_factory=list)
+    beyond_repair: list[Finding] = Factory(list)
 
 
 def rules_to_fix(blog: Blog, named: Sequence[str]) -> tuple[str, ...]:
@@ -85,7 +86,7 @@ class FileRepairs:
             return "The new text is empty, and a fix removes no passage."
         if objection := overreach(passage, text) or self._new_link(passage, text):
             return objection
-        fixed = replace(self._article, text=spliced(self._article.text, self._accepted | {passage: text}))
+        fixed = evolve(self._article, text=spliced(self._article.text, self._accepted | {passage: text}))
         found = errors_in([fixed], self._library)
         earlier = (p for p in self._accepted if p.first < passage.first)
         first = passage.first + sum(self._accepted[p].count("\n") - p.text.count("\n") for p in earlier)
@@ -101,7 +102,7 @@ class FileRepairs:
     def _new_link(self, passage: Passage, text: str) -> str | None:
         """A fix does no research, so it may link only to what the passage or the owner's note has."""
         given = "\n".join([passage.text, *passage.findings * (passage.leeways is None)])
-        known, after = addresses_in(given), replace(self._article, text=text.lstrip())
+        known, after = addresses_in(given), evolve(self._article, text=text.lstrip())
         cited = (
             c.written for c in cited_by([after], self._library.blog, images=True) if not c.is_among(known)
         )

@@ -6,7 +6,8 @@ An id is `ja:title` for a value of the front matter, and `ja#1a2b3c4d` for a pas
 import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+
+from attrs import evolve
 
 from editdesk.blog.form.keys import Key
 from editdesk.blog.form.writer import with_entry
@@ -60,7 +61,7 @@ def differences(before: str, after: str) -> Iterator[tuple[str, str, str]]:
 
 def _blocks(language: str, text: str, fixed: str) -> list[Passage]:
     file, end = f"{language}.md", text.count("\n") + 1
-    found = [replace(p, id=f"{language}#{p.id[:8]}") for p in Passages(file, text, fixed)]
+    found = [evolve(p, id=f"{language}#{p.id[:8]}") for p in Passages(file, text, fixed)]
     return found or [Passage(f"{language}#", file, end, end - 1, "")]
 
 

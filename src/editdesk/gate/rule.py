@@ -1,9 +1,10 @@
 """What a rule of the gate is, and what it may look at."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
+
+from attrs import frozen
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
@@ -17,7 +18,7 @@ THE_LINE = "\n"
 """As an excerpt, it stands for the finding's whole line."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Finding:
     """A rule gives the line and the message. The gate adds the rest."""
 
@@ -39,7 +40,7 @@ class Finding:
         return f"{self.file}:{self.line} {self.description}"
 
 
-@dataclass(frozen=True)
+@frozen
 class ArticleSet:
     """The articles that are judged together, and a library that has them all."""
 
@@ -69,7 +70,7 @@ class Page:
         return self.readings[0]
 
 
-@dataclass(frozen=True)
+@frozen
 class Rule:
     name: str
     tell: Callable[[Blog], Iterable[str]]

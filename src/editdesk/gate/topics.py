@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+
+from attrs import frozen
 
 from editdesk.blog.layout import Place
 from editdesk.errors import UsageError
@@ -20,7 +21,7 @@ PROPOSALS = 3
 _HEADINGS = ("topic", "topics", "title", "titles", "トピック", "テーマ", "タイトル")
 
 
-@dataclass(frozen=True)
+@frozen
 class Comparison:
     clashes: list[str]
     warnings: list[str]

@@ -10,10 +10,10 @@ import re
 import shutil
 import subprocess
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from attrs import frozen
 from filelock import AsyncFileLock
 
 from editdesk.errors import GitError, UsageError
@@ -33,7 +33,7 @@ _LEAST_VERSION = (2, 32)
 """The first that can be told to read no settings, and to list objects by their type."""
 
 
-@dataclass(frozen=True)
+@frozen
 class TreeEntry:
     mode: str
     id: str

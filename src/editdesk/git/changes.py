@@ -6,8 +6,9 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from attrs import frozen
 
 from editdesk.errors import GitError
 from editdesk.git.programs import run_program
@@ -17,7 +18,7 @@ _MOST_CONFLICTS = 127
 """`git merge-file` counts conflicts in its exit status up to here. A higher status is a failure."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Change:
     path: str
     before: str

@@ -4,8 +4,9 @@ import os
 import posixpath
 import re
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from attrs import frozen
 
 from editdesk.errors import GitError
 from editdesk.git.bare import SUBMODULE, BareRepository
@@ -14,7 +15,7 @@ from editdesk.redaction import one_line
 _MAX_DEPTH = 5
 
 
-@dataclass(frozen=True)
+@frozen
 class Submodule:
     path: str
     bare: BareRepository

@@ -9,10 +9,10 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from attrs import frozen
 
 from editdesk.blog.layout import Layout
 from editdesk.errors import GitError, UsageError
@@ -26,7 +26,7 @@ _PUSH_LABEL = "EDITDESK_PUSH"
 _RECENT_COMMITS = "--max-count=200"
 
 
-@dataclass(frozen=True)
+@frozen
 class Publication:
     commit: str
     branch: str

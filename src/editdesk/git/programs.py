@@ -5,11 +5,12 @@ import contextlib
 import os
 import signal
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from attrs import frozen
 
-@dataclass(frozen=True)
+
+@frozen
 class Result:
     status: int
     stdout: bytes

@@ -4,8 +4,9 @@ import csv
 import io
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import asdict
 from typing import get_args
+
+from attrs import asdict
 
 from editdesk.history.markdown import markdown_table
 from editdesk.history.report import Report

@@ -6,9 +6,10 @@
 import functools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date
 from typing import TextIO
+
+from attrs import frozen
 
 from editdesk.redaction import one_line
 
@@ -21,7 +22,7 @@ _WHEN = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class LoggedRun:
     site: str
     model: str
@@ -29,7 +30,7 @@ class LoggedRun:
     servers: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Unread:
     file: str
     line: int

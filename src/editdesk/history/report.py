@@ -3,9 +3,10 @@
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
 from datetime import date, timedelta, tzinfo
 from typing import Any, NamedTuple
+
+from attrs import Factory, define
 
 from editdesk.history.old_log import INHERIT, LoggedRun, Unread
 from editdesk.history.outline import Outline
@@ -27,10 +28,10 @@ class _Kind(NamedTuple):
     base_version: int | None = None
 
 
-@dataclass(slots=True)
+@define
 class Row:
     runs: int = 0
-    kinds: dict[_Kind, int] = field(default_factory=dict)
+    kinds: dict[_Kind, int] = Factory(dict)
     retries: int = 0
     cents: int = 0
     runs_with_cost: int = 0

@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from datetime import date, tzinfo
 from typing import Any, Literal
+
+from attrs import Factory, define, frozen
 
 from editdesk.history.old_log import LoggedRun
 from editdesk.history.outline import Outline
@@ -26,7 +27,7 @@ RUN_COLUMNS = (
 _TOTAL_COLUMNS = ("runs", "outcomes", "accepted", "cost_usd", "cost_per_accepted_usd")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Tally:
     """What one run adds to the totals."""
 
@@ -45,10 +46,10 @@ class Tally:
         return cls(record.site, record.model or UNKNOWN, _base(record), record.standing, cents, is_fix)
 
 
-@dataclass(slots=True)
+@define
 class _Sum:
     runs: int = 0
-    standings: Counter[str] = field(default_factory=Counter)
+    standings: Counter[str] = Factory(Counter)
     accepted: int = 0
     cents: int = 0
     cents_for_articles: int = 0

@@ -7,9 +7,10 @@ regular, so the gate trusts code only there.
 import bisect
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
+
+from attrs import frozen
 
 from editdesk.markup.dialect import Dialect
 from editdesk.markup.document import Code, Document
@@ -39,7 +40,7 @@ _KEEPS_TEXT = (b"pre", b"script", b"style", b"textarea")
 _ODD_FENCE = "the code fence here is irregular. Put blank lines around it, and indent all its lines alike"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Ambiguity:
     start: int
     end: int

@@ -1,12 +1,13 @@
 """The ways in which generators depart from CommonMark."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from attrs import frozen
 
 from editdesk.markup.templates.language import Templates
 
 
-@dataclass(frozen=True)
+@frozen
 class Dialect:
     name: str = "Markdown"
     jsx: bool = False

@@ -4,10 +4,10 @@ import bisect
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from typing import Any, Literal, cast
 
 import pyromark
+from attrs import Factory, define, evolve
 
 from editdesk.links import IN_TEXT
 from editdesk.markup.dialect import Dialect
@@ -30,7 +30,7 @@ _SRC = re.compile(r"""(?i)<img\s[^<>]*?(?<![\w-])src\s*=\s*["']?((?:https?:)?//[
 _CODE_TAG = re.compile(r"(?i)<(/?)(?:code|kbd|samp|pre)[\s>]")
 
 
-@dataclass(slots=True)
+@define
 class Block:
     """A paragraph, a heading, a cell, or the text of a list item."""
 
@@ -45,7 +45,7 @@ class Block:
     is_heading: bool = False
 
 
-@dataclass(slots=True)
+@define
 class Code:
     start: int
     end: int
@@ -58,7 +58,7 @@ class Code:
         return self.kind in ("fence", "indented")
 
 
-@dataclass(slots=True)
+@define
 class Link:
     start: int
     target: str
@@ -71,20 +71,20 @@ class Link:
     """For an address in running text, all up to the next space, since it may be longer than `target`."""
 
 
-@dataclass
+@define
 class Document:
     source: bytes
-    blocks: list[Block] = field(default_factory=list)
-    code: list[Code] = field(default_factory=list)
-    links: list[Link] = field(default_factory=list)
-    definitions: list[Link] = field(default_factory=list)
-    link_tails: list[tuple[int, int]] = field(default_factory=list)
+    blocks: list[Block] = Factory(list)
+    code: list[Code] = Factory(list)
+    links: list[Link] = Factory(list)
+    definitions: list[Link] = Factory(list)
+    link_tails: list[tuple[int, int]] = Factory(list)
     """From the end of each link's text to the end of its target."""
-    tables: list[tuple[int, int]] = field(default_factory=list)
-    html_blocks: list[tuple[int, int]] = field(default_factory=list)
-    inline_html: set[int] = field(default_factory=set)
-    bold_in_bold: list[int] = field(default_factory=list)
-    parents: list[tuple[int, int]] = field(default_factory=lambda: [(0, 0)])
+    tables: list[tuple[int, int]] = Factory(list)
+    html_blocks: list[tuple[int, int]] = Factory(list)
+    inline_html: set[int] = Factory(set)
+    bold_in_bold: list[int] = Factory(list)
+    parents: list[tuple[int, int]] = Factory(lambda: [(0, 0)])
     """From each offset on, the number of the innermost item, quote, cell, link or emphasis."""
 
     def block_at(self, offset: int) -> Block | None:
@@ -118,7 +118,7 @@ def parse(source: bytes, dialect: Dialect) -> Document:
     return builder.document
 
 
-@dataclass(slots=True)
+@define
 class _Open:
     name: str
     detail: Any
@@ -266,7 +266,7 @@ def _composed(text: str) -> str:
 
 def _links_in_html(html: str, start: int) -> Iterator[Link]:
     yield from _links(_HREF, html, start)
-    yield from (replace(link, alternative="") for link in _links(_SRC, html, start))
+    yield from (evolve(link, alternative="") for link in _links(_SRC, html, start))
 
 
 def _links(pattern: re.Pattern[str], text: str, start: int) -> Iterator[Link]:

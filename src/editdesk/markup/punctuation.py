@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from attrs import evolve
 
 from editdesk.markup.ambiguities import addresses_that_run_on, hidden, without_code
 from editdesk.markup.dialect import Dialect
@@ -23,7 +24,7 @@ _TABLE_LINE = re.compile(rb"(?m)^[ \t>]*+(?:\||:?-[ \t:-]*+[|+][ \t|:+-]*+$)")
 
 def in_punctuation(source: bytes, dialect: Dialect) -> Iterator[Edit]:
     # Without formulas, since a price and a later `$HOME` would make one that hides the code.
-    document = parse(source, replace(dialect, math=dialect.math and not dialect.jsx))
+    document = parse(source, evolve(dialect, math=dialect.math and not dialect.jsx))
     prose = without_code(document)
     text = hidden(prose, [*document.link_tails, *(tag.span() for tag in JSX_TAG.finditer(prose))], b"\1")
     for found in _DOLLAR.finditer(text) if dialect.jsx and dialect.math else ():

@@ -1,8 +1,9 @@
 """What a reading finds: names that must be on a list, and findings that no list can allow."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
+
+from attrs import frozen
 
 ListName = Literal["elements", "attributes", "schemes", "components", "imports"]
 
@@ -10,14 +11,14 @@ OMITTED = "\ufffc"
 """Stands where code, an address or a template's output was, so that the words around it do not join up."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Edit:
     start: int
     end: int
     text: bytes
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Use:
     offset: int
     list: ListName
@@ -26,7 +27,7 @@ class Use:
     """For text that is only taken for syntax if the site lists the name."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class MarkupFinding:
     offset: int
     message: str | None

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from attrs import frozen
 
 from editdesk.markup.ambiguities import TABLE_RULE, Ambiguities
 from editdesk.markup.dialect import Dialect
@@ -35,7 +36,7 @@ _LOOSE_TAG = re.compile(rb"<!--|<[A-Za-z][\w-]*+\s[^<>=]*+=[^<>]*+>")
 _JSX_ATTRIBUTE = re.compile(rb"\"[^\"]*+\"|'[^']*+'|\{(\{[^{}]*+\}|[^{}]*+)\}")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Element:
     start: int
     name: str

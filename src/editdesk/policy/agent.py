@@ -1,16 +1,15 @@
 """An agent's configuration as a value: of the base, of a site's plan, or of a live session."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
-from attrs import field, frozen
+from attrs import Factory, frozen
 
 Settings = Mapping[str, Any]
 """Permission policies, domain filters and the like. Policy carries them along and never rebuilds them."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Model:
     id: str
     effort: str | None = None
@@ -18,14 +17,14 @@ class Model:
     inference_geo: str | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Server:
     name: str
     url: str
     toolset: Settings
 
 
-@dataclass(frozen=True)
+@frozen
 class Skill:
     id: str
     type: str = "custom"
@@ -40,7 +39,7 @@ class Agent:
     system: str | None = None
     tools: tuple[str, ...] = ()
     """What is really on, under the service's names, whether or not the toolset names it."""
-    tool_settings: Mapping[str, Settings] = field(factory=dict)
+    tool_settings: Mapping[str, Settings] = Factory(dict)
     """For every tool that the base could turn on, including those that it has off."""
     on_by_default: tuple[str, ...] = ()
     servers: tuple[Server, ...] = ()

@@ -1,14 +1,15 @@
 """The phases as data, and the jobs that are made of them. A new phase is one definition in PHASES."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
+
+from attrs import evolve, frozen
 
 from editdesk.policy.handback import read_articles, read_proposal, read_verdict
 
 
-@dataclass(frozen=True)
+@frozen
 class Phase:
     name: str
     """One lower-case word. It names the phase's table in sites.toml, its task and its files."""
@@ -40,9 +41,9 @@ EDIT = Phase("edit", ("text_editor",), "edit.md", ("{lang}.md",), read_articles,
 VERIFY = Phase("verify", ("text_editor", "bash"), "verify.md", ("verdict.json",), read_verdict, judges=True)
 PHASES = (RESEARCH, EDIT, VERIFY)
 
-REPAIR = replace(EDIT, prompt="repair.md", outputs=("passages.json",), check=lambda *_: None, background=())
+REPAIR = evolve(EDIT, prompt="repair.md", outputs=("passages.json",), check=lambda *_: None, background=())
 """A turn of edit that hands back passages. A bad answer costs a round and not a retry, so it passes here."""
-REVISE = replace(REPAIR, prompt="revise.md")
+REVISE = evolve(REPAIR, prompt="revise.md")
 """A turn of edit that is shown all the passages of an article, and hands back those that change."""
 
 Job = Sequence[Phase]

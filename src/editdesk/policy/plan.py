@@ -1,7 +1,6 @@
 """The one resolver: base + site + request -> exactly what will be sent. `plan` and `run` both call it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 
 from attrs import evolve, frozen
 
@@ -15,7 +14,7 @@ from editdesk.policy.request import Request
 from editdesk.policy.tools import BUILT_IN, collapse, expand, in_fixed_order
 
 
-@dataclass(frozen=True)
+@frozen
 class PhasePlan:
     definition: Phase
     agent: Agent
@@ -130,7 +129,7 @@ def _model(base: Model, chosen: str | None, effort: str | None) -> Model:
     if not (chosen or effort):
         return base
     if chosen in (None, base.id):
-        return replace(base, effort=effort or (base.effort if takes_effort(base.id) else None))
+        return evolve(base, effort=effort or (base.effort if takes_effort(base.id) else None))
     # Another model may lack the base's effort or speed, but it must stay in the base's region.
     return Model(str(chosen), effort=effort, inference_geo=base.inference_geo)
 

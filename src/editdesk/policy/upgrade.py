@@ -1,13 +1,13 @@
 """What another version of the base would change for a site."""
 
-from dataclasses import asdict, dataclass
+from attrs import asdict, frozen
 
 from editdesk.policy.deltas import diff
 from editdesk.policy.plan import Plan
 from editdesk.policy.tools import collapse
 
 
-@dataclass(frozen=True)
+@frozen
 class Upgrade:
     from_version: int
     to_version: int

@@ -1,10 +1,11 @@
 """When each site runs next, by sites.toml and by what a person has set in the UI."""
 
 import contextlib
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
+
+from attrs import frozen
 
 from editdesk.history.record import now
 from editdesk.policy.config import Config, Site
@@ -13,7 +14,7 @@ from editdesk.runtime.names import SCHEDULE_SLUG, SITE_FLOW, cron_in_words, sche
 from editdesk.runtime.reader import Reader, StoredDeployment, StoredSchedule
 
 
-@dataclass(frozen=True)
+@frozen
 class NextRun:
     site: str
     at: datetime | None

@@ -2,9 +2,10 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
+
+from attrs import frozen
 
 from editdesk.drafts.copies import Copy
 from editdesk.drafts.decided import closed_by
@@ -33,13 +34,13 @@ _JOBS: dict[str, JobName] = {
 _ByRun = dict[tuple[str, str], Outline]
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     record: Outline
     reason: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Overview:
     waiting: list[Draft | Copy]
     running: list[Entry]

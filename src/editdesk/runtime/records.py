@@ -3,11 +3,11 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from attrs import frozen
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.client.schemas.objects import Artifact
@@ -29,7 +29,7 @@ from editdesk.runtime.undocumented.api import PAGE, query, query_all
 _SLOWEST_WRITE = timedelta(seconds=30)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Location:
     id: UUID
     key: str

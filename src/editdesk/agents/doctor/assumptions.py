@@ -3,8 +3,9 @@
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
+
+from attrs import Factory, define
 
 from editdesk.agents.doctor.health import Level
 from editdesk.agents.evidence import Evidence, Lookup
@@ -22,12 +23,12 @@ ASSUMPTIONS = (
 Verdict = tuple[Level, str]
 
 
-@dataclass
+@define
 class Exchange:
     """One message of the probe, and what came of it."""
 
     mark: Mark
-    events: list[Json] = field(default_factory=list)
+    events: list[Json] = Factory(list)
     written: str = ""
 
     @property

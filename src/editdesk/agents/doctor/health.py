@@ -4,11 +4,11 @@ import contextlib
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
 import anthropic
+from attrs import frozen
 
 from editdesk.agents.service import Json, Service, as_json, explained
 from editdesk.agents.setup.skill_files import read_skill
@@ -25,7 +25,7 @@ Level = Literal["ok", "warning", "problem"]
 Say = Callable[[Level, str], None]
 
 
-@dataclass(frozen=True)
+@frozen
 class Checkup:
     report: Callable[[str, Level, str], None]
     """Is given the subject, the level and the detail of each finding."""

@@ -6,7 +6,6 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import anthropic
@@ -136,7 +135,7 @@ class Probe:
         except anthropic.BadRequestError as error:
             cause = one_line(error.api_message or "no message", 400)
             if self.agent.model.effort and "effort" in cause:
-                self.agent = evolve(self.agent, model=replace(self.agent.model, effort=None))
+                self.agent = evolve(self.agent, model=evolve(self.agent.model, effort=None))
                 return await self._create_what_is_accepted(file_ids)
             if not file_ids:
                 raise

@@ -8,11 +8,11 @@ import hashlib
 import io
 import zipfile
 from collections.abc import AsyncIterable, Awaitable, Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import anthropic
+from attrs import define
 
 from editdesk.agents import wire
 from editdesk.agents.base import declared_agent
@@ -28,7 +28,7 @@ from editdesk.waiting import poll
 Find = Callable[[], Awaitable[Json | None]]
 
 
-@dataclass
+@define
 class Step:
     subject: str
     action: str

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from attrs import frozen
 
 from editdesk.errors import UsageError
 from editdesk.files import read_text
@@ -15,7 +16,7 @@ _MAX_DESCRIPTION = 1024
 _TAG = re.compile(r"</?\w[^<>]*>")
 
 
-@dataclass(frozen=True)
+@frozen
 class SkillFiles:
     name: str
     """The one in SKILL.md. The service wants the files in a folder of this name."""

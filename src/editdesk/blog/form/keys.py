@@ -1,9 +1,10 @@
 """The front-matter keys of a new article, and who gives each its value: editdesk, the agent, or nobody."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+from attrs import frozen
 
 from editdesk.blog.conventions import USUAL, Convention, Conventions
 from editdesk.blog.generators import Generator
@@ -21,7 +22,7 @@ _LEAST_FOR_A_CONSTANT = 3
 _COMMON = 0.5
 
 
-@dataclass(frozen=True)
+@frozen
 class Key:
     """One that the agent may write."""
 

@@ -5,9 +5,10 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
+
+from attrs import Factory, evolve, frozen
 
 from editdesk.blog.conventions import USUAL, Conventions
 from editdesk.blog.form.keys import CATEGORIES, DESCRIPTIONS, LABELS, Key, Keys, is_shared_file
@@ -25,14 +26,14 @@ Escape = Callable[[str, bool], str]
 """Takes the text below the front matter, and whether it is fresh from the agent."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Formed:
     """One article in all its languages."""
 
     texts: dict[str, str]
     place: Place
-    stamps: Stamps = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    stamps: Stamps = Factory(dict)
+    warnings: list[str] = Factory(list)
 
 
 class Form:
@@ -51,9 +52,9 @@ class Form:
         """
         stamp = self.stamper.stamp(now)
         warnings = [*self.cautions, *stamp.warnings]
-        formed = Formed(dict(texts), replace(place, day=stamp.day), warnings=warnings)
+        formed = Formed(dict(texts), evolve(place, day=stamp.day), warnings=warnings)
         for language, text in texts.items():
-            front, here = read_front_matter(text), replace(formed.place, language=language)
+            front, here = read_front_matter(text), evolve(formed.place, language=language)
             if front.problem or front.repeated:
                 continue
             notes: list[str] = []
@@ -78,12 +79,12 @@ class Form:
         stamp = self.stamper.stamp(now)
         if by_hand:
             stamp = self.stamper.as_written(by_hand[0], now)
-        formed = Formed(dict(texts), replace(place, day=stamp.day), warnings=list(stamp.warnings))
+        formed = Formed(dict(texts), evolve(place, day=stamp.day), warnings=list(stamp.warnings))
         for language, front in fronts.items():
             # Jekyll and gray-matter see no front matter after a blank line.
             text, ours = texts[language], stamps.get(language, {})
             text = (text[: front.length] + self._escape(text[front.length :], False)).lstrip()
-            dated = self._stamped(replace(formed.place, language=language), stamp, now)
+            dated = self._stamped(evolve(formed.place, language=language), stamp, now)
             for name, entry in {} if front.problem else dated.items():
                 if front.text(name) == ours.get(name) or (name == key and not front.text(key)):
                     text = with_entry(text, self.keys.spelled(name), entry)
@@ -97,7 +98,7 @@ class Form:
         if by_hand := next((text for text in dates if not re.fullmatch(r"(?:\d{4}-\d\d-\d\d)?", text)), None):
             entry = Entry(DateText(by_hand), quote=self.stamper.quote)
             dated = {language: with_entry(text, key, entry) for language, text in formed.texts.items()}
-            return replace(self.restamp(dated, place, formed.stamps, now), warnings=formed.warnings)
+            return evolve(self.restamp(dated, place, formed.stamps, now), warnings=formed.warnings)
         return formed
 
     @property
@@ -202,7 +203,7 @@ class Form:
 
     def _entry(self, name: str, value: Any) -> Entry:
         convention = self._conventions.keys.get(name) or self._conventions.keys.get("title")
-        return replace(convention.manner, value=value) if convention else Entry(value)
+        return evolve(convention.manner, value=value) if convention else Entry(value)
 
 
 def _sources(name: str, key: Key) -> list[str]:

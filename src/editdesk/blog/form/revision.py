@@ -1,8 +1,9 @@
 """From the Markdown that the agent hands back to a new version of a file that is in the site's form."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime
+
+from attrs import evolve
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
@@ -40,7 +41,7 @@ def revised(blog: Blog, article: Article, text: str, keys: dict[str, Key]) -> tu
         value = accepted(new, key) if new else None
         if new is None or value is None or (old and new.items == old.items):
             continue
-        changed = _with_value(current, name, replace(old, value=value) if old else Entry(value))
+        changed = _with_value(current, name, evolve(old, value=value) if old else Entry(value))
         if changed and not (article.published and blog.address(changed) != blog.address(article)):
             current = changed
         else:
@@ -73,7 +74,7 @@ def _with_value(article: Article, key: str, entry: Entry, spelling: str | None =
     written = next((name for name in article.front.entries if name.lower() == key.lower()), None)
     if article.front.problem:
         return None
-    changed = replace(article, text=with_entry(article.text, written or spelling or key, entry))
+    changed = evolve(article, text=with_entry(article.text, written or spelling or key, entry))
     is_read_back = isinstance(entry.value, DateText) or changed.front.value(key) == entry.value
     return changed if is_read_back and changed.front.get(key) and others(changed) == others(article) else None
 

@@ -1,8 +1,9 @@
 """The date of a new article: in the blog's format, never in the build's future, and after every other."""
 
-from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
+
+from attrs import frozen
 
 from editdesk.blog.conventions import USUAL, Conventions
 from editdesk.blog.form.dates import RFC_3339, format_of, has_offset, read_date, write_date
@@ -10,7 +11,7 @@ from editdesk.blog.generators import Generator
 from editdesk.policy.config import Site
 
 
-@dataclass(frozen=True)
+@frozen
 class Stamp:
     text: str
     day: date

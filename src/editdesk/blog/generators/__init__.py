@@ -8,7 +8,6 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -16,6 +15,7 @@ from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
 
 import yaml
+from attrs import Factory, frozen
 
 from editdesk.blog.article import Article
 from editdesk.front_matter import TRUTH, FrontMatter, Kind
@@ -27,7 +27,7 @@ _PLAIN_COMPILER = r'"(?:remark-parse|remark-html|markdown-it|marked)"'
 _MDX_COMPILER = r"mdx|astro|content-?(?:layer|collections)|docusaurus|fumadocs|gatsby|nextra|velite"
 
 
-@dataclass(frozen=True)
+@frozen
 class Clues:
     """What a generator may look at."""
 
@@ -36,7 +36,7 @@ class Clues:
     articles: Sequence[Article] = ()
     paths: frozenset[str] = frozenset()
     """Every file in the repository."""
-    texts: Mapping[str, str] = field(default_factory=dict)
+    texts: Mapping[str, str] = Factory(dict)
     """The files that some generator's `settings_files` matches."""
 
     @property

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import UTC, date, datetime, tzinfo
 from functools import cached_property
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
+
+from attrs import evolve
 
 from editdesk.blog.generators import Generator, table, zone_named
 from editdesk.front_matter import FrontMatter
@@ -57,7 +58,7 @@ class Jekyll(Generator):
         if str(self._settings.get("markdown") or "kramdown").lower() == "kramdown":
             return (self.dialect,)
         # GitHub Pages has CommonMark too, and falls back on kramdown for a name that it does not know.
-        return (replace(self.dialect, kramdown=False, math=False), self.dialect)
+        return (evolve(self.dialect, kramdown=False, math=False), self.dialect)
 
     @property
     def zone(self) -> ZoneInfo | None:

@@ -3,8 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
+
+from attrs import evolve, frozen
 
 from editdesk.blog.article import Article
 from editdesk.blog.conventions import commonest
@@ -24,7 +25,7 @@ _DATED_FOLDERS = _DATED_NAMES | {r"(?:19|20)\d\d": "{year}", r"\d{4}-\d\d": "{ye
 _NEWEST = 10
 
 
-@dataclass(frozen=True)
+@frozen
 class Shape:
     """An article's path, with placeholders for the parts that vary."""
 
@@ -94,8 +95,7 @@ def _with_category_above(shapes: list[Shape]) -> list[Shape]:
         return shapes
     general = (*next(iter(above))[:-1], "{category}", "_posts")
     return [
-        replace(s, folders=general) if s.folders[:-1] in above and "_posts" in s.folders else s
-        for s in shapes
+        evolve(s, folders=general) if s.folders[:-1] in above and "_posts" in s.folders else s for s in shapes
     ]
 
 
@@ -153,4 +153,4 @@ def _with_category(shape: Shape, depth: int) -> Shape:
     if len(positions) <= depth:
         return shape
     position = positions[depth]
-    return replace(shape, folders=(*shape.folders[:position], "{category}", *shape.folders[position + 1 :]))
+    return evolve(shape, folders=(*shape.folders[:position], "{category}", *shape.folders[position + 1 :]))

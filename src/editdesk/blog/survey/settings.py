@@ -3,10 +3,11 @@
 import contextlib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, get_args
 from zoneinfo import ZoneInfo, available_timezones
+
+from attrs import Factory, define, frozen
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog, read_blog
@@ -29,17 +30,17 @@ _MOST_LISTED = 100
 _USUAL_ZONES = ("Asia/Tokyo", "UTC")
 
 
-@dataclass(frozen=True)
+@frozen
 class Setting:
     key: tuple[str, ...]
     value: Any
     evidence: str
 
 
-@dataclass
+@define
 class Survey:
-    settings: list[Setting] = field(default_factory=list)
-    unknowns: list[str] = field(default_factory=list)
+    settings: list[Setting] = Factory(list)
+    unknowns: list[str] = Factory(list)
 
 
 async def survey(clone: Clone, project_zone: str) -> Survey:

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from attrs import frozen
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import clues_of
@@ -18,7 +19,7 @@ _MOST_LANGUAGES = 20
 _NEWEST = 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Structure:
     languages: list[str]
     language_evidence: str

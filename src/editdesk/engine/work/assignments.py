@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
+
+from attrs import evolve
 
 from editdesk.agents.messages import Assignment, Briefing, fitting, instructions
 from editdesk.agents.outputs import Output
@@ -39,7 +40,7 @@ def assign(
     blog, original = brief.library.blog, brief.original
     allowed = () if original else blog.site.gate.values.get("category", ())
     known = allowed or [name for name, _ in categories(blog).most_common() if is_category(name)]
-    briefing = replace(
+    briefing = evolve(
         _briefing(session),
         topic=one_line(original.articles[0].title) if original else brief.topic,
         titles=() if last or original else fitting(newest_titles(brief.library), _ROOM["titles"]),
@@ -89,7 +90,7 @@ def assign_revision(
         return answers
 
     planned, researched = _turn_of_edit(session, REVISE), last.researched
-    briefing = replace(
+    briefing = evolve(
         _briefing(session, only_local=True),
         note=session.brief.note,
         proposal=researched.text if researched.file else "",
@@ -102,7 +103,7 @@ def assign_revision(
 def _turn_of_edit(session: OpenSession, definition: Phase) -> PhasePlan:
     """It has the tools and settings of edit, but not the owner's template, which asks for whole files."""
     edit = session.plan.phases[EDIT.name]
-    return replace(edit, definition=definition, settings=edit.settings.model_copy(update={"prompt": None}))
+    return evolve(edit, definition=definition, settings=edit.settings.model_copy(update={"prompt": None}))
 
 
 def _listing(passages: Sequence[Passage]) -> str:

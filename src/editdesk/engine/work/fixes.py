@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 
-from attrs import evolve, field, frozen
+from attrs import Factory, evolve, frozen
 
 from editdesk.agents.outputs import Output
 from editdesk.blog.article import Article
@@ -28,7 +27,7 @@ class Answer:
     passages: tuple[Passage, ...]
     """Those that were asked for."""
     file: Output | None = None
-    texts: Mapping[str, str] = field(factory=dict)
+    texts: Mapping[str, str] = Factory(dict)
     problem: str | None = None
     is_last: bool = False
     """Whether the session can take no further turn."""
@@ -45,16 +44,16 @@ class FixProgress:
     """Those whose errors must be gone from a fixed passage."""
     left: tuple[str, ...] = ()
     """The errors that were not sent to the agent, since it cannot fix them."""
-    published: Mapping[str, str] = field(factory=dict)
+    published: Mapping[str, str] = Factory(dict)
     """The blog's own texts, where `articles` have been changed already."""
     by_code: Collection[Passage] = ()
     """Those that the rules' own fixes have changed in `articles`."""
     round: int = 0
-    tries: Counter[str] = field(factory=Counter)
+    tries: Counter[str] = Factory(Counter)
     repairs: tuple[Repair, ...] = ()
-    fixed: Mapping[Passage, str] = field(factory=dict)
+    fixed: Mapping[Passage, str] = Factory(dict)
     """The new text of each passage that the agent has fixed."""
-    objections: Mapping[str, str] = field(factory=dict)
+    objections: Mapping[str, str] = Factory(dict)
     """By id, why the last answer for a passage was not accepted."""
     is_cut_short: bool = False
 
@@ -91,7 +90,7 @@ class FixProgress:
                 break
             room -= len(passage.text)
             objection = self.objections.get(passage.id)
-            chosen.append(replace(passage, findings=(*passage.findings, *filter(None, [objection]))))
+            chosen.append(evolve(passage, findings=(*passage.findings, *filter(None, [objection]))))
         return chosen
 
     def after(self, answer: Answer) -> "FixProgress":

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
+
+from attrs import evolve
 
 from editdesk.agents.evidence import Evidence
 from editdesk.blog.article import Article
@@ -30,7 +31,7 @@ def provenance_of(run: Run, plan: Plan, brief: Brief, version: ArticleVersion) -
     except UsageError as error:
         # The machine that resumes a run may lack the notes, and any link could be from them.
         run.recorder.warn(f"[{RULE.name}] Links cannot be judged without the notes. {error}")
-        evidence = replace(evidence, is_complete=False)
+        evidence = evolve(evidence, is_complete=False)
     known = evidence.seen | addresses_in("\n".join(filter(None, words)))
     if original := brief.original:
         existing = addresses_in("\n".join(article.text for article in original.articles))

@@ -4,8 +4,9 @@ import functools
 import html
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from urllib.parse import unquote
+
+from attrs import evolve
 
 from editdesk.blog.addresses import local_part
 from editdesk.blog.blog import Blog
@@ -44,7 +45,7 @@ def _is_dead(target: str, page: Page) -> bool:
     if len(path) > _LONGEST_PATH:
         return path.startswith("/")
     places = [
-        place if place.language or not language else replace(place, language=language)
+        place if place.language or not language else evolve(place, language=language)
         for language, layout in page.blog.address_layouts.items()
         if (place := layout.place(path))
     ]

@@ -4,8 +4,9 @@ import bisect
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import ClassVar, Literal
+
+from attrs import Factory, define, frozen
 
 from editdesk.markup.limits import check_inside_marks
 from editdesk.markup.search import BLANK_LINE, Search
@@ -15,7 +16,7 @@ from editdesk.markup.values import in_setting
 _FENCE_MARK = re.compile(rb"```|~~~")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Token:
     start: int
     end: int
@@ -65,16 +66,16 @@ class Templates:
             position = token.end
 
 
-@dataclass
+@define
 class Expansion:
     """The text that the Markdown parser gets, with a stand-in for the output of each call."""
 
     text: bytes
-    sightings: list[Sighting] = field(default_factory=list)
+    sightings: list[Sighting] = Factory(list)
     """With offsets into the source."""
-    raw: list[tuple[int, int, str]] = field(default_factory=list)
+    raw: list[tuple[int, int, str]] = Factory(list)
     """Stretches of `text` that may reach the page as HTML, each with the name of the call around it."""
-    _anchors: list[tuple[int, int]] = field(default_factory=lambda: [(0, 0)])
+    _anchors: list[tuple[int, int]] = Factory(lambda: [(0, 0)])
 
     def source_offset(self, offset: int) -> int:
         here, there = self._anchors[bisect.bisect(self._anchors, offset, key=lambda pair: pair[0]) - 1]

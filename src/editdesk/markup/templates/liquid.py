@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
 from functools import cached_property
 from typing import Literal
+
+from attrs import evolve
 
 from editdesk.markup.search import Search
 from editdesk.markup.sightings import Edit
@@ -43,12 +44,12 @@ class Liquid(Templates):
         if token.name == "raw":
             return _raw(search, token) if inside.strip() == "raw" else Token(start, start + 2, "broken")
         if token.kind == "broken":
-            return replace(token, end=start + 2)
+            return evolve(token, end=start + 2)
         # A hyphen makes Liquid drop the white space on that side, which can join two lines.
         while inside.startswith("-") and source[start - 1 : start].isspace():
             start -= 1
         spaces = _SPACES.match(source, token.end) if inside.endswith("-") else None
-        return replace(token, start=start, end=spaces.end() if spaces else token.end)
+        return evolve(token, start=start, end=spaces.end() if spaces else token.end)
 
     def escape_at(self, source: bytes, start: int) -> Edit:
         whole = _WHOLE.match(source, start)

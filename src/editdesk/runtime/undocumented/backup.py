@@ -6,9 +6,9 @@ import re
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+from attrs import frozen
 from filelock import FileLock
 
 from editdesk.errors import EditdeskError, UsageError
@@ -25,7 +25,7 @@ _SHORTEST_KEY = 16
 """A shorter value is a stand-in such as `dummy`, which an article may well contain."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Contents:
     records: int
     drafts: int
