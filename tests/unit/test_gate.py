@@ -13,13 +13,13 @@ from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
 from editdesk.blog.layout import Layout, Place
 from editdesk.errors import TurnFailed
+from editdesk.gate import rules as rule_package
 from editdesk.gate.judge import Judge, house_rules
 from editdesk.gate.library import Library
 from editdesk.gate.rules import rules
 from editdesk.gate.rules.polite_style import endings
 from editdesk.gate.topics import compare
 from editdesk.policy.handback import Proposal, read_proposal
-from editdesk.policy.values import rule_names
 from tests.support.git import git
 from tests.support.policy import MINIMAL, config
 from tests.support.project import cli
@@ -269,7 +269,8 @@ def test_the_released_rules_keep_their_names():
     severity = dict.fromkeys(released.split(), "off")
 
     assert config({"gate": {"severity": severity}}).site("blog").gate.severity == severity
-    assert list(rules()) == rule_names()
+    modules = sorted(path.stem for path in Path(rule_package.__file__).parent.glob("[a-z]*.py"))
+    assert [name.replace("-", "_") for name in rules()] == modules
 
 
 def test_the_prompt_follows_from_the_rules_and_the_docs_list_them():

@@ -29,7 +29,7 @@ class Layout:
         if isinstance(patterns, str):
             owners = [(languages[0] if len(languages) == 1 else None, patterns)]
         else:
-            # The longest goes first, or `{slug}.md` would lock `tea.ja.md`.
+            # The longest goes first, or `{slug}.md` would match `tea.ja.md`.
             owners = sorted(patterns.items(), key=lambda pair: -len(_FIELD.sub("", pair[1])))
         self._expressions = [(language, _expression(pattern, languages)) for language, pattern in owners]
 

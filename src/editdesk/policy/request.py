@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from editdesk.errors import UsageError
 from editdesk.policy.config import ToolDelta
-from editdesk.policy.values import folded, matching, rule_names
+from editdesk.policy.values import RULES, folded, matching
 from editdesk.redaction import SECRET, one_line, redact
 
 MAX_TOPIC = 500
@@ -107,8 +107,6 @@ class Request(BaseModel):
 
 def named_rules(typed: Iterable[str], option: str) -> tuple[str, ...]:
     names = dict.fromkeys(name.strip().lower() for text in typed for name in text.split(","))
-    if unknown := [name for name in names if name not in rule_names()]:
-        raise UsageError(
-            f"{option}: there is no rule {unknown[0]!r}. The rules are: {', '.join(rule_names())}."
-        )
+    if unknown := [name for name in names if name not in RULES]:
+        raise UsageError(f"{option}: there is no rule {unknown[0]!r}. The rules are: {', '.join(RULES)}.")
     return tuple(names)

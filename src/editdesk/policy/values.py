@@ -1,8 +1,7 @@
 """The kinds of value that sites.toml holds, each with the fix in its error message."""
 
-import pkgutil
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -13,6 +12,28 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 from editdesk.errors import UsageError
 from editdesk.files import read_text
 from editdesk.policy.cron import checked_cron
+
+GENERATORS = ("hugo", "jekyll", "markdown", "mdx", "zenn")
+"""Each names a module in `blog/generators/`."""
+
+RULES = (
+    "boilerplate",
+    "broken-ending",
+    "command",
+    "dead-link",
+    "forbidden",
+    "front-matter",
+    "language-pair",
+    "length",
+    "polite-style",
+    "same-topic",
+    "secret",
+    "sources",
+    "unrendered-bold",
+    "unseen-source",
+    "unsupported-syntax",
+)
+"""Each names a module in `gate/rules/`."""
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = r"(\d{1,9}(?:\.\d{1,9})?)\s*(ms|s|m|h|d)\s*"
@@ -107,27 +128,8 @@ def _article_path(value: str) -> str:
     return value
 
 
-def generator_names() -> list[str]:
-    return _modules_in("generators")
-
-
-def rule_names() -> list[str]:
-    return [name.replace("_", "-") for name in _modules_in("rules")]
-
-
-def _modules_in(package: str) -> list[str]:
-    """The folder is the list, so that a new generator or rule is one new file."""
-    folder = Path(__file__).parents[1] / "articles" / package
-    return [module.name for module in pkgutil.iter_modules([str(folder)])]
-
-
-def _one_of(names: Callable[[], list[str]]) -> AfterValidator:
-    def check(value: str) -> str:
-        if value not in names():
-            raise ValueError(f"use one of: {', '.join(names())}")
-        return value
-
-    return AfterValidator(check)
+def _one_of(names: Sequence[str]) -> AfterValidator:
+    return matching("|".join(names), f"use one of: {', '.join(names)}")
 
 
 def _date_format(value: str) -> str:
@@ -157,8 +159,8 @@ FileText = Annotated[str, BeforeValidator(_file_text)]
 """A path in sites.toml, and the text of that file once loaded."""
 RepositoryAddress = Annotated[str, AfterValidator(_repository)]
 ArticlePath = Annotated[str, AfterValidator(_article_path)]
-GeneratorName = Annotated[str, BeforeValidator(folded), _one_of(generator_names)]
-RuleName = Annotated[str, BeforeValidator(folded), _one_of(rule_names)]
+GeneratorName = Annotated[str, BeforeValidator(folded), _one_of(GENERATORS)]
+RuleName = Annotated[str, BeforeValidator(folded), _one_of(RULES)]
 DateFormat = Annotated[str, AfterValidator(_date_format)]
 _VARIABLE_ADVICE = "name an environment variable; the URL itself is a secret"
 VariableName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", _VARIABLE_ADVICE)]

@@ -1,5 +1,5 @@
 """What is particular to each kind of blog. Every module here holds one subclass of `Generator`, and the
-module's name is the value of `generator` in sites.toml. A new kind needs no change anywhere else.
+module's name is the value of `generator` in sites.toml. `GENERATORS` lists them.
 """
 
 import functools
@@ -20,7 +20,7 @@ from attrs import Factory, frozen
 from editdesk.blog.article import Article
 from editdesk.front_matter import TRUTH, FrontMatter, Kind
 from editdesk.markup.dialect import Dialect
-from editdesk.policy.values import generator_names
+from editdesk.policy.values import GENERATORS
 
 MARKDOWN_SUFFIXES = (".md", ".mdx", ".markdown", ".mdown", ".mkd")
 _PLAIN_COMPILER = r'"(?:remark-parse|remark-html|markdown-it|marked)"'
@@ -176,7 +176,7 @@ class Generator:
 
 @functools.cache
 def generators() -> dict[str, type[Generator]]:
-    modules = {name: importlib.import_module(f"{__name__}.{name}") for name in generator_names()}
+    modules = {name: importlib.import_module(f"{__name__}.{name}") for name in GENERATORS}
     return {
         name: value
         for name, module in modules.items()

@@ -7,10 +7,10 @@ import functools
 import importlib
 
 from editdesk.gate.rule import Rule
-from editdesk.policy.values import rule_names
+from editdesk.policy.values import RULES
 
 
 @functools.cache
 def rules() -> dict[str, Rule]:
-    modules = (importlib.import_module(f"{__name__}.{name.replace('-', '_')}") for name in rule_names())
+    modules = (importlib.import_module(f"{__name__}.{name.replace('-', '_')}") for name in RULES)
     return {module.RULE.name: module.RULE for module in modules}
