@@ -24,17 +24,15 @@ from editdesk.deployments.edits import (
     stamp_of,
 )
 from editdesk.errors import UsageError
-from editdesk.flows.fix import fix_flow
 from editdesk.flows.report import report_flow
 from editdesk.flows.review import approve_flow, review_flow
-from editdesk.flows.revise import revise_flow
-from editdesk.flows.send_back import revise_draft_flow
 from editdesk.flows.site import all_sites_flow, site_flow
 from editdesk.policy.config import Config
+from editdesk.policy.jobs import JOBS
 from editdesk.policy.lockfile import content_hash
 from editdesk.runtime.liveness import TAG
 
-RESUMED_FLOWS = (site_flow, all_sites_flow, revise_flow, fix_flow, revise_draft_flow, review_flow)
+RESUMED_FLOWS = (*(job.flow for job in JOBS), all_sites_flow, review_flow)
 """A crashed run of these is started again, which repeats nothing that is paid for or pushed."""
 _VERSION_PREFIX = "editdesk-"
 # It has no variables, so that the UI's form cannot change a run's command, environment or config file.
@@ -69,9 +67,7 @@ def wanted_by(config: Config) -> list[Wanted]:
             for name, site in config.sites.items()
         ),
         Wanted(all_sites_flow, "all-sites"),
-        Wanted(revise_flow, "revise"),
-        Wanted(fix_flow, "fix"),
-        Wanted(revise_draft_flow, "revise-draft"),
+        *(Wanted(job.flow, job.deployment) for job in JOBS if job.deployment),
         Wanted(approve_flow, "approve"),
         Wanted(review_flow, "review"),
         Wanted(report_flow, "report", cron_of(config.report.schedule, config.timezone)),

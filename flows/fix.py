@@ -10,24 +10,20 @@ from editdesk.agents.marks import Ending
 from editdesk.engine.run import Run
 from editdesk.flows.loops import repair_all
 from editdesk.flows.site import DraftOnly, Key, SiteName
-from editdesk.policy.phases import FIX
-from editdesk.runtime.names import FIX_FLOW
+from editdesk.policy.jobs import FIX
 from editdesk.runtime.runner import run_sites
 from editdesk.tasks.delivery import deliver
 from editdesk.tasks.fix import find_passages, nothing_fixed, save_fix, with_leftovers
 from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_brief, open_session
-from editdesk.tasks.recovery import recover_change
 
 
 async def fix_articles(run: Run) -> Ending:
-    if ending := recover_change(run):
-        return ending
     brief = await make_brief(run)
     progress = await find_passages(run, brief)
 
     if progress.passages:
         base = await fetch_base(run)
-        plan = await guard(run, await apply_deltas(run, base, FIX))
+        plan = await guard(run, await apply_deltas(run, base))
         session = await open_session(run, plan, brief)
         progress = await repair_all(run, session, progress)
     if not progress.changes:
@@ -37,7 +33,7 @@ async def fix_articles(run: Run) -> Ending:
     return with_leftovers(await deliver(run, draft), progress)
 
 
-@flow(name=FIX_FLOW, persist_result=False)
+@flow(name=FIX.flow_name, persist_result=False)
 async def fix_flow(
     site: SiteName,
     rules: Annotated[
@@ -50,4 +46,4 @@ async def fix_flow(
     key: Key = "",
 ) -> State[Any]:
     """Fixes the passages of published articles in which the gate finds errors."""
-    return await run_sites(fix_articles, [site], locals() | {"job": "fix", "limit": limit or None})
+    return await run_sites(fix_articles, [site], locals() | {"job": FIX.name, "limit": limit or None})

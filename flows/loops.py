@@ -5,7 +5,7 @@ from editdesk.engine.work.fixes import FixProgress
 from editdesk.engine.work.values import Judgement, OpenSession, Research
 from editdesk.tasks.fix import accept_repairs, has_more_to_ask, repair_passages
 from editdesk.tasks.gate import gate
-from editdesk.tasks.phases import can_be_repaired, edit, needs_revision, repair, revise, verify
+from editdesk.tasks.phases import edit, next_edit, repair, revise, verify
 
 
 async def edit_and_verify(run: Run, session: OpenSession, researched: Research) -> Judgement:
@@ -15,10 +15,9 @@ async def edit_and_verify(run: Run, session: OpenSession, researched: Research) 
     while True:
         gated = await gate(run, session, version)
         judgement = gated if gated.findings else await verify(run, session, gated)
-        if not needs_revision(run, judgement):
+        if not (kind := next_edit(run, judgement)):
             return judgement
-        next_step = repair if can_be_repaired(run, judgement) else write
-        version = await next_step(run, session, judgement)
+        version = await (repair if kind == "repair" else write)(run, session, judgement)
 
 
 async def repair_all(run: Run, session: OpenSession, progress: FixProgress) -> FixProgress:

@@ -10,21 +10,16 @@ from editdesk.agents.marks import Ending
 from editdesk.engine.run import Run
 from editdesk.flows.loops import edit_and_verify
 from editdesk.flows.site import DraftOnly, Key, SiteName
-from editdesk.policy.phases import WRITE
-from editdesk.runtime.names import REVISE_FLOW
+from editdesk.policy.jobs import REVISE
 from editdesk.runtime.runner import run_sites
 from editdesk.tasks.delivery import deliver, save_draft, unchanged
 from editdesk.tasks.phases import research
 from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_brief, open_session
-from editdesk.tasks.recovery import recover_change
 
 
 async def revise_article(run: Run) -> Ending:
     base = await fetch_base(run)
-    plan = await apply_deltas(run, base, WRITE)
-    if ending := recover_change(run):
-        return ending
-    plan = await guard(run, plan)
+    plan = await guard(run, await apply_deltas(run, base))
     brief = await make_brief(run)
     session = await open_session(run, plan, brief)
 
@@ -33,14 +28,14 @@ async def revise_article(run: Run) -> Ending:
     if brief.original and brief.original.is_same_as(judgement.formed):
         return unchanged(run, judgement)
 
-    draft = await save_draft(run, judgement, brief.original)
-    return await deliver(run, draft, judgement)
+    draft = await save_draft(run, brief, judgement)
+    return await deliver(run, draft, judgement.holds)
 
 
 Note = Annotated[str, Field(description="What should change.")]
 
 
-@flow(name=REVISE_FLOW, persist_result=False)
+@flow(name=REVISE.flow_name, persist_result=False)
 async def revise_flow(
     site: SiteName,
     slug: Annotated[str, Field(description="The article's slug, or its path in the repository.")],
@@ -49,4 +44,4 @@ async def revise_flow(
     key: Key = "",
 ) -> State[Any]:
     """Updates a published article in all its languages."""
-    return await run_sites(revise_article, [site], locals() | {"job": "revise"})
+    return await run_sites(revise_article, [site], locals() | {"job": REVISE.name})

@@ -8,22 +8,21 @@ from prefect.states import Failed
 from pydantic import Field
 
 from editdesk.agents.marks import Ending
-from editdesk.drafts.decisions import ReturnedDraft
-from editdesk.engine.recorder import Listener
+from editdesk.drafts.decisions import Decisions
+from editdesk.drafts.locked import LockedDraft
 from editdesk.engine.run import Run
 from editdesk.engine.work.values import Brief
 from editdesk.errors import EditdeskError
 from editdesk.flows.loops import edit_and_verify, repair_all
 from editdesk.flows.revise import Note
 from editdesk.policy.config_file import load_config
-from editdesk.policy.phases import SEND_BACK
+from editdesk.policy.jobs import SEND_BACK, job_named
 from editdesk.policy.plan import Plan
-from editdesk.runtime.drafts.decisions import decisions_on
+from editdesk.runtime.drafts.decisions import drafts_on
 from editdesk.runtime.runner import run_sites
 from editdesk.tasks.delivery import save_draft
 from editdesk.tasks.fix import find_repairs, nothing_fixed, save_fix, with_leftovers
 from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_brief, open_session
-from editdesk.tasks.recovery import recover_change
 from editdesk.tasks.sending_back import read_draft, recall_research, replace_draft, returned_draft
 
 SAME_NOTE = "The draft has been revised with this note already. For another revision, reword the note."
@@ -31,26 +30,23 @@ SAME_NOTE = "The draft has been revised with this note already. For another revi
 
 async def revise_draft(run: Run) -> Ending:
     base = await fetch_base(run)
-    plan = await apply_deltas(run, base, SEND_BACK)
-    if ending := recover_change(run):
-        return ending
-    plan = await guard(run, plan)
+    plan = await guard(run, await apply_deltas(run, base))
     async with returned_draft(run) as returned:
         brief = await make_brief(run)
-        steps = _repair_again if returned.draft.manifest.job == "fix" else _edit_again
+        steps = _repair_again if job_named(returned.draft.job).works_by_passage else _edit_again
         return await steps(run, plan, brief, returned)
 
 
-async def _edit_again(run: Run, plan: Plan, brief: Brief, returned: ReturnedDraft) -> Ending:
+async def _edit_again(run: Run, plan: Plan, brief: Brief, returned: LockedDraft) -> Ending:
     brief = await read_draft(run, brief, returned.draft)
     researched = await recall_research(run, returned.draft)
     session = await open_session(run, plan, brief)
     judgement = await edit_and_verify(run, session, researched)
-    draft = await save_draft(run, judgement, brief.original)
+    draft = await save_draft(run, brief, judgement)
     return await replace_draft(run, returned, draft)
 
 
-async def _repair_again(run: Run, plan: Plan, brief: Brief, returned: ReturnedDraft) -> Ending:
+async def _repair_again(run: Run, plan: Plan, brief: Brief, returned: LockedDraft) -> Ending:
     progress = await find_repairs(run, brief, returned.draft)
     if progress.passages:
         session = await open_session(run, plan, brief)
@@ -61,18 +57,18 @@ async def _repair_again(run: Run, plan: Plan, brief: Brief, returned: ReturnedDr
     return with_leftovers(await replace_draft(run, returned, draft), progress)
 
 
-async def send_back(name: str, note: str, listen: Listener | None = None) -> State[Any]:
+async def send_back(name: str, note: str) -> State[Any]:
     try:
         async with get_client() as client:
-            decisions = decisions_on(client, load_config())
-            draft = await decisions.draft_named(name)
+            decisions = Decisions(drafts_on(client, load_config()))
+            draft = await decisions.find(name)
             request = await decisions.request_to_send_back(draft, note)
     except EditdeskError as error:
         return Failed(message=str(error), data=error)
-    return await run_sites(revise_draft, [draft.manifest.site], request.model_dump(), listen)
+    return await run_sites(revise_draft, [draft.site], request.model_dump())
 
 
-@flow(name="editdesk-revise-draft", persist_result=False)
+@flow(name=SEND_BACK.flow_name, persist_result=False)
 async def revise_draft_flow(
     draft: Annotated[str, Field(description="The draft, as site/slug or site/key.")], note: Note
 ) -> State[Any]:

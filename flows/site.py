@@ -10,22 +10,18 @@ from editdesk.agents.marks import Ending
 from editdesk.engine.run import Run
 from editdesk.flows.loops import edit_and_verify
 from editdesk.gate.topics import PROPOSALS
-from editdesk.policy.phases import WRITE
-from editdesk.runtime.names import ALL_SITES_FLOW, SITE_FLOW
+from editdesk.policy.jobs import WRITE
+from editdesk.runtime.names import ALL_SITES_FLOW
 from editdesk.runtime.runner import run_sites
 from editdesk.tasks.delivery import deliver, save_draft, skip
 from editdesk.tasks.phases import research
 from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_brief, open_session
-from editdesk.tasks.recovery import recover
 
 
 async def write_article(run: Run) -> Ending:
     """One site's run. A retry takes these same steps, and each skips what the service shows to be done."""
     base = await fetch_base(run)
-    plan = await apply_deltas(run, base, WRITE)
-    if run.earlier_ending:
-        return await recover(run, plan, run.earlier_ending)
-    plan = await guard(run, plan)
+    plan = await guard(run, await apply_deltas(run, base))
     brief = await make_brief(run)
     session = await open_session(run, plan, brief)
 
@@ -36,8 +32,8 @@ async def write_article(run: Run) -> Ending:
         return skip(researched)
 
     judgement = await edit_and_verify(run, session, researched)
-    draft = await save_draft(run, judgement)
-    return await deliver(run, draft, judgement)
+    draft = await save_draft(run, brief, judgement)
+    return await deliver(run, draft, judgement.holds)
 
 
 # None of these is optional, because the UI's form shows an optional value as a choice between two tabs.
@@ -60,7 +56,7 @@ AllowSimilar = Annotated[
 Key = Annotated[str, Field(description="The key of an earlier run, to resume it. Empty: a new run.")]
 
 
-@flow(name=SITE_FLOW, persist_result=False)
+@flow(name=WRITE.flow_name, persist_result=False)
 async def site_flow(
     site: SiteName,
     topic: Topic = "",

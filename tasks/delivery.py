@@ -1,52 +1,62 @@
 """From the last judgement to a draft, a commit, and the way the run ends."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from editdesk.agents.marks import Ending
-from editdesk.blog.article import Article
-from editdesk.delivery import push as delivery
-from editdesk.drafts.folder import Draft, Manifest
-from editdesk.drafts.originals import Original
+from editdesk.delivery import push
+from editdesk.delivery.destinations import Commit
+from editdesk.drafts.commits import after_delivery, commit_of
+from editdesk.drafts.draft import Draft, repo_of, with_contents
 from editdesk.engine.run import Run
 from editdesk.engine.work.sources import note_sources
-from editdesk.engine.work.values import Judgement, Research, published, sources_of
+from editdesk.engine.work.values import Brief, Judgement, Research, published, sources_of
 from editdesk.front_matter import read_front_matter
-from editdesk.git.changes import Change, diff
-from editdesk.history.summary import DIFF
+from editdesk.git.changes import Change
 from editdesk.redaction import redact
 from editdesk.runtime.steps import step
 
 
 @step("draft")
-async def save_draft(run: Run, judgement: Judgement, original: Original | None = None) -> Draft:
-    return await save_article(run, judgement, original, status="held" if judgement.findings else "drafted")
+async def save_draft(run: Run, brief: Brief, judgement: Judgement) -> Draft:
+    version, formed, original = judgement.version, judgement.formed, brief.original
+    proposal, changes = version.researched.proposal, original.changes(formed) if original else {}
+    title = read_front_matter(next(iter(formed.texts.values()))).text("title") if original else ""
+    run.warn(*formed.warnings, *(() if run.will_push and not judgement.findings else judgement.holds))
+    note_sources(run, judgement, brief.library.blog)
+    return await save(
+        run,
+        changes or formed.texts,
+        job="revise" if changes else "write",
+        title=redact(title or proposal.title),
+        slug=proposal.slug,
+        category=proposal.category,
+        topic=brief.topic,
+        findings=judgement.findings,
+        disputed=judgement.disputed,
+        files=dict.fromkeys(formed.texts, "") | {code: file.id for code, file in version.files.items()},
+        repairs=sources_of(version.repairs),
+        stamps=formed.stamps,
+        commit=original.commit if original else None,
+    )
 
 
 @step("delivery")
-async def deliver(run: Run, draft: Draft, judgement: Judgement | None = None) -> Ending:
-    """A fix has no judgement, since each of its repairs was accepted by itself."""
-    if judgement and judgement.findings:
-        return held(judgement.findings)
-    holds = judgement.holds if judgement else ()
-    if not run.will_push or draft.manifest.status == "rejected":
+async def deliver(run: Run, draft: Draft, holds: Sequence[str] = ()) -> Ending:
+    """`holds` are reasons for which a person must see the draft first."""
+    if draft.status == "held":
+        return held(draft.findings)
+    if not (run.will_push and draft.is_open):
         return Ending(outcome="drafted")
-    edited = (
-        _edited_articles(draft, judgement)
-        if judgement and not draft.manifest.targets
-        else draft.edited_files()
-    )
-    fix = "Approve the draft to publish it."
-    causes = [*holds, *(f"{file} has been edited since it was verified." for file in edited)]
-    if not (objections := tuple(f"{cause} {fix}" for cause in causes)):
-        result = await delivery.deliver(run.repository, draft, run.fence.before_pushing)
-        run.recorder.warn(*result.warnings)
-        if result.publication:
-            draft.updated(status="published")
-            return published(result.publication)
-        objections = tuple(result.objections)
-    draft.updated(status="held", findings=objections)
-    return held(objections)
+    causes = [*holds, *(f"{file} has been edited since it was verified." for file in draft.edited_files)]
+    commit, publication = Commit([f"{cause} Approve the draft to publish it." for cause in causes]), None
+    if not causes:
+        prepare = functools.partial(commit_of, run.repository, draft)
+        publication, commit = await push.deliver(run.repository, draft.key, prepare, run.fence.before_pushing)
+    run.warn(*commit.warnings)
+    run.drafts.folders.write(after_delivery(draft, publication, commit))
+    return published(publication) if publication else held(commit.objections)
 
 
 def skip(researched: Research) -> Ending:
@@ -55,7 +65,7 @@ def skip(researched: Research) -> Ending:
 
 
 def unchanged(run: Run, judgement: Judgement) -> Ending:
-    run.recorder.warn(*judgement.formed.warnings)
+    run.warn(*judgement.formed.warnings)
     return Ending(outcome="skipped", reason="The revision changes neither text, title nor description.")
 
 
@@ -64,45 +74,9 @@ def held(findings: Sequence[str], preface: str = "") -> Ending:
     return Ending(outcome="held", reason=f"{preface}{findings[0]}{more}", findings=tuple(findings))
 
 
-async def save_article(run: Run, judgement: Judgement, original: Original | None, **fields: Any) -> Draft:
-    version, formed = judgement.version, judgement.formed
-    proposal, changes = version.researched.proposal, original.changes(formed) if original else {}
-    title = read_front_matter(next(iter(formed.texts.values()))).text("title") if original else ""
-    described = {
-        "job": "revise" if changes else "write",
-        "title": redact(title or proposal.title),
-        "slug": proposal.slug,
-        "category": proposal.category,
-        "topic": run.conversation.topic,
-        "allow_similar": run.request.allow_similar,
-        "findings": judgement.findings,
-        "disputed": judgement.disputed,
-        "files": dict.fromkeys(formed.texts, "") | {code: file.id for code, file in version.files.items()},
-        "repairs": sources_of(version.repairs),
-        "stamps": formed.stamps,
-        "commit": original.commit if original else None,
-    }
-    run.recorder.warn(
-        *formed.warnings, *(() if run.will_push and not judgement.findings else judgement.holds)
-    )
-    note_sources(run, judgement, await run.repository.blog())
-    return save(run, changes or formed.texts, **described | fields)
-
-
-def save(run: Run, contents: Mapping[str, str | Change], **fields: Any) -> Draft:
-    request, texts = run.request, {name: text for name, text in contents.items() if isinstance(text, str)}
-    manifest = Manifest(site=run.site, key=run.batch.key, replaces=request.draft, note=request.note, **fields)
-    run.recorder.note_texts(texts or {DIFF: diff(c for c in contents.values() if isinstance(c, Change))})
-    draft = run.repository.drafts.save(manifest, contents)
+async def save(run: Run, contents: Mapping[str, str | Change], **fields: Any) -> Draft:
+    request, repo = run.request, repo_of(run.settings)
+    new = Draft(site=run.site, key=run.key, replaces=request.draft, note=request.note, repo=repo, **fields)
+    draft = await run.drafts.save_for_run(with_contents(new, contents), is_first=run.batch.has_new_key)
     run.recorder.note_draft(draft)
     return draft
-
-
-def _edited_articles(draft: Draft, judgement: Judgement) -> Iterator[str]:
-    """A verdict holds for the text that it was given, and not for what a person has made of it since."""
-    for article in draft.articles():
-        # An earlier release saved the agent's text as it was, and not in the site's form.
-        texts = (judgement.formed.texts[article.language], judgement.version.texts[article.language])
-        verified = (Article(article.file, text, article.language, None) for text in texts)
-        if not any((other.subject, other.body) == (article.subject, article.body) for other in verified):
-            yield article.file

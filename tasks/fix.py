@@ -1,17 +1,18 @@
 """The steps of a fix."""
 
 import asyncio
+from collections.abc import Set
 
 from attrs import evolve
 
 from editdesk.agents.marks import Ending
-from editdesk.drafts.folder import Draft
+from editdesk.drafts.draft import Draft
 from editdesk.drafts.originals import published_file
 from editdesk.engine.run import Run
 from editdesk.engine.work.assignments import assign_repair
 from editdesk.engine.work.fixes import MOST_RUNS, USUAL_LIMIT, Answer, FixProgress, choose, failures_in
 from editdesk.engine.work.values import Brief, OpenSession, sources_of
-from editdesk.errors import OverBudget, PhaseFailed, Refused, UsageError
+from editdesk.errors import ModelRefused, OverBudget, Refused
 from editdesk.events import Repaired
 from editdesk.files import digest
 from editdesk.gate.own_fixes import with_fixes
@@ -33,12 +34,11 @@ async def find_passages(run: Run, brief: Brief) -> FixProgress:
     library = brief.library
     rules = rules_to_fix(library.blog, run.request.rules)
     for name in (name for name in run.request.rules if name not in rules):
-        run.recorder.warn(f"{name} gives no errors that `fix` takes on on this site.")
+        run.warn(f"{name} gives no errors that `fix` takes on on this site.")
     faulty = await asyncio.to_thread(faulty_passages, library, rules)
-    asked = {name for mark in run.conversation.marks_of(EDIT.name) for name in mark.passages or ()}
+    asked = run.inputs.passages
     free = await _not_waiting(run, {*faulty.by_code, *faulty.for_agent}, asked)
-    outlines = run.batch.ports.records.outlines(site=run.site)
-    failures = failures_in([record async for record in outlines if record.key != run.batch.key])
+    failures = failures_in(await run.other_runs())
     refused = {passage for passage in free if failures[passage.id] >= MOST_RUNS and passage.id not in asked}
     # A passage that the agent has been asked for was shown with its fixes, so those come first.
     fixable = sorted(
@@ -51,12 +51,10 @@ async def find_passages(run: Run, brief: Brief) -> FixProgress:
     if chosen and run.batch.lack:
         if not fixes:
             raise run.batch.lack
-        run.recorder.warn(
-            f"{_counted(len(open_ones), 'passage')} can be fixed only by the agent. {run.batch.lack}"
-        )
+        run.warn(f"{_counted(len(open_ones), 'passage')} can be fixed only by the agent. {run.batch.lack}")
         chosen, left = [], [f"{p.file}:{p.first} {p.findings[0]}" for p in open_ones]
     if later := len(free - {*refused, *fixes, *open_ones}) + len(open_ones) - len(chosen) - len(left):
-        run.recorder.warn(f"{_counted(later, 'more passage')} with errors will be left for the next fix.")
+        run.warn(f"{_counted(later, 'more passage')} with errors will be left for the next fix.")
     for passage in (p for p in dict.fromkeys([*faulty.for_agent, *faulty.by_code]) if p in refused):
         left.append(" ".join([f"{passage.file}:{passage.first}", *passage.findings[:1], _GIVEN_UP]))
     left += [f"{finding} No repair of a passage can fix that." for finding in faulty.beyond_repair]
@@ -73,7 +71,7 @@ async def find_passages(run: Run, brief: Brief) -> FixProgress:
 @step("passages")
 async def find_repairs(run: Run, brief: Brief, draft: Draft) -> FixProgress:
     """The passages that the draft of a fix changes, for a reviewer who sends it back."""
-    changes, findings = draft.changes().values(), (f"The blog's owner asks: {brief.note}",)
+    changes, findings = draft.changes.values(), (f"The blog's owner asks: {brief.note}",)
     passages = []
     for change in changes:
         before = {passage.text for passage in Passages(change.path, change.before)}
@@ -90,33 +88,35 @@ async def find_repairs(run: Run, brief: Brief, draft: Draft) -> FixProgress:
 @phase_step(EDIT, "repair")
 async def repair_passages(run: Run, session: OpenSession, progress: FixProgress) -> Answer:
     round, passages = progress.round + 1, progress.next_turn(run.settings.revisions + 1)
-    asked = [passage.id for passage in passages]
-    if mark := run.conversation.mark_for(EDIT.name, round, ()):
-        # The turn is paid for. A passage that the owner has changed since then is no longer found.
-        asked, known = list(mark.passages or ()), {p.id: p for p in (*progress.passages, *passages)}
-        passages = [known[name] for name in asked if name in known]
-    if not passages:
-        return Answer(())
     run.recorder.note_passages([*progress.tried, *passages], progress.fixed, progress.by_code)
     try:
-        [file] = (await run.turns.result(assign_repair(session, round, passages))).files
-    except (OverBudget, PhaseFailed) as error:
-        last = run.conversation.session.transcript.last
-        is_refusal = last is not None and last.stop == "refusal" and not last.trespasses
-        if not ((progress.fixed or progress.by_code) and (is_refusal or isinstance(error, OverBudget))):
+        result = await run.turns.take(assign_repair(session, round, passages))
+    except (ModelRefused, OverBudget) as error:
+        if not (progress.fixed or progress.by_code):
             raise
+        is_refusal = isinstance(error, ModelRefused)
         # What is accepted is paid for, so it is delivered, and the next fix goes on from there.
         cause = "The model refused." if is_refusal else "The run has reached its budget."
-        run.recorder.warn(f"{cause} The passages that are not yet fixed are left for the next fix.")
+        run.warn(f"{cause} The passages that are not yet fixed are left for the next fix.")
         return Answer(tuple(passages) if is_refusal else (), problem=cause, is_last=True)
-    return Answer(tuple(passages), file, *read_repairs(file.text, asked))
+    if not result.files:
+        return Answer(())
+    # A passage that the owner has changed since it was asked for is no longer found.
+    [file], asked, known = (
+        result.files,
+        result.passages or (),
+        {p.id: p for p in (*progress.passages, *passages)},
+    )
+    return Answer(
+        tuple(known[name] for name in asked if name in known), file, *read_repairs(file.text, asked)
+    )
 
 
 @step("gate")
 async def accept_repairs(run: Run, progress: FixProgress, answer: Answer) -> FixProgress:
     progress = await asyncio.to_thread(progress.after, answer)
     run.recorder.note_passages(progress.tried, progress.fixed, progress.by_code)
-    run.conversation.tell(Repaired(len(progress.fixed), len(progress.passages)))
+    run.tell(Repaired(len(progress.fixed), len(progress.passages)))
     return progress
 
 
@@ -125,22 +125,21 @@ async def save_fix(run: Run, progress: FixProgress, earlier: Draft | None = None
     changes = progress.changes
     fixed = {*progress.fixed, *progress.by_code}
     title = f"Fix {_counted(len(fixed), 'passage')} in {_counted(len(changes), 'file')}"
-    return save(
+    return await save(
         run,
         named(changes),
         job="fix",
-        status="drafted",
-        title=earlier.manifest.title if earlier else title,
-        slug=earlier.manifest.slug if earlier else f"fix-{digest(run.batch.key)[:8]}",
-        category="",
-        files={},
+        title=earlier.title if earlier else title,
+        slug=earlier.slug if earlier else f"fix-{digest(run.key)[:8]}",
         repairs=sources_of(progress.repairs),
     )
 
 
 def has_more_to_ask(run: Run, progress: FixProgress) -> bool:
-    is_paid_for = run.conversation.round_of(EDIT.name) > progress.round
-    return not progress.is_cut_short and (is_paid_for or bool(progress.next_turn(run.settings.revisions + 1)))
+    may_pay = bool(progress.next_turn(run.settings.revisions + 1))
+    return not progress.is_cut_short and bool(
+        run.turns.next_edit(progress.round + 1, (), "repair", may_pay=may_pay)
+    )
 
 
 def nothing_fixed(progress: FixProgress) -> Ending:
@@ -153,18 +152,12 @@ def with_leftovers(ending: Ending, progress: FixProgress) -> Ending:
     return ending.model_copy(update={"findings": (*ending.findings, *progress.findings)})
 
 
-async def _not_waiting(run: Run, passages: set[Passage], asked: set[str]) -> set[Passage]:
+async def _not_waiting(run: Run, passages: set[Passage], asked: Set[str]) -> set[Passage]:
     """Leaves out what a waiting draft or branch has changed, since that is paid for."""
     changes = await run.repository.clone.waiting_changes() if run.repository.clone else []
-    keys_here = {label.key for label in run.repository.drafts.labels()}
-    for draft in run.repository.drafts.open():
-        try:
-            changes += draft.changes().values() if draft.manifest.key != run.batch.key else ()
-        except UsageError as error:
-            run.recorder.warn(f"The draft {draft.name} is damaged, and does not count as waiting. {error}")
-    for copy in await run.batch.ports.board.copies():
-        if copy.manifest.site == run.site and copy.manifest.key not in (run.batch.key, *keys_here):
-            changes += copy.changes
+    changes += [
+        change for draft in await run.other_drafts() if draft.is_open for change in draft.changes.values()
+    ]
     taken: set[str] = set()
     for change in changes:
         lines, before = change.lines_in_the_way, Passages(change.path, change.before)
@@ -173,7 +166,7 @@ async def _not_waiting(run: Run, passages: set[Passage], asked: set[str]) -> set
     free = {passage for passage in passages if passage.id in asked or passage.id not in taken}
     if count := len(passages) - len(free):
         left_out = _counted(count, "passage")
-        run.recorder.warn(f"This fix leaves out {left_out} that a waiting draft or branch touches.")
+        run.warn(f"This fix leaves out {left_out} that a waiting draft or branch touches.")
     return free
 
 

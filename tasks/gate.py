@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from attrs import evolve
 
 from editdesk.blog.blog import Blog
-from editdesk.drafts.originals import Original
 from editdesk.engine.run import Run
 from editdesk.engine.work.sources import provenance_of, unaccounted_for, unchecked_links
 from editdesk.engine.work.values import ArticleVersion, Judgement, OpenSession, in_form
@@ -29,36 +28,34 @@ async def gate(run: Run, session: OpenSession, version: ArticleVersion) -> Judge
     blog, original = session.brief.library.blog, session.brief.original
     provenance = provenance_of(run, session.plan, session.brief, version)
     library = Library(blog, session.brief.library.articles, provenance)
-    judgement = await in_site_form(run, version, original)
+    repository, place = run.repository, version.researched.place
+    judgement = Judgement(
+        version, *await asyncio.to_thread(in_form, version.texts, blog, original, place, run.began_at)
+    )
     texts = judgement.formed.texts
     if original and original.published:
         articles = [evolve(article, text=texts[article.language]) for article in original.published]
-        findings = await judge_change(run.repository, original.published, articles, library)
+        findings = await judge_change(
+            original.published, articles, library, repository.project, repository.clone
+        )
     else:
         articles = blog.new_articles(judgement.formed)
-        findings = await run.repository.gate(articles, library)
+        findings = await repository.gate(articles, library)
     links = await asyncio.to_thread(unaccounted_for, provenance, articles, blog)
     judgement = evolve(judgement, disputed=tuple(address for link in links for address in link.addresses))
     if not (wrong := errors(findings)):
-        run.recorder.warn(*map(str, findings[:20]))
+        run.warn(*map(str, findings[:20]))
         changes = original.changes(judgement.formed).values() if original else ()
         removals = (reason for change in changes for reason in reasons_to_wait(change))
         holds = (*removals, *unchecked_links(run, () if provenance.is_complete else links))
         return objected_to(evolve(judgement, holds=holds), version.objections)
-    run.conversation.tell(SentBack("the gate", listed(wrong)))
+    run.tell(SentBack("the gate", listed(wrong)))
     shifts = ", ".join(
         f"{language}.md ({shift:+})" for language, shift in _shifts(judgement).items() if shift
     )
     note = f"\nThose line numbers count the blog's own front matter. For yours, add: {shifts}."
-    passages = passages_of(wrong, judgement, {article.file: article.language for article in articles}, blog)
+    passages = _passages_of(wrong, judgement, {article.file: article.language for article in articles}, blog)
     return evolve(judgement, findings=listed(wrong), passages=passages, line_note=note if shifts else "")
-
-
-async def in_site_form(run: Run, version: ArticleVersion, original: Original | None = None) -> Judgement:
-    # The date is the session's, so that every attempt makes the same draft.
-    moment, place = run.conversation.session.created_at, version.researched.place
-    blog = await run.repository.blog()
-    return Judgement(version, *await asyncio.to_thread(in_form, version.texts, blog, original, place, moment))
 
 
 def objected_to(judgement: Judgement, objections: tuple[str, ...]) -> Judgement:
@@ -70,7 +67,7 @@ def objected_to(judgement: Judgement, objections: tuple[str, ...]) -> Judgement:
     return evolve(judgement, findings=objections, passages=tuple(passages))
 
 
-def passages_of(
+def _passages_of(
     wrong: Sequence[Finding], judgement: Judgement, languages: Mapping[str, str], blog: Blog
 ) -> tuple[Passage, ...]:
     """None if any finding calls for more than a repair. `languages` goes by the files that were judged."""

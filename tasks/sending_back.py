@@ -8,8 +8,9 @@ from editdesk.agents.evidence import Evidence
 from editdesk.agents.marks import Ending
 from editdesk.agents.outputs import Output, fetch_outputs
 from editdesk.agents.service import explained
-from editdesk.drafts.decisions import Decisions, ReturnedDraft
-from editdesk.drafts.folder import Draft
+from editdesk.drafts.decisions import Decisions
+from editdesk.drafts.draft import Draft
+from editdesk.drafts.locked import LockedDraft
 from editdesk.drafts.originals import drafted_original
 from editdesk.engine.run import Run
 from editdesk.engine.work.values import Brief, Research
@@ -21,17 +22,14 @@ from editdesk.tasks.delivery import held
 from editdesk.tasks.phases import research_at
 
 
-def returned_draft(run: Run) -> AbstractAsyncContextManager[ReturnedDraft]:
-    ports = run.batch.ports
-    decisions = Decisions(
-        run.batch.config, ports.records, ports.locks, ports.board, lambda _, event: run.recorder.tell(event)
-    )
-    return decisions.sending_back(run.site, run.request.model_copy(update={"key": run.batch.key}))
+def returned_draft(run: Run) -> AbstractAsyncContextManager[LockedDraft]:
+    decisions = Decisions(run.drafts, lambda _, event: run.recorder.tell(event))
+    return decisions.sending_back(f"{run.site}/{run.request.draft}", run.key)
 
 
 @step("original")
 async def read_draft(run: Run, brief: Brief, draft: Draft) -> Brief:
-    return evolve(brief, original=await drafted_original(run.repository, draft))
+    return evolve(brief, topic=draft.topic, original=await drafted_original(run.repository, draft))
 
 
 @step("research")
@@ -39,41 +37,37 @@ async def recall_research(run: Run, draft: Draft) -> Research:
     """Reads the proposal and the evidence of the run that did the research, whose session is archived."""
     try:
         with explained():
-            file, evidence = await _research_of(run, draft.manifest.key)
-        researched = research_at(draft.manifest.place, RESEARCH.check({file.name: file.text}, ()), file)
+            file, evidence = await _research_of(run, *draft.run)
+        researched = research_at(draft.place, RESEARCH.check({file.name: file.text}, ()), file)
         return evolve(researched, evidence=evidence)
     except (ServiceError, TurnFailed) as error:
-        run.recorder.warn(f"The agent has the draft, but not the research behind it. {error}")
-    title = draft.manifest.title
+        run.warn(f"The agent has the draft, but not the research behind it. {error}")
+    title = draft.title
     proposal = Proposal.model_construct(title=title, description=title, slug="", category="", sources=())
-    return research_at(draft.manifest.place, proposal, None)
+    return research_at(draft.place, proposal, None)
 
 
 @step("replacement")
-async def replace_draft(run: Run, returned: ReturnedDraft, new: Draft) -> Ending:
+async def replace_draft(run: Run, returned: LockedDraft, new: Draft) -> Ending:
     """A draft that had passed does not give way to a revision that has not."""
-    before, findings = returned.draft.manifest, new.manifest.findings
-    new = new.updated(topic=before.topic, has_edits=before.has_edits or returned.is_edited)
-    run.recorder.note_draft(new)
+    before, findings = returned.draft, new.findings
     if findings and before.status == "drafted":
-        new.updated(status="rejected")
-        waits = f"{returned.draft.name} still waits, and another note would start another revision."
+        run.drafts.folders.write(new.after("reject"))
+        waits = f"{before.name} still waits, and another note would start another revision."
         return held(findings, f"{waits} This one, in {new.folder}, has findings. ")
     old, new = await returned.give_way_to(new)
     run.recorder.note_draft(new)
-    if old.contents() != returned.contents:
-        run.recorder.warn(
-            f"The draft was edited while it was being revised. Those edits are in {old.folder}."
-        )
+    if old.text_id != before.text_id:
+        run.warn(f"The draft was edited while it was being revised. Those edits are in {old.folder}.")
     return held(findings) if findings else Ending(outcome="drafted")
 
 
-async def _research_of(run: Run, key: str) -> tuple[Output, tuple[Evidence, ...]]:
+async def _research_of(run: Run, site: str, key: str) -> tuple[Output, tuple[Evidence, ...]]:
     """A draft may have been sent back before, so the records are followed to the first."""
-    while record := await run.batch.ports.records.find(run.site, key):
+    while record := await run.batch.ports.records.find(site, key):
         if turn := next((turn for turn in reversed(record.phases) if turn.name == RESEARCH.name), None):
             names = [f"{turn.name}-{turn.turn}-{name}" for name in RESEARCH.outputs]
-            [file] = await fetch_outputs(run.conversation.service, turn.session_id, names, 0)
+            [file] = await fetch_outputs(run.batch.connection.service, turn.session_id, names, 0)
             sessions = await run.batch.roster.named(record.session_ids)
             for session in sessions:
                 await session.load()

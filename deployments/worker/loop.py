@@ -41,7 +41,7 @@ async def work(
     async with get_client() as client:
         await ensure_pool(client, pool)
         name = f"editdesk {socket.gethostname()} {os.getpid()}"
-        # The limit leaves room for an approval or a report beside the sessions.
+        # The limit leaves room for a report beside the sessions.
         idle, limit = IdleCheck(Database.of_own_server()), config.limits.sessions + 2
         worker = patient_worker(pool, name, limit, lambda: not closing.is_set() and idle.should_poll())
         watchdog = Watchdog(client, config, pool)

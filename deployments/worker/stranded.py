@@ -11,11 +11,11 @@ from prefect.client.schemas.objects import FlowRun, StateType
 
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import connect
-from editdesk.engine.lock_names import site_lock
 from editdesk.engine.notifications import notify_of
 from editdesk.engine.takeover import close_run
 from editdesk.errors import EditdeskError
 from editdesk.history.record import Outcome, now
+from editdesk.locks import site_lock
 from editdesk.policy.config import Config
 from editdesk.policy.lockfile import Project
 from editdesk.runtime.flow_run import read_flow_run

@@ -46,6 +46,10 @@ class PhaseFailed(EditdeskError):
     """A turn went wrong in a way that another message would only repeat."""
 
 
+class ModelRefused(PhaseFailed):
+    """The model would not do what the turn asked for."""
+
+
 class OverBudget(EditdeskError):
     """A limit on spending was reached."""
 
@@ -60,3 +64,7 @@ class Superseded(EditdeskError):
 
 class GitError(EditdeskError):
     """A site's repository could not be read or written."""
+
+
+class PushRejected(GitError):
+    """The remote did not take a push, perhaps because another came first."""

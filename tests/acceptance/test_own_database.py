@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from prefect.client.orchestration import PrefectClient
 
-from editdesk.engine.lock_names import site_lock
+from editdesk.locks import site_lock
 from editdesk.runtime.history import History
 from editdesk.runtime.server_reader import ServerReader
 from editdesk.runtime.undocumented.database import Database
@@ -150,7 +150,7 @@ def test_after_a_lull_an_edit_and_a_trigger_are_still_noticed(serve):
 
     article.write_text(article.read_text() + "\nA line of my own.\n")
 
-    until(lambda: "A line of my own." in str(project.artifacts("draft-copy", serve.api_url)), 40)
+    until(lambda: "A line of my own." in str(project.artifacts("draft-copy", url=serve.api_url)), 40)
     assert serve.api("/work_pools/editdesk", method="GET")["status"] == "READY"
     serve.wait_for(serve.trigger(topic="Flaky tests"), "Completed")
 

@@ -1,12 +1,11 @@
 """Decisions on one draft that meet each other, or meet the draft's run."""
 
 import asyncio
-import os
 
 import pytest
 
-from editdesk.engine.lock_names import decision_lock, site_lock
 from editdesk.errors import GitError, UsageError
+from editdesk.locks import decision_lock, site_lock
 from tests.support.git import Remote
 from tests.support.jobs import decisions_in_memory
 from tests.support.project import Process, until
@@ -30,7 +29,7 @@ def decide(project, *decisions):
 
     async def deciding():
         made = decisions_in_memory(project)
-        draft = await made.draft_named("k")
+        draft = await made.find("k")
         work = (made.approve(draft) if name == "approve" else made.reject(draft, None) for name in decisions)
         return await asyncio.gather(*work, return_exceptions=True)
 
@@ -53,16 +52,15 @@ def test_the_first_decision_wins_and_the_second_is_told(project, remote, order, 
 def test_that_holds_on_a_site_with_no_repository(project):
     project.run()
 
-    assert "approved a moment ago" in str(decide(project, "approve", "reject")[1])
+    assert "was approved" in str(decide(project, "approve", "reject")[1])
 
 
 @pytest.mark.parametrize(("first", "second"), [("approve", "reject"), ("reject", "approve")])
 def test_a_decision_on_another_machines_copy_of_the_draft_counts(project, remote, first, second):
     [manifest] = project.folder.glob("drafts/*/*/draft.json")
-    text, times = manifest.read_text(), manifest.stat()
+    text = manifest.read_text()
     decide(project, first)
     manifest.write_text(text)
-    os.utime(manifest, (times.st_atime, times.st_mtime))
 
     assert isinstance(decide(project, second)[0], UsageError)
 
@@ -70,18 +68,17 @@ def test_a_decision_on_another_machines_copy_of_the_draft_counts(project, remote
 def test_a_rejection_is_undone_by_editing_the_manifest(project, remote):
     decide(project, "reject")
     [manifest] = project.folder.glob("drafts/*/*/draft.json")
-    manifest.write_text(manifest.read_text().replace('"rejected"', '"held"'))
-    os.utime(manifest, (0, manifest.stat().st_mtime + 1))
+    manifest.write_text(manifest.read_text().replace('"status": "rejected"', '"status": "held"'))
 
     assert decide(project, "approve")[0].outcome == "published"
 
 
 def test_an_approval_that_pushed_and_died_cannot_be_rejected(project, remote):
-    [manifest] = project.folder.glob("drafts/*/*/draft.json")
-    text, saved = manifest.read_text(), dict(project.ports.records.saved)
+    [manifest], ports = project.folder.glob("drafts/*/*/draft.json"), project.ports
+    text, records, drafts = manifest.read_text(), dict(ports.records.saved), dict(ports.store.saved)
     decide(project, "approve")
     manifest.write_text(text)
-    project.ports.records.saved = saved
+    ports.records.saved, ports.store.saved = records, drafts
 
     away = remote.path.rename(project.folder / "away.git")
     assert isinstance(decide(project, "reject")[0], GitError)

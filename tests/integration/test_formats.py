@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from editdesk.agents.marks import Mark, ending_of, request_of, run_of
-from editdesk.drafts.copies import Copy
-from editdesk.drafts.folder import Drafts, find_draft
+from editdesk.drafts.folders import Folders
+from editdesk.drafts.migration import read_draft
 from editdesk.policy.config_file import load_config
 from editdesk.policy.lockfile import Project
 from editdesk.runtime.records import RecordStore
@@ -18,7 +18,7 @@ FIRST = Path(__file__).parents[1] / "formats" / "1"
 
 def test_config_lock_and_draft():
     project = Project.of(load_config(FIRST / "sites.toml"))
-    draft = find_draft(project.config, "blog/k")
+    draft = Folders(project.config).of_run(("blog", "k"))
 
     assert (project.agent_id, project.environment_id, project.skills["style"].version) == (
         "agent_1",
@@ -26,16 +26,15 @@ def test_config_lock_and_draft():
         "skver_1",
     )
     assert project.config.site("blog").tools.add == ("bash",)
-    assert draft.manifest.findings == ("Too short.",)
-    assert [article.title for article in draft.articles()] == ["Cron"]
+    assert draft.findings == ("Too short.",)
+    assert [article.title for article in draft.articles] == ["Cron"]
 
 
 def test_the_copy_of_a_waiting_draft_becomes_that_draft_again(bare_project):
-    copy = Copy.model_validate_json((FIRST / "copy.json").read_text())
+    draft = Folders(load_config()).write(read_draft(json.loads((FIRST / "copy.json").read_text())))
 
-    draft = copy.written_to(Drafts(load_config(), "blog"), None)
-
-    assert draft.contents() == {"en": (FIRST / "drafts/blog/cron/en.md").read_bytes()}
+    assert draft.is_whole
+    assert draft.paths["en"].read_bytes() == (FIRST / "drafts/blog/cron/en.md").read_bytes()
 
 
 def test_marks_on_a_session():

@@ -12,6 +12,7 @@ from editdesk.blog.layout import Place
 from editdesk.delivery.readiness import delivery_obstacles, writing_obstacles
 from editdesk.delivery.repository import Repository
 from editdesk.errors import UsageError
+from editdesk.gate.library import Library
 from editdesk.git.checkout import check_out
 from tests.support import blogs
 from tests.support.git import Remote, git
@@ -144,7 +145,7 @@ def test_a_slug_on_a_branch_that_waits_is_taken(folder, remote):
     git(remote.copy, "push", remote.path, "mine", "trunk:refs/heads/editdesk/blog/emptied")
 
     repository = fetched(folder)
-    library = asyncio.run(repository.library())
+    library = Library(asyncio.run(repository.blog()))
 
     assert all("waits to be merged" in library.owner_of(Place(slug)) for slug in ("cold-brew", "氷"))
     assert (library.owner_of(Place("cold")), repository.clone.branch_named("empt")) == (None, None)

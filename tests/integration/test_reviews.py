@@ -10,7 +10,7 @@ from prefect.flow_engine import run_flow_async
 
 from editdesk.flows.review import review_flow
 from editdesk.policy.config_file import load_config
-from editdesk.runtime.drafts.decisions import decisions_on
+from editdesk.runtime.drafts.decisions import drafts_on
 from tests.integration.test_formats import FIRST
 from tests.support.git import Remote
 from tests.support.jobs import waiting
@@ -60,7 +60,7 @@ def decide(reviews, review, **answer):
 
 def sweep():
     problems = []
-    with_prefect(lambda client: decisions_on(client, load_config()).room.sweep(problems.append))
+    with_prefect(lambda client: drafts_on(client, load_config()).sweep(problems.append))
     return problems
 
 

@@ -233,11 +233,11 @@ def test_a_draft_goes_back_with_the_note_and_the_edits_and_one_draft_waits_in_it
 
 
 @pytest.mark.slow
-def test_a_revision_of_an_edited_draft_is_not_made_again_without_the_edits(project, draft):
+def test_the_revision_of_an_edited_draft_has_the_edits_on_any_machine(project, draft):
     key = send_back(project, "cold-brew")["key"]
     project.lose_drafts()
 
-    assert "builds on a reviewer's edits" in refusal(project, approve, key)
+    assert "私の一文" in Path(approve(project, key)["outputs"][0]).read_text()
 
 
 def test_a_failed_revision_leaves_the_draft_and_the_same_note_resumes_it(project, draft):
@@ -255,9 +255,10 @@ def test_a_failed_revision_leaves_the_draft_and_the_same_note_resumes_it(project
 def test_a_revision_with_findings_replaces_only_a_draft_that_had_findings_too(
     project, draft, status, is_replaced
 ):
-    manifest = draft.with_name("draft.json")
-    manifest.write_text(manifest.read_text().replace('"drafted"', json.dumps(status)))
-    project.configure_site(revisions=0)
+    if status == "held":
+        project.configure_site(gate={"forbid": ["私の一文"]})
+        assert approve(project, "k")["outcome"] == "held"
+    project.configure_site(revisions=0, gate={"forbid": []})
     project.mishap("flawed", "edit")
 
     record = send_back(project, "cold-brew")

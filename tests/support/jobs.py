@@ -5,6 +5,7 @@ import contextlib
 import threading
 
 from editdesk.drafts.decisions import Decisions
+from editdesk.drafts.store import Drafts
 from editdesk.flows.fix import fix_articles
 from editdesk.flows.revise import revise_article
 from editdesk.flows.send_back import revise_draft
@@ -85,12 +86,12 @@ def _attempt(project, steps, request):
 
 def decisions_in_memory(project, config=None):
     ports = project.ports
-    return Decisions(config or load_config(), ports.records, ports.locks, ports.board)
+    return Decisions(Drafts(config or load_config(), ports.store, ports.reviews, ports.records, ports.locks))
 
 
 def _decide(project, name, decision):
     async def deciding():
         decisions = decisions_in_memory(project)
-        return await decision(decisions, await decisions.draft_named(f"{project.site}/{name}"))
+        return await decision(decisions, await decisions.find(f"{project.site}/{name}"))
 
     return asyncio.run(deciding())

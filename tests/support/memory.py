@@ -1,18 +1,23 @@
 """The engine's ports in memory, so that the engine can be tested without Prefect."""
 
 import asyncio
+import json
+import math
 from datetime import UTC, datetime
 from uuid import uuid4
 
 from attrs import evolve
 
 from editdesk.agents.service import connect, explained
+from editdesk.drafts.migration import read_draft
+from editdesk.drafts.ports import TooLarge
 from editdesk.engine.attempt import Attempt
 from editdesk.engine.batch import Batch
 from editdesk.engine.launch import Launch
-from editdesk.engine.ports import Lock, Ports
+from editdesk.engine.ports import Ports
 from editdesk.errors import TurnFailed
 from editdesk.history.outline import Outline
+from editdesk.locks import Lock
 
 
 class Records:
@@ -21,9 +26,6 @@ class Records:
 
     async def find(self, site, key):
         return self.saved.get((site, key))
-
-    async def with_key(self, key):
-        return [record for record in self.saved.values() if record.key == key]
 
     async def latest(self, site, count):
         return [record for record in reversed(self.saved.values()) if record.site == site][:count]
@@ -47,30 +49,48 @@ class Records:
     restate = save_summary
 
 
-class Board:
+class Store:
+    """It keeps JSON, as the server does."""
+
+    def __init__(self, records):
+        self.saved, self.listed, self.most_characters = {}, set(), math.inf
+        self._records = records
+
+    async def waiting(self):
+        return list((await self.drafts_of(self.listed)).values())
+
+    async def drafts_of(self, runs):
+        return {run: read_draft(json.loads(text)) for run, text in self.saved.items() if run in runs}
+
+    async def records_of(self, runs):
+        return {run: record for run, record in self._records.saved.items() if run in runs}
+
+    async def put(self, draft, is_first=False):
+        await asyncio.sleep(0)
+        if sum(map(len, draft.texts.values())) > self.most_characters:
+            raise TooLarge
+        self.saved[draft.run] = draft.model_dump_json()
+        self.listed |= {draft.run} if draft.is_open else set()
+
+    async def retire(self, draft):
+        self.listed.discard(draft.run)
+
+
+class Reviews:
     def __init__(self):
-        self.posted, self.pages = {}, {}
+        self.asked, self.pages = {}, {}
 
-    async def copy_of(self, site, key):
-        return self.posted.get((site, key))
-
-    async def copies(self):
-        return list(self.posted.values())
-
-    async def questions(self):
-        return {run: {copy.text_id} for run, copy in self.posted.items()}
-
-    async def keep(self, copy, is_first=False):
-        self.posted[copy.manifest.site, copy.manifest.key] = copy
-
-    async def has_reviews(self):
+    async def exist(self):
         return True
 
-    async def ask(self, copy, page):
-        self.pages[copy.manifest.site, copy.manifest.key] = page
+    async def questions(self):
+        return {run: {question} for run, question in self.asked.items()}
 
-    async def withdraw(self, site, key, news):
-        self.posted.pop((site, key), None)
+    async def ask(self, draft, question, page):
+        self.asked[draft.run], self.pages[draft.run] = question, page
+
+    async def withdraw(self, run, news):
+        self.asked.pop(run, None)
 
 
 class Locks:
@@ -107,7 +127,7 @@ class Schedule:
 
 
 def new_ports():
-    return Ports(Records(), Locks(), Board(), Schedule(), new_launch())
+    return Ports(records := Records(), Locks(), Store(records), Reviews(), Schedule(), new_launch())
 
 
 def new_launch(**fields):

@@ -248,8 +248,8 @@ class Project:
         for process in self._processes:
             process.kill()
 
-    def artifacts(self, kind, url=None):
-        wanted = {"key": {"like_": self.site}, "type": {"any_": [kind]}}
+    def artifacts(self, *kinds, url=None):
+        wanted = {"key": {"like_": self.site}, "type": {"any_": kinds}}
         return prefect_api("/artifacts/filter", {"artifacts": wanted, "sort": "KEY_ASC"}, url=url)
 
     def records(self, url=None):
@@ -258,7 +258,7 @@ class Project:
                 key: record.model_dump(mode="json") for (_, key), record in self.ports.records.saved.items()
             }
         # A record that moves to another flow run has two copies for a while, and the newer one counts.
-        copies = sorted(self.artifacts("run-record", url), key=lambda one: (one["key"], one["created"]))
+        copies = sorted(self.artifacts("run-record", url=url), key=lambda one: (one["key"], one["created"]))
         return {artifact["data"]["key"]: artifact["data"] for artifact in copies}
 
     def lose_locks(self):
@@ -266,19 +266,15 @@ class Project:
             prefect_api(f"/variables/{variable['id']}", method="DELETE")
 
     def lose_drafts(self):
-        """Their files and their copies, so that only the session has their text."""
+        """Their folders, as if this were another machine."""
         shutil.rmtree(self.folder / "drafts", ignore_errors=True)
-        if self.ports:
-            self.ports.board.posted.clear()
-        for artifact in [] if self.ports else self.artifacts("draft-copy"):
-            prefect_api(f"/artifacts/{artifact['id']}", method="DELETE")
 
     def wipe(self):
         """Loses all that is not on the service: records, locks, clones and drafts."""
         if self.ports:
             self.ports = memory.new_ports()
         else:
-            for artifact in self.artifacts("run-record"):
+            for artifact in self.artifacts("run-record", "draft-copy", "draft-decided"):
                 prefect_api(f"/artifacts/{artifact['id']}", method="DELETE")
             self.lose_locks()
         self.lose_drafts()

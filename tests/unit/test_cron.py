@@ -10,7 +10,7 @@ from prefect.client.schemas.schedules import CronSchedule
 
 from editdesk.policy.cron import checked_cron
 from editdesk.runtime.next_runs import next_time
-from editdesk.runtime.undocumented import api as private_api
+from editdesk.runtime.undocumented import api
 
 PIECES = ["*", "*", "1", "5", "*/7", "1-5", "2-2", "5-1", "1,3", "L", "5L", "L5", "LW", "1#1", "1#1,3", "?"]
 PIECES += ["SAT-SUN", "mon", "DEC-JAN", "R", "h", "61", "0/5", "x", "-", "１"]
@@ -67,6 +67,6 @@ def test_the_next_run_is_the_one_that_prefect_would_start(cron, zone, day, later
     )
     after += timedelta(microseconds=not after.microsecond)
 
-    ours, prefects = (asyncio.run(ask(schedule, after)) for ask in (next_time, private_api.next_time))
+    ours, prefects = (asyncio.run(ask(schedule, after)) for ask in (next_time, api.next_time))
 
     assert ours.astimezone(UTC) == prefects.astimezone(UTC)

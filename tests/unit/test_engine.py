@@ -8,9 +8,9 @@ import pytest
 from editdesk import events
 from editdesk.agents.marks import Ending
 from editdesk.agents.roster import Roster
-from editdesk.engine.lock_names import decision_lock, site_lock
 from editdesk.errors import Refused, TurnFailed
 from editdesk.history.record import RunRecord
+from editdesk.locks import decision_lock, site_lock
 from editdesk.policy.request import Request
 from tests.support import memory
 from tests.support.memory import new_launch, new_ports

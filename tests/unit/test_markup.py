@@ -179,15 +179,26 @@ def test_prices_and_pipes_lose_no_text(blogs, kind, typed, committed):
     assert (article.body, blogs[kind].objections(article)) == (f"{committed}\n", [])
 
 
+ESCAPED_TWICE = re.compile(r"&amp;#?\w+;|\\\\[{<$|~]")
+
+
 @pytest.mark.parametrize("kind", ["hugo", "jekyll", "mdx"])
 def test_escaping_keeps_the_lines_and_delivery_escapes_nothing_twice(blogs, kind):
-    blog, chance = blogs[kind], random.Random(kind)
+    blog, chance, passed = blogs[kind], random.Random(kind), 0
     for _ in range(200):
         typed, _ = awkward(chance, kind)
         once = blog.blog.escaped(typed, True)
+        twice = blog.blog.escaped(once, False)
 
-        assert once.count("\n") == typed.count("\n")
-        assert blog.objections(blog.as_it_is(once)) or blog.blog.escaped(once, False) == once
+        assert twice.count("\n") == once.count("\n") == typed.count("\n")
+        if blog.objections(blog.as_it_is(once)):
+            # Delivery may escape more of a text that the gate stops, but never an escape.
+            assert len(ESCAPED_TWICE.findall(twice)) == len(ESCAPED_TWICE.findall(once))
+        else:
+            assert twice == once
+            passed += 1
+
+    assert 20 <= passed < 200
 
 
 @pytest.mark.parametrize(

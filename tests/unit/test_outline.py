@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from editdesk.drafts import labels as draft_labels
-from editdesk.drafts.folder import Drafts
+from editdesk.drafts import labels
+from editdesk.drafts.folders import Folders
 from editdesk.history.outline import Outline, read_outline
 from editdesk.history.record import RunRecord
 from editdesk.policy.config_file import load_config
@@ -37,28 +37,26 @@ def test_an_outline_has_the_records_own_fields_and_defaults():
 
 
 def test_a_label_follows_every_edit_of_its_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(draft_labels, "_SETTLED_NS", 0)
+    monkeypatch.setattr(labels, "_SETTLED_NS", 0)
     (path := tmp_path / "cron" / "draft.json").parent.mkdir()
     text, seen = (FIRST / "drafts/blog/cron/draft.json").read_text(), []
 
     for edited in (text, "\ufeff" + text.replace('"held"', '"rejected"').replace("\n", "\r\n"), "{"):
         path.write_text(edited)
         os.utime(path, (0, 0))  # As an editor or a restore may do.
-        seen += [
-            label and label.status for _ in range(2) for label in draft_labels.read_labels(tmp_path).values()
-        ]
+        seen += [label and label.status for _ in range(2) for label in labels.read_labels(tmp_path).values()]
     path.unlink()
 
     assert seen == ["held", "held", "rejected", "rejected", None, None]
-    assert draft_labels.read_labels(tmp_path) == {}
+    assert labels.read_labels(tmp_path) == {}
 
 
 def test_a_drafts_folder_that_cannot_be_listed_is_a_problem_and_no_crash(monkeypatch):
     def refuse(folder):
         raise PermissionError(13, "Permission denied")
 
-    monkeypatch.setattr("editdesk.drafts.folder.read_labels", refuse)  # Tests may run as root.
-    drafts = Drafts(load_config(FIRST / "sites.toml"), "blog")
+    monkeypatch.setattr("editdesk.drafts.folders.read_labels", refuse)  # Tests may run as root.
+    drafts = Folders(load_config(FIRST / "sites.toml"))
 
-    assert (drafts.open(), drafts.labels()) == ([], [])
+    assert (drafts.open(), drafts.topics("blog")) == ([], [])
     assert "Permission denied" in drafts.problems[0]

@@ -10,6 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from editdesk.policy.phases import WRITER
 from editdesk.policy.request import Request
 
 FORMAT = "1"
@@ -64,10 +65,11 @@ class Ending(BaseModel):
     findings: tuple[str, ...] = Field((), exclude=True)
 
 
-def run_metadata(site: str, key: str, request: Request, basis: str | None) -> dict[str, str]:
+def run_metadata(site: str, key: str, request: Request, basis: str | None, session: str) -> dict[str, str]:
     """A note would not fit in a value, and every start of its job states it."""
     asked = {k: json.dumps(value, ensure_ascii=False) for k, value in request.stated.items() if k != "note"}
-    plain = {name: text for name, text in {"topic": request.topic, "basis": basis}.items() if text}
+    given = {"topic": request.topic, "basis": basis, "session": None if session == WRITER else session}
+    plain = {name: text for name, text in given.items() if text}
     fields = {"site": site, "key": key} | asked | plain
     return {"editdesk": FORMAT} | {f"editdesk_{name}": text for name, text in fields.items()}
 
@@ -91,6 +93,11 @@ def run_of(metadata: Mapping[str, str]) -> tuple[str, str] | None:
     """Site and key, if the session is one of ours."""
     site, key = metadata.get("editdesk_site"), metadata.get("editdesk_key")
     return (site, key) if site and key else None
+
+
+def name_of(metadata: Mapping[str, str]) -> str:
+    """The name by which a phase asks for the session."""
+    return metadata.get("editdesk_session", WRITER)
 
 
 def basis_of(metadata: Mapping[str, str]) -> str | None:

@@ -67,8 +67,13 @@ class Assignment:
     needs: Sequence[Output] = ()
     """Those of them that the agent must be able to read."""
     passages: tuple[str, ...] | None = None
+    """As for a mark."""
     check: Callable[[Sequence[Output]], object] | None = None
     """Takes the place of the phase's own check, where the answer must fit what this message lists."""
+    whole_files: tuple[str, ...] = ()
+    """For a revision, the files that would stand in for its passages."""
+    is_void: bool = False
+    """Whether there is nothing to ask for, so that only an answer which is paid for already is wanted."""
 
     @property
     def inputs(self) -> tuple[str, ...] | None:

@@ -11,7 +11,7 @@ from anthropic import omit
 from attrs import evolve, frozen
 
 from editdesk.agents import wire
-from editdesk.agents.marks import FORMAT, Ending, ending_metadata
+from editdesk.agents.marks import FORMAT, Ending, ending_metadata, name_of
 from editdesk.agents.service import Fence, Json, Service, as_json
 from editdesk.agents.transcript import Call, Stall, Transcript, Usage
 from editdesk.agents.watch import Watch
@@ -57,6 +57,10 @@ class Session:
     @property
     def transcript(self) -> Transcript:
         return self.watch.transcript
+
+    @property
+    def name(self) -> str:
+        return name_of(self.metadata)
 
     @property
     def workspace_id(self) -> str | None:
@@ -308,6 +312,16 @@ async def create_session(
         betas=service.betas or omit,
     )
     return Session(service, as_json(created))
+
+
+def current_ones(sessions: Sequence[Session]) -> dict[str, Session]:
+    """By name. A session is no longer current once a later one of its name has replaced it."""
+    return {session.name: session for session in sessions}
+
+
+def main_of(sessions: Sequence[Session]) -> Session:
+    """The current one of the name that the run began with. It carries the run's request and its ending."""
+    return current_ones(sessions)[sessions[0].name]
 
 
 def total_cents(sessions: Sequence[Session]) -> int | None:

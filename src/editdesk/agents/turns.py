@@ -12,7 +12,7 @@ from editdesk.agents.messages import Assignment
 from editdesk.agents.outputs import Output, fetch_outputs
 from editdesk.agents.session import Session
 from editdesk.agents.transcript import Errors, Turn, any_fatal
-from editdesk.errors import Interrupted, PhaseFailed, TurnFailed, Unread
+from editdesk.errors import Interrupted, ModelRefused, PhaseFailed, TurnFailed, Unread
 from editdesk.events import SessionChanged, TurnBegun
 from editdesk.policy.phases import RESEARCH
 from editdesk.policy.plan import PhasePlan
@@ -24,18 +24,23 @@ class Result:
     files: list[Output]
     value: Any
     """What the phase's check made of the files."""
+    round: int = 1
+    passages: tuple[str, ...] | None = None
+    """The ids that the turn was asked to repair. None if it has handed back whole files."""
+    final: frozenset[str] = frozenset()
+    """The names of its files and the ids of its passages on which work is built, so that they stand."""
 
 
 async def result_of(conversation: Conversation, label: str, work: Assignment, was_reported: bool) -> Result:
     """`was_reported` says that a person has seen this turn fail, and has chosen to resume the run."""
-    turn = await _follow(conversation, label, work.phase.settings.timeout, was_reported)
+    turn = await _follow(conversation, label, work.phase, was_reported)
     _raise_if_blind(conversation, turn)
     return await _collect(conversation, turn, work)
 
 
 async def revive(conversation: Conversation, phase: PhasePlan) -> None:
     """Returns once the unread message has begun its turn, or the service has shown that it dropped it."""
-    session, seconds = conversation.session, phase.settings.timeout
+    session, seconds = conversation.current[phase.session], phase.settings.timeout
     turns, idles = len(session.transcript.turns), session.transcript.idles
     await conversation.wake(phase)
     try:
@@ -56,8 +61,8 @@ async def revive(conversation: Conversation, phase: PhasePlan) -> None:
         conversation.tell(SessionChanged())
 
 
-async def _follow(conversation: Conversation, label: str, seconds: float, was_reported: bool) -> Turn:
-    session = conversation.session_of(label)
+async def _follow(conversation: Conversation, label: str, phase: PhasePlan, was_reported: bool) -> Turn:
+    session, seconds = conversation.session_of(label, phase), phase.settings.timeout
     idles = session.transcript.idles
     try:
         async with asyncio.timeout(seconds):
@@ -125,7 +130,7 @@ def _raise_if_hopeless(turn: Turn, *, finished: bool) -> None:
         raise PhaseFailed(f"The agent ran {tools}, which {turn.mark.phase} does not have. {fix}")
     if turn.stop == "refusal":
         detail = one_line(turn.stop_detail) or "no reason given"
-        raise PhaseFailed(f"The model refused (refusal): {detail}. Change the topic or the prompt.")
+        raise ModelRefused(f"The model refused (refusal): {detail}. Change the topic or the prompt.")
     _raise_if_incurable(turn.errors, finished=finished)
 
 
@@ -154,7 +159,7 @@ def _raise_if_incurable(errors: Errors, *, finished: bool) -> None:
 
 
 async def _collect(conversation: Conversation, turn: Turn, assignment: Assignment) -> Result:
-    label, service, session = turn.mark.label, conversation.service, conversation.session_of(turn.mark.label)
+    label, service, session = turn.mark.label, conversation.service, conversation.turns[turn.mark.label][0]
     if turn.interrupted and label not in conversation.inherited and not session.gone:
         raise Interrupted("Somebody else interrupted the session.")
     if turn.interrupted:

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -43,7 +43,7 @@ class Files(Protocol):
     async def paths(self) -> list[str]: ...
     async def read(self, paths: Sequence[str]) -> Mapping[str, bytes | OSError]: ...
     async def recently_added(self) -> list[str]: ...
-    async def unmerged(self, layout: Layout) -> dict[str, bytes]: ...
+    async def unmerged(self, is_article: Callable[[str], object]) -> dict[str, bytes]: ...
 
 
 class Blog:
@@ -242,7 +242,7 @@ async def read_blog(site: Site, files: Files) -> Blog:
     articles = [Article.from_bytes(path, contents[path], places[path], published=True) for path in places]
     clues = clues_of(layout.path(evolve(_PROBE, language=site.languages[0])), articles, paths, contents)
     generator = await asyncio.to_thread(choose_generator, site.generator, clues)
-    for path, content in (await files.unmerged(layout)).items():
+    for path, content in (await files.unmerged(layout.place)).items():
         waiting = Article.from_bytes(path, content, layout.place(path), published=False)
         articles.append(evolve(waiting, on_branch=True))
     folders = layout.folders

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from attrs import evolve
@@ -39,7 +39,7 @@ class Folder:
     async def recently_added(self) -> list[str]:
         return []
 
-    async def unmerged(self, layout: Layout) -> dict[str, bytes]:
+    async def unmerged(self, is_article: Callable[[str], object]) -> dict[str, bytes]:
         return {}
 
 

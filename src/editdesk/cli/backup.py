@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from editdesk.cli.shared.connection import with_prefect
-from editdesk.cli.shared.drafts import open_drafts
 from editdesk.cli.shared.output import show, warn
 from editdesk.deployments.server.location import own_database
-from editdesk.drafts.copies import Copy, text_id
-from editdesk.drafts.folder import Draft, Drafts
+from editdesk.drafts.folders import Folders
+from editdesk.drafts.latest import all_waiting
 from editdesk.errors import UsageError
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
@@ -46,47 +45,42 @@ def backup(file: Path, /) -> None:
         )
         raise UsageError(f"The records are not in the project's folder, but in {place}. {_ELSEWHERE}")
     target, database = Path(os.path.realpath(os.path.expanduser(file))), Database(path)  # noqa: PTH111
-    drafts = open_drafts(config, config.sites)
-    if not (path.exists() or drafts):
+    if not (path.exists() or Folders(config).open()):
         raise UsageError(f"{config.folder} has had no run yet, so there is nothing to back up.")
     check_destination(target, path)
     with _stopping_cleanly():
-        if not database.is_ready() or _uncopied(database, drafts):
-            _copy_drafts(config)
-            drafts = [draft for site in config.sites for draft in Drafts(config, site).open()]
-        _warn_of_gaps(database, drafts)
+        if not database.is_ready() or _unstored(database, Folders(config)):
+            _check_in(config)
+        _warn_of_gaps(database, Folders(config))
         contents = write_backup(database, target)
     counts = f"Run records: {contents.records}. Waiting drafts: {contents.drafts}."
     show(f"Wrote {file} ({target.stat().st_size / 1e6:.1f} MB). {counts}")
 
 
-def _warn_of_gaps(database: Database, drafts: list[Draft]) -> None:
-    uncopied = _uncopied(database, drafts)
-    for draft in drafts:
+def _warn_of_gaps(database: Database, folders: Folders) -> None:
+    for stored, draft in asyncio.run(all_waiting(History(database), folders)).values():
         fix = f"Copy {draft.folder} as well."
-        if draft in uncopied:
+        if draft.is_open and (
+            draft.problem or not (stored and stored.texts and stored.text_id == draft.text_id)
+        ):
             warn(f"The backup lacks the present text of {draft.name}. {fix}")
-        elif draft.edited_files() and Copy.of(draft).is_masked:
+        elif draft.is_open and draft.edited_files and not draft.without_secrets().is_whole:
             warn(f"{draft.name} has text that looks like a secret, which the backup leaves out. {fix}")
+    for problem in dict.fromkeys(folders.problems):
+        warn(problem)
 
 
-def _uncopied(database: Database, drafts: list[Draft]) -> list[Draft]:
+def _unstored(database: Database, folders: Folders) -> bool:
     """Without `serve`, nothing has told the database of a person's edits."""
-    copies = {copy.manifest.run: copy.text_id for copy in asyncio.run(History(database).copies())}
-
-    def is_copied(draft: Draft) -> bool:
-        with contextlib.suppress(UsageError):
-            return copies.get(draft.manifest.run) == text_id(draft)
-        return False
-
-    return [draft for draft in drafts if not is_copied(draft)]
+    found = asyncio.run(all_waiting(History(database), folders)).values()
+    return any(stored is None or stored.version != draft.version for stored, draft in found)
 
 
-def _copy_drafts(config: Config) -> None:
+def _check_in(config: Config) -> None:
     async def sweep(client: "PrefectClient") -> None:
-        from editdesk.runtime.drafts.decisions import decisions_on
+        from editdesk.runtime.drafts.decisions import drafts_on
 
-        await decisions_on(client, config).room.sweep(warn)
+        await drafts_on(client, config).sweep(warn)
 
     with_prefect(config.folder, sweep)
 

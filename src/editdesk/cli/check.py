@@ -8,6 +8,7 @@ from editdesk.blog.local import Folder, read_file, working_tree
 from editdesk.cli.shared.output import show, show_json, show_table, tell, warn
 from editdesk.delivery.repository import Repository
 from editdesk.drafts.commits import as_delivered
+from editdesk.drafts.folders import Folders
 from editdesk.errors import GitError, UsageError
 from editdesk.gate.judge import errors
 from editdesk.gate.library import Library
@@ -35,8 +36,13 @@ async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bo
     repository = Repository(config, site)
     blog = await _blog(repository, is_needed=not files)
     published = list(blog.articles)
-    waiting = [draft for draft in repository.drafts.open() if not draft.manifest.targets and draft.articles()]
-    drafts = [article for draft in waiting for article in as_delivered(draft, blog)[0]]
+    waiting = Folders(config).open([site])
+    drafts = [article for draft in waiting if draft.articles for article in as_delivered(draft, blog)[0]]
+    # The gate names a file that cannot be read.
+    unreadable = (
+        path for draft in waiting if draft.problem for path in draft.paths.values() if path.is_file()
+    )
+    drafts += [read_file(path, blog.site) for path in unreadable]
     if files:
         by_path = {(config.folder / article.file).resolve(): article for article in drafts}
         articles = [by_path.get(path.resolve()) or read_file(path, blog.site) for path in _markdown_in(files)]

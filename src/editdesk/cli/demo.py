@@ -19,7 +19,7 @@ from editdesk.cli.shared.output import show, show_diff, tell
 from editdesk.deployments.server.connection import lasting_server, server_for
 from editdesk.deployments.server.handle import Server
 from editdesk.deployments.server.settings import prepare_prefect
-from editdesk.drafts.folder import Drafts
+from editdesk.drafts.folders import Folders
 from editdesk.errors import UsageError
 from editdesk.files import write_atomically
 from editdesk.git.changes import diff
@@ -91,8 +91,8 @@ def _forbid_and_fix(server: Server, config: Config) -> list[RunRecord]:
     write_atomically(config.path, document.as_string())
     records = run_and_watch(server, ["gemilab"], Request(job="fix"))
     show_records(config, records)
-    for draft in Drafts(config, "gemilab").where(lambda *_: True):
-        if changes := draft.changes():
+    for draft in Folders(config).where(lambda *_: True, ["gemilab"]):
+        if changes := draft.changes:
             show_diff(diff(changes.values()))
     return records
 

@@ -7,13 +7,15 @@ from editdesk.agents.doctor import health
 from editdesk.agents.doctor.health import Checkup, Level, Say
 from editdesk.agents.messages import template_problems
 from editdesk.agents.service import Service, connect
-from editdesk.blog.guide import read_notes
 from editdesk.cli.prefect_health import check_prefect
 from editdesk.cli.probe import probe_service
 from editdesk.cli.shared.output import show
+from editdesk.delivery.page import obstacle_to_waiting
 from editdesk.delivery.readiness import delivery_obstacles, writing_obstacles
 from editdesk.delivery.repository import Repository
-from editdesk.engine.live import obstacle_to_waiting
+from editdesk.drafts.folders import Folders
+from editdesk.drafts.latest import without_site
+from editdesk.engine.work.material import read_notes
 from editdesk.errors import EditdeskError
 from editdesk.gate.topics import first_unused, read_topics
 from editdesk.policy.config import Config
@@ -48,6 +50,9 @@ async def doctor(*, live: bool = False) -> int:
                 plans = await _check_service(checkup, service, project)
     for site in config.sites:
         await _check_articles(checkup, Repository(config, site))
+    folders = Folders(config)
+    for draft in folders.open(folders.former_sites):
+        report("drafts", "warning", without_site(draft))
     check_prefect(checkup, config)
     _check_notifications(checkup, config)
     usable = [plan for plan in plans if _needs_of(plan).isdisjoint(problems)]
@@ -104,7 +109,7 @@ def _check_plan(say: Say, project: Project, plan: Plan) -> None:
 
 
 async def _check_articles(checkup: Checkup, repository: Repository) -> None:
-    name, site = repository.name, repository.site
+    name, site, folders = repository.name, repository.site, Folders(repository.config)
     with checkup.of(f"repository of {name}") as say:
         if repository.clone:
             await repository.clone.fetch()
@@ -113,19 +118,20 @@ async def _check_articles(checkup: Checkup, repository: Repository) -> None:
             say("ok", f"{fitting}; the generator is {blog.generator.name}")
         # A run that only writes a draft is not stopped by these, but `review approve` would be.
         for obstacle in await delivery_obstacles(site, repository.clone):
-            say("warning" if site.publish == "draft" else "problem", obstacle)
+            say("warning" if repository.destination.needs_approval else "problem", obstacle)
         if site.live_within is not None and (problem := obstacle_to_waiting(await repository.blog())):
             say("warning", problem)
         for caution in (await repository.blog()).form.cautions:
             checkup.report(f"form of {name}", "warning", caution)
         for obstacle in await writing_obstacles(repository):
             checkup.report(f"gate of {name}", "problem", obstacle)
-    if unwritable := repository.drafts.obstacle():
+    if unwritable := folders.obstacle(name):
         checkup.report(f"drafts of {name}", "problem", unwritable)
     with checkup.of(f"notes of {name}"):
         read_notes(site.notes)
     with checkup.of(f"topics of {name}") as say:
-        if site.topics and (topic := first_unused(read_topics(site.topics), await repository.used_topics())):
+        used = [*await repository.topics(), *folders.topics(name)] if site.topics else []
+        if site.topics and (topic := first_unused(read_topics(site.topics), used)):
             say("ok", f"next: {topic}")
         elif site.topics:
             say("warning", f"All are used. Add more to {site.topics}.")

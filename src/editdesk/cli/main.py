@@ -35,7 +35,7 @@ for position, (name, summary) in enumerate(
         "deploy": "Apply the deployments to an existing Prefect server.",
         "worker": "Run a worker for an existing Prefect server.",
         "check": "Run the gate on files, or on all of a site's articles.",
-        "review": "List, show, approve, revise or reject drafts and held articles.",
+        "review": "List, show, approve, revise, reject or reopen drafts and held articles.",
         "status": "Show what waits for you, runs, failed, was spent and comes next.",
         "report": "Show runs and costs by date, site and model, or their totals.",
         "backup": "Write the run records and the waiting drafts to one file.",

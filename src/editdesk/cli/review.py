@@ -1,22 +1,20 @@
 """`editdesk review`."""
 
 import asyncio
-import functools
-import os
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cyclopts import App
 
 from editdesk.cli.run import require_key_and_setup, show_records, watch
 from editdesk.cli.shared.connection import prefect_server, with_prefect
-from editdesk.cli.shared.drafts import open_drafts
 from editdesk.cli.shared.output import show, show_diff, show_field, show_json, show_table, tell, warn
-from editdesk.deployments.server.location import has_records, own_database
-from editdesk.drafts.folder import Draft, Drafts, find_draft
+from editdesk.cli.shared.reading import with_reader
+from editdesk.drafts.draft import Draft
+from editdesk.drafts.folders import Folders
+from editdesk.drafts.latest import find_draft, waiting_drafts, without_site
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.events import Event, Noticed, Warned
-from editdesk.files import read_text
 from editdesk.gate.losses import losses
 from editdesk.git.changes import diff
 from editdesk.history.record import RunRecord, now
@@ -25,7 +23,6 @@ from editdesk.policy.config_file import load_config
 from editdesk.policy.request import Request
 from editdesk.redaction import one_line
 from editdesk.runtime.history import History
-from editdesk.runtime.undocumented.database import Database
 
 if TYPE_CHECKING:
     from prefect.client.orchestration import PrefectClient
@@ -34,7 +31,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-review = App(name="review", help="List, show, approve, revise or reject drafts and held articles.")
+review = App(name="review", help="List, show, approve, revise, reject or reopen drafts and held articles.")
 
 
 @review.command(name="list")
@@ -46,17 +43,19 @@ def list_drafts(*sites: str, json: bool = False) -> None:
         json: Print one object per draft and line.
     """
     config = load_config()
-    waiting = open_drafts(config, chosen := config.chosen(sites))
-    if not os.environ.get("PREFECT_API_URL"):
-        waiting += _brought_back(config, chosen, waiting)
-    elif waiting:
-        waiting = _unless_unreachable(config, lambda decisions: decisions.room.still_open(waiting), waiting)
+    folders, chosen = Folders(config), config.chosen(sites)
+    found = _reading(config, lambda history: waiting_drafts(history, folders))
+    waiting = [_checked_out(folders, d) for d in found if d.site in chosen or d.site not in config.sites]
+    for problem in dict.fromkeys(folders.problems):
+        warn(problem)
+    for draft in (draft for draft in waiting if draft.site not in config.sites):
+        warn(without_site(draft))
     if json:
         for draft in waiting:
-            show_json({"draft": draft.name, "folder": str(draft.folder)} | draft.manifest.model_dump())
+            fields = draft.model_dump(mode="json", exclude={"texts"})
+            show_json({"draft": draft.name, "folder": str(draft.folder)} | fields)
     elif waiting:
-        named = ((draft.name, draft.manifest) for draft in waiting)
-        rows = ([name, m.status, str(len(m.findings)), m.key, one_line(m.title)] for name, m in named)
+        rows = ([d.name, d.status, str(len(d.findings)), d.key, one_line(d.title)] for d in waiting)
         show_table(("draft", "status", "findings", "key", "title"), rows)
     else:
         show("Nothing waits for review.")
@@ -70,54 +69,45 @@ def show_draft(draft: str, name: str | None = None, /) -> None:
         draft: The draft as `review list` names it, its slug, or its run's key.
         name: The slug or the key, if the first argument is a site.
     """
-    found = _found(load_config(), _joined(draft, name))
-    manifest = found.manifest
-    show(f"{found.name}: {manifest.status}", "bold")
-    show_field("title", one_line(manifest.title))
-    show_field("key", manifest.key)
-    for finding in manifest.findings:
+    config = load_config()
+    found = _reading(config, lambda history: find_draft(history, config, _joined(draft, name)))
+    if found.problem:
+        raise UsageError(found.problem)
+    found = _checked_out(Folders(config), found)
+    if found.checkout and found.checkout.texts != found.texts:
+        found = Folders(config).write(found)  # It has been edited on another machine.
+    show(f"{found.name}: {found.status}", "bold")
+    show_field("title", one_line(found.title))
+    show_field("key", found.key)
+    for finding in found.findings:
         show_field("finding", finding, "red")
-    for loss in losses(found.changes().values()) if manifest.job == "revise" else ():
+    for loss in losses(found.changes.values()) if found.job == "revise" else ():
         show_field("look at", loss, "yellow")
-    if manifest.targets:
+    if found.targets:
         show_field("folder", str(found.folder))
         show()
-        show_diff(diff(found.changes().values()))
-    for path in () if manifest.targets else found.paths.values():
+        show_diff(diff(found.changes.values()))
+    for language, path in () if found.targets else found.paths.items():
         show(f"\n{path}", "bold")
-        show(read_text(path) if path.exists() else "(missing)")
+        show(found.contents.get(language, "(missing)"))
 
 
 @review.command
-def approve(
-    draft: str, name: str | None = None, /, *, allow_similar: bool = False, json: bool = False
-) -> int:
+def approve(draft: str, name: str | None = None, /, *, json: bool = False) -> int:
     """Run the gate again on a draft as it is now, and deliver it.
 
     Args:
         draft: The draft as `review list` names it, its slug, or its run's key.
         name: The slug or the key, if the first argument is a site.
-        allow_similar: Has no effect, since approving does not judge the topic.
         json: Print the run record.
     """
     config = load_config()
-    named, records = _joined(draft, name), []
-
-    def listen(record: RunRecord, event: Event) -> None:
-        records.append(record)
-        _show_event(record, event)
-
     with prefect_server(config.folder) as server:
-        from editdesk.flows.review import approve_draft, approve_flow
-        from editdesk.runtime.runner import run_as
+        from editdesk.flows.review import approve_flow
 
-        server.wait_until_ready()
-        approval = run_as(
-            approve_flow, lambda: approve_draft(named, listen), draft=named, allow_similar=allow_similar
-        )
-        asyncio.run(approval).result()
-    show_records(config, [records[-1].model_copy(update={"warnings": []})], json=json)
-    return records[-1].exit_status
+        [record] = watch(server, approve_flow, draft=_joined(draft, name)).values()
+    show_records(config, [record], json=json)
+    return record.exit_status
 
 
 @review.command
@@ -135,10 +125,9 @@ def revise(draft: str, name: str | None = None, /, *, note: str, json: bool = Fa
     require_key_and_setup(config)
     asked_at = now()
     with prefect_server(config.folder) as server:
-        from editdesk.flows.send_back import SAME_NOTE, revise_draft_flow, send_back
+        from editdesk.flows.send_back import SAME_NOTE, revise_draft_flow
 
-        work = functools.partial(send_back, named, note)
-        [record] = watch(server, revise_draft_flow, work, draft=named, note=note).values()
+        [record] = watch(server, revise_draft_flow, draft=named, note=note).values()
     if record.ended_at and record.ended_at < asked_at:
         warn(SAME_NOTE)
     show_records(config, [record], json=json)
@@ -154,69 +143,53 @@ def reject(draft: str, name: str | None = None, /, *, reason: str | None = None)
         name: The slug or the key, if the first argument is a site.
         reason: A note for the run record.
     """
+    found = _decide(_joined(draft, name), lambda decisions, one: decisions.reject(one, reason))
+    show(f"{found.name}: rejected." + f" Its files stay in {found.folder}." * bool(found.checkout))
+
+
+@review.command
+def reopen(draft: str, name: str | None = None, /) -> None:
+    """Undo a rejection, so that the draft waits for a decision again.
+
+    Args:
+        draft: The draft's folder, as site/slug, or its run's key.
+        name: The slug or the key, if the first argument is a site.
+    """
+    found = _decide(_joined(draft, name), lambda decisions, one: decisions.reopen(one))
+    show(f"{found.name}: waits for your decision again.")
+
+
+def _reading(config: Config, work: Callable[[History], Coroutine[Any, Any, T]]) -> T:
+    try:
+        return with_reader(config.folder, lambda reader: work(History(reader)))
+    except UsageError:
+        raise
+    except EditdeskError as error:
+        warn(f"This shows only what is in the drafts folder. {error}")
+        return asyncio.run(work(History(None)))
+
+
+def _checked_out(folders: Folders, draft: Draft) -> Draft:
+    """A draft from another machine or from a backup gets a folder here."""
+    try:
+        return draft if draft.checkout else folders.write(draft)
+    except (OSError, UsageError) as error:
+        warn(f"{draft.name} cannot be given a folder here: {error}")
+        return draft
+
+
+def _decide(name: str, decide: "Callable[[Decisions, Draft], Awaitable[object]]") -> Draft:
     config = load_config()
 
-    async def rejecting(decisions: "Decisions") -> Draft:
-        found = await decisions.draft_named(_joined(draft, name))
-        await decisions.reject(found, reason)
+    async def deciding(client: "PrefectClient") -> Draft:
+        from editdesk.drafts.decisions import Decisions
+        from editdesk.runtime.drafts.decisions import drafts_on
+
+        decisions = Decisions(drafts_on(client, config), _show_event)
+        await decide(decisions, found := await decisions.find(name))
         return found
 
-    found = _decide(config, rejecting)
-    show(f"{found.name}: rejected. Its files stay in {found.folder}.")
-
-
-def _brought_back(config: Config, sites: list[str], here: list[Draft]) -> list[Draft]:
-    """Waiting drafts that only the project's database has, as after a restore, get their folders again."""
-    path = own_database(config.folder)
-    if not (path and (database := Database(path)).is_ready()):
-        return []
-    known, found = {draft.manifest.run for draft in here}, []
-    for copy in asyncio.run(History(database).copies()):
-        site, key = copy.manifest.run
-        if site in sites and (site, key) not in known and not _is_here(drafts := Drafts(config, site), key):
-            if draft := copy.written_to(drafts, None):
-                found.append(draft)
-            else:
-                warn(f"{copy.name} waits too, but its files are not here. `review show` fetches them.")
-    return found
-
-
-def _is_here(drafts: Drafts, key: str) -> bool:
-    """A damaged draft could be the one that is meant."""
-    return bool(drafts.of_run(key) or drafts.problems)
-
-
-def _found(config: Config, name: str) -> Draft:
-    """The project's own server may have to be started, so it is asked only for a draft that is missing."""
-
-    async def newest(decisions: "Decisions") -> Draft:
-        return await decisions.room.current(await decisions.draft_named(name))
-
-    try:
-        here = find_draft(config, name)
-    except UsageError:
-        if not has_records(config.folder):
-            raise
-        return _decide(config, newest)
-    return _unless_unreachable(config, newest, here)
-
-
-def _unless_unreachable(config: Config, work: Callable[["Decisions"], Awaitable[T]], known: T) -> T:
-    """Only a server that other machines share can know more than the drafts folder does."""
-    try:
-        return _decide(config, work) if os.environ.get("PREFECT_API_URL") else known
-    except EditdeskError as error:
-        warn(f"This shows no edits or decisions from other machines. {error}")
-        return known
-
-
-def _decide(config: Config, work: Callable[["Decisions"], Awaitable[T]]) -> T:
-    def with_decisions(client: "PrefectClient") -> Awaitable[T]:
-        from editdesk.runtime.drafts.decisions import decisions_on
-
-        return work(decisions_on(client, config, _show_event))
-
-    return with_prefect(config.folder, with_decisions)
+    return with_prefect(config.folder, deciding)
 
 
 def _show_event(record: RunRecord, event: Event) -> None:

@@ -1,10 +1,9 @@
 """`editdesk run`, and how any job is started and shown."""
 
 import asyncio
-import functools
 import os
 import shlex
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,13 +18,12 @@ from editdesk.history.record import RunRecord
 from editdesk.history.summary import headline, next_step, trouble
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import config_option, load_config
+from editdesk.policy.jobs import job_named
 from editdesk.policy.lockfile import Project
 from editdesk.policy.request import Request
 
 if TYPE_CHECKING:
     from prefect import Flow
-
-    from editdesk.engine.recorder import Listener
 
 
 def run(
@@ -61,7 +59,7 @@ def run(
 
 
 def carry_out(config: Config, chosen: Sequence[str], request: Request, *, json: bool) -> int:
-    if request.job != "fix":
+    if not request.definition.works_by_passage:
         require_key_and_setup(config)
     with prefect_server(config.folder) as server:
         records = run_and_watch(server, chosen, request)
@@ -78,36 +76,32 @@ def require_key_and_setup(config: Config) -> None:
 
 
 def run_and_watch(server: Server, sites: Sequence[str], request: Request) -> list[RunRecord]:
-    from editdesk.flows.fix import fix_articles, fix_flow
-    from editdesk.flows.revise import revise_article, revise_flow
-    from editdesk.flows.site import all_sites_flow, site_flow, write_article
-    from editdesk.runtime.runner import run_sites
+    from editdesk.flows.site import all_sites_flow
 
-    jobs: dict[str, tuple[Any, Any]] = {
-        "write": (site_flow if len(sites) == 1 else all_sites_flow, write_article),
-        "revise": (revise_flow, revise_article),
-        "fix": (fix_flow, fix_articles),
-    }
-    (public, steps), asked = jobs[request.job], request.model_dump(exclude_defaults=True)
-    shown = {"site": sites[0]} if len(sites) == 1 else {"sites": tuple(sites)}
-    parameters = shown | {name: value for name, value in asked.items() if name != "job"}
-    records = watch(server, public, functools.partial(run_sites, steps, sites, asked), **parameters)
+    asked = request.model_dump(exclude_defaults=True, exclude={"job"})
+    if len(sites) == 1:
+        records = watch(server, request.definition.flow, site=sites[0], **asked)
+    else:
+        records = watch(server, all_sites_flow, sites=tuple(sites), **asked)
     return [records[site] for site in sites if site in records]
 
 
-def watch(
-    server: Server, public: "Flow[..., Any]", work: "Callable[[Listener], Awaitable[Any]]", **parameters: Any
-) -> dict[str, RunRecord]:
-    """Runs `work` as the public flow, with live progress. Returns each site's record."""
+def watch(server: Server, flow: "Flow[..., Any]", **parameters: Any) -> dict[str, RunRecord]:
+    """Runs the flow with live progress. Returns each site's record."""
     from prefect.exceptions import Abort
 
-    from editdesk.runtime.runner import run_as
+    from editdesk.runtime.listening import LISTENER
+
+    async def running() -> Any:
+        LISTENER.set(progress.listen)
+        state: Any = flow(**parameters, return_state=True)
+        return await state
 
     server.wait_until_ready()
     progress = Progress()
     try:
         with progress.shown():
-            state = asyncio.run(run_as(public, lambda: work(progress.listen), **parameters))
+            state = asyncio.run(running())
     except Abort:
         raise EditdeskError("The flow run was ended, suspended or retried from elsewhere.") from None
     if not progress.records:
@@ -132,7 +126,9 @@ def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = F
         if record.article:
             show_field("title", record.article.title)
         # What a fix has left alone is no reason for its outcome.
-        left = [] if record.job != "fix" or record.outcome == "held" else record.findings
+        left = (
+            [] if not job_named(record.job).works_by_passage or record.outcome == "held" else record.findings
+        )
         reasons = record.violations or ([] if left else record.findings[:10])
         for reason in reasons or filter(None, [trouble(record)]):
             show_field("reason", reason)
@@ -145,8 +141,9 @@ def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = F
             show_field("commit", f"{record.commit[:12]} on {record.branch}")
         if record.url:
             show_field("address", record.url + " (live)" * bool(record.is_live))
-        is_fix = record.article and not record.article.files
-        for path in {str(Path(path).parent) for path in record.outputs} if is_fix else record.outputs:
+        for path in (
+            {str(Path(path).parent) for path in record.outputs} if record.passages else record.outputs
+        ):
             show_field("draft", os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path)
         if step:
             # A plain draft's output ends with its paths, which a script may read.

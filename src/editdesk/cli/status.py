@@ -4,11 +4,12 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from editdesk.cli.shared.drafts import open_drafts
-from editdesk.cli.shared.output import show, show_json
+from editdesk.cli.shared.output import show, show_json, warn
 from editdesk.cli.shared.reading import with_reader
 from editdesk.deployments.server.location import address_of_serve
 from editdesk.deployments.server.settings import prepare_prefect
+from editdesk.drafts.folders import Folders
+from editdesk.drafts.latest import without_site
 from editdesk.history.summary import command_of, dollars
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import config_option, load_config
@@ -29,8 +30,11 @@ def status(*, json: bool = False) -> None:
     config = load_config()
     prepare_prefect()
     is_served = bool(os.environ.get("PREFECT_API_URL") or address_of_serve(config.folder))
-    here = open_drafts(config, config.sites)
-    found = with_reader(config.folder, lambda reader: overview(reader, config, here))
+    folders = Folders(config)
+    found = with_reader(config.folder, lambda reader: overview(reader, config, folders))
+    lost = (without_site(draft) for draft in found.waiting if draft.site not in config.sites)
+    for problem in dict.fromkeys([*folders.problems, *lost]):
+        warn(problem)
     whole = _as_json(config, found)
     return show_json(whole) if json else _show(config, found, whole, is_served=is_served)
 
@@ -42,7 +46,7 @@ def _as_json(config: Config, found: Overview) -> dict[str, Any]:
     spending, option = found.spending, config_option(config)
     return {
         "waiting": [
-            {"draft": one.name} | one.manifest.model_dump(include={"title", "site", "key", "job", "status"})
+            {"draft": one.name} | one.model_dump(include={"title", "site", "key", "job", "status"})
             for one in found.waiting
         ],
         "running": [described(entry) for entry in found.running],

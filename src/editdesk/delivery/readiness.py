@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path, PurePosixPath
 
 from editdesk.blog.layout import Layout
+from editdesk.delivery.destinations import destination_of
 from editdesk.delivery.repository import Repository
 from editdesk.errors import GitError
 from editdesk.gate.rules import command
@@ -39,33 +40,28 @@ async def delivery_obstacles(site: Site, clone: Clone | None) -> list[str]:
     """What would keep a finished article from being pushed. The clone must have been fetched."""
     if clone is None:
         return []
-    is_by_branch = site.publish == "branch"
-    found = [obstacle async for obstacle in _in_repository(site, clone, is_by_branch)]
+    destination = destination_of(site)
+    branch = destination.branch(clone, "editdesk-trial")
+    found = [*destination.obstacles(clone), *[one async for one in _in_repository(site, clone, branch)]]
     try:
         if not found:
-            await clone.try_push(clone.article_branch("editdesk-trial") if is_by_branch else clone.branch)
+            await clone.try_push(branch)
     except GitError as error:
         found.append(str(error))
     return found
 
 
-async def _in_repository(site: Site, clone: Clone, is_by_branch: bool) -> AsyncIterator[str]:
+async def _in_repository(site: Site, clone: Clone, branch: str) -> AsyncIterator[str]:
     name, tree, layout = clone.site, await clone.tree(), Layout(site.path, site.languages)
-    for branch in ("editdesk", f"editdesk/{name}") if is_by_branch else ():
-        if branch in clone.heads:
-            yield (
-                f"{name}: the remote has a branch `{branch}`, so git cannot create `editdesk/{name}/<slug>`. "
-                'Rename that branch, or set publish = "push".'
-            )
     above = {str(parent) for folder in layout.folders for parent in PurePosixPath(folder, "file").parents}
     for path in sorted(above & tree.keys()):
         yield f"{name}: {path} is a link, a file or a submodule, so nothing can go below it. Change `path`."
     if Path(clone.url).is_absolute():
-        async for obstacle in _in_local_repository(clone, None if is_by_branch else clone.branch):
+        async for obstacle in _in_local_repository(clone, branch):
             yield obstacle
 
 
-async def _in_local_repository(clone: BareRepository, branch: str | None) -> AsyncIterator[str]:
+async def _in_local_repository(clone: BareRepository, branch: str) -> AsyncIterator[str]:
     """A trial push to a folder checks neither of these."""
     root = Path(clone.url)
     folder = root / ".git" if (root / ".git").is_dir() else root

@@ -1,12 +1,11 @@
-"""One site's articles, both those in its repository and those in its drafts folder."""
+"""One site's repository: its clone, the blog in it, and its gate."""
 
 from collections.abc import Sequence
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog, read_blog
 from editdesk.blog.layout import Layout
-from editdesk.drafts.folder import Drafts
-from editdesk.drafts.labels import OPEN
+from editdesk.delivery.destinations import destination_of
 from editdesk.errors import GitError
 from editdesk.gate.judge import judge, rules_after_writing
 from editdesk.gate.library import Library
@@ -18,10 +17,10 @@ from editdesk.policy.config import Config
 class Repository:
     def __init__(self, config: Config, name: str) -> None:
         self.name, self.site = name, config.site(name)
-        self.drafts = Drafts(config, name)
+        self.destination = destination_of(self.site)
         self.clone = Clone(config.folder, name, self.site.repo, self.site.branch) if self.site.repo else None
         self.layout = Layout(self.site.path, self.site.languages)
-        self.project = config.folder
+        self.config, self.project = config, config.folder
         self._blog: tuple[dict[str, str], Blog] | None = None
         self._is_fetched = False
         self._fetch_error: GitError | None = None
@@ -47,28 +46,16 @@ class Repository:
             self._blog = (heads, blog)
         return self._blog[1]
 
-    async def library(self, without_key: str | None = None) -> Library:
-        """The repository as last fetched, and the drafts of other runs."""
-        blog = await self.blog()
-        articles = list(blog.articles)
-        in_repository = {article.slug for article in articles}
-        for draft in self.drafts.where(lambda _, label: label.status in (*OPEN, "approved")):
-            manifest = draft.manifest
-            if (
-                not manifest.targets
-                and manifest.key != without_key
-                and manifest.slug.lower() not in in_repository
-            ):
-                articles += draft.articles()
-        return Library(blog, articles)
-
     async def publication(self, key: str) -> Publication | None:
-        publications = await self.clone.publications() if self.clone else []
-        return next((publication for publication in publications if publication.key == key), None)
+        return await self.destination.has(self.clone, key) if self.clone else None
 
-    async def used_topics(self) -> list[str]:
-        publications = await self.clone.publications() if self.clone else []
-        return [p.topic for p in publications] + [label.topic or "" for label in self.drafts.labels()]
+    async def topics(self) -> list[str]:
+        """Those of the site's commits, also under a name that it no longer has."""
+
+        def is_ours(name: str) -> bool:
+            return name == self.name or name not in self.config.sites
+
+        return [one.topic for one in await self.clone.publications(is_ours)] if self.clone else []
 
     async def gate(
         self, articles: Sequence[Article], library: Library, names: Sequence[str] = (), may_fork: bool = False

@@ -3,15 +3,13 @@
 import os
 import time
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
+from editdesk.drafts.states import Status
 from editdesk.errors import UsageError
 from editdesk.files import MAX_BYTES, decode
 
-Status = Literal["drafted", "held", "approved", "published", "rejected"]
-OPEN = ("drafted", "held")
 _SETTLED_NS = 3_000_000_000
 """A file system may give two writes within two seconds the same time."""
 
@@ -23,7 +21,7 @@ class Label(msgspec.Struct, gc=False):
     status: Status
     slug: str
     topic: str | None = None
-    format: Literal[1] = 1
+    repo: str | None = None
 
 
 _DECODER = msgspec.json.Decoder(Label)

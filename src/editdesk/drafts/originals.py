@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping, Sequence, Set
-from datetime import UTC, datetime
+from datetime import datetime
 
 from attrs import evolve, frozen
 
@@ -14,7 +14,9 @@ from editdesk.blog.form.new_article import Formed, Stamps
 from editdesk.blog.form.revision import in_agents_form, revisable_keys, revised
 from editdesk.blog.layout import Place
 from editdesk.delivery.repository import Repository
-from editdesk.drafts.folder import Draft
+from editdesk.drafts.draft import Draft
+from editdesk.drafts.folders import Folders
+from editdesk.drafts.migration import in_site_form
 from editdesk.errors import GitError, Refused
 from editdesk.gate.rules.unseen_source import disputed
 from editdesk.git.changes import Change
@@ -102,22 +104,19 @@ async def published_original(repository: Repository, name: str, commit: str | No
 
 async def drafted_original(repository: Repository, draft: Draft) -> Original:
     """With the reviewer's edits so far."""
-    blog, manifest = await repository.blog(), draft.manifest
-    links = {*manifest.disputed, *disputed(manifest.findings)}
-    if changes := draft.changes():
+    blog = await repository.blog()
+    links = {*draft.disputed, *disputed(draft.findings)}
+    if changes := draft.changes:
         pairs = [(published_file(repository, c.path, c.before), c.after) for c in changes.values()]
         articles = tuple(evolve(before, text=after) for before, after in pairs)
-        _require_readable([evolve(a, file=f"drafts/{draft.name}/{a.language}.md") for a in articles])
+        _require_readable([evolve(a, file=draft.path_of(a.language)) for a in articles])
         published = tuple(before for before, _ in pairs)
-        return Original(blog, articles, manifest.place, published, manifest.commit, None, links)
-    articles, stamps = tuple(draft.articles()), manifest.stamps
-    _require_readable(articles)
-    if not articles:
+        return Original(blog, articles, draft.place, published, draft.commit, None, links)
+    _require_readable(draft.articles)
+    if not draft.articles:
         raise Refused([f"{draft.folder} holds no article. Put the files back, or reject the draft."])
-    if stamps is None:
-        formed = blog.form.upgrade({a.language: a.text for a in articles}, manifest.place, datetime.now(UTC))
-        articles, stamps = tuple(evolve(a, text=formed.texts[a.language]) for a in articles), formed.stamps
-    return Original(blog, articles, manifest.place, stamps=stamps, disputed=links)
+    draft, _ = in_site_form(draft, blog)
+    return Original(blog, tuple(draft.articles), draft.place, stamps=draft.stamps, disputed=links)
 
 
 def published_file(repository: Repository, path: str, text: str) -> Article:
@@ -162,7 +161,9 @@ def _paths_of(repository: Repository, name: str, places: Mapping[str, Place]) ->
 
 
 def _advice(repository: Repository, wanted: str, places: Mapping[str, Place]) -> str:
-    if draft := next((d for d in repository.drafts.open() if d.manifest.slug == wanted), None):
+    if draft := next(
+        (d for d in Folders(repository.config).open([repository.name]) if d.slug == wanted), None
+    ):
         return f"It is still a draft, so use `editdesk review revise {draft.name}`."
     slugs = {place.slug.lower(): place.slug for place in places.values()}
     partial = sorted((slug for slug in slugs if wanted in slug), key=len)[:2]

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
-from editdesk.drafts.copies import Copy
+from editdesk.delivery.destinations import destination_of
+from editdesk.drafts.draft import Draft, repo_of
+from editdesk.files import digest
 from editdesk.gate.citations import cited_by
 from editdesk.gate.losses import losses
 from editdesk.git.changes import diff
@@ -13,38 +15,39 @@ from editdesk.history.record import RunRecord
 from editdesk.history.summary import dollars
 from editdesk.links import comparable
 from editdesk.policy.config import Site
+from editdesk.policy.jobs import job_named
 from editdesk.redaction import one_line, redact
 
 MOST_SHOWN = 1_000_000
 """In characters. A browser takes many seconds to lay out more."""
-_KINDS = {"write": "A new article", "revise": "A revision of a published article", "fix": "A fix"}
 
 
-def review_page(copy: Copy, record: RunRecord, site: Site) -> str:
-    manifest = copy.manifest
-    articles = [
-        Article(name, copy.texts[name], name.removesuffix(".md"), None)
-        for name in manifest.file_names
-        if name in copy.texts and not manifest.targets
-    ]
-    findings = record.findings if record.is_finished else manifest.findings
+def question_about(draft: Draft, site: Site) -> str:
+    """An answer holds for one text and one destination, so a change of either makes a new question."""
+    destination = destination_of(site).effect, repo_of(site), site.branch, site.path, site.languages
+    return digest(repr([draft.text_id, draft.site, destination]))
+
+
+def review_page(draft: Draft, record: RunRecord, site: Site) -> str:
+    articles = draft.articles
+    findings = record.findings if record.is_finished else draft.findings
     parts = [
-        f"# {plain(one_line(manifest.title))}",
-        plain(f"{_KINDS[manifest.job]} for {manifest.site}. It cost {dollars(record.cost_usd)}."),
+        f"# {plain(one_line(draft.title))}",
+        plain(f"{job_named(draft.job).draft_kind} for {draft.site}. It cost {dollars(record.cost_usd)}."),
         plain(_choices(site)),
         *_listed("Its run did not finish", [record.reason or ""] * record.has_failed),
-        *_listed("Your note", [manifest.note or str(record.request.get("note", ""))]),
+        *_listed("Your note", [draft.note or str(record.request.get("note", ""))]),
         *_listed("Left alone" if record.outcome == "drafted" else "Findings", findings),
-        *_listed("Gone or changed", losses(copy.changes) if manifest.job == "revise" else ()),
+        *_listed("Gone or changed", losses(draft.changes.values()) if draft.job == "revise" else ()),
         *_listed("Warnings", record.warnings),
-        *_listed("Sources", _sources(copy, articles, record, site)),
+        *_listed("Sources", _sources(draft, articles, record, site)),
     ]
     room = MOST_SHOWN
     for article in articles:
         front, body = article.text[: article.front.length][:room], article.body[:room]
         parts += [f"## Article ({article.language})", paragraphs(redact(front)), readable(redact(body))]
         room = max(0, room - len(article.text))
-    if changes := diff(copy.changes):
+    if changes := diff(draft.changes.values()):
         parts += ["## Changes", *_diff_blocks(redact(changes[:room]))]
         room -= len(changes)
     if room <= 0:
@@ -53,7 +56,7 @@ def review_page(copy: Copy, record: RunRecord, site: Site) -> str:
 
 
 def _choices(site: Site) -> str:
-    effect = "pushes this text as a branch" if site.publish == "branch" else "commits this text to the blog"
+    effect = destination_of(site).effect
     return (
         f"Approve {effect if site.repo else 'records your decision, since the site has no repository'}. "
         "Revise sends it back with your note, and is paid for. Reject publishes nothing. "
@@ -66,9 +69,9 @@ def _listed(heading: str, entries: Iterable[str]) -> list[str]:
     return [f"## {heading}", "\n".join(lines)] if lines else []
 
 
-def _sources(copy: Copy, articles: Iterable[Article], record: RunRecord, site: Site) -> Iterator[str]:
+def _sources(draft: Draft, articles: Iterable[Article], record: RunRecord, site: Site) -> Iterator[str]:
     """From the text as it is now, to which a person may have added links."""
-    revised = (Article(c.path, c.after, "", None) for c in copy.changes if copy.manifest.job == "revise")
+    revised = (Article(c.path, c.after, "", None) for c in draft.changes.values() if draft.job == "revise")
     seen = set(filter(None, map(comparable, record.sources_seen or ())))
     for citation in cited_by([*articles, *revised], Blog(site)):
         remark = " (seen in research)" if citation.is_among(seen) else " (not seen in research)"

@@ -9,22 +9,24 @@ from editdesk.agents.conversation import Conversation
 from editdesk.agents.marks import Ending
 from editdesk.agents.service import explained
 from editdesk.delivery.repository import Repository
-from editdesk.drafts.waiting_room import WaitingRoom
+from editdesk.drafts.latest import latest
 from editdesk.engine.batch import Batch
 from editdesk.engine.fence import Fence
 from editdesk.engine.live import wait_until_live
-from editdesk.engine.lock_names import decision_lock, site_lock
-from editdesk.engine.locks import wait_for
 from editdesk.engine.notifications import notify_of
-from editdesk.engine.ports import Lock, Unreachable
-from editdesk.engine.recorder import Listener, Recorder
-from editdesk.engine.run import Run, Steps
+from editdesk.engine.ports import Unreachable
+from editdesk.engine.recorder import Recorder
+from editdesk.engine.recovery import read_back
+from editdesk.engine.run import Inputs, Run, Steps
 from editdesk.engine.skips import Skipped, skip_if_late, skip_if_twin
 from editdesk.engine.takeover import adopt, other_work, stop_orphans
 from editdesk.engine.turns import Turns
 from editdesk.engine.work.values import published
 from editdesk.errors import EditdeskError, Interrupted, OverBudget, Refused, Superseded, UsageError
+from editdesk.git.clone import Publication
 from editdesk.history.record import Outcome, RunRecord
+from editdesk.history.records import Listener
+from editdesk.locks import Lock, decision_lock, site_lock, wait_for
 from editdesk.redaction import one_line
 from editdesk.waiting import poll
 
@@ -92,11 +94,11 @@ class Attempt:
             if previous.is_finished:
                 return None
         with explained():
-            run = await self._take_over(Fence(batch, recorder, self._lock), previous)
+            run, ending, publication = await self._take_over(Fence(batch, recorder, self._lock), previous)
             # If there is a place for every site, the sites' own locks are limit enough.
             if batch.config.limits.sessions < len(batch.config.sites):
                 await self._held.enter_async_context(batch.slots.one(self._tell))
-            return await steps(run)
+            return await (read_back(run, steps, ending, publication) if ending else steps(run))
 
     async def _take_lock(self) -> Lock | None:
         batch, name = self._batch, site_lock(self._site)
@@ -118,12 +120,15 @@ class Attempt:
         await poll(is_settled)
         return previous
 
-    async def _take_over(self, fence: Fence, previous: RunRecord | None) -> Run:
+    async def _take_over(
+        self, fence: Fence, previous: RunRecord | None
+    ) -> tuple[Run, Ending | None, Publication | None]:
+        """The ending is set if an earlier attempt finished the work but not the record."""
         batch, site, recorder, contested = self._batch, self._site, self._recorder, fence.lock.contested
         conversation = self._conversation = Conversation(batch.connection, site, fence, self._tell)
         self._held.callback(recorder.close)
         self._held.push_async_callback(conversation.close)
-        repository, request, ending = Repository(batch.config, site), batch.request, None
+        repository, request, ending, publication = Repository(batch.config, site), batch.request, None, None
         if not batch.has_new_key:
             request = await adopt(batch, conversation, previous, contested=contested)
             self._has_adopted = True
@@ -137,8 +142,24 @@ class Attempt:
         if not batch.lack:
             await stop_orphans(batch, recorder, fence, others)
         version = next((other.base.version for other in others if other.session_id), None)
-        turns = Turns(conversation, after_a_death=previous is not None and previous.outcome == "running")
-        return Run(site, request, ending, version, batch, repository, conversation, turns, fence, recorder)
+        has_died = previous is not None and previous.outcome == "running"
+        turns = Turns(conversation, after_a_death=has_died, is_over=bool(ending))
+        inputs = Inputs(batch.config.base_version(site), request.topic)
+        inputs = Inputs.of(conversation) if conversation.sessions else inputs
+        run = Run(
+            site,
+            request,
+            inputs,
+            version,
+            bool(ending),
+            batch,
+            repository,
+            turns,
+            fence,
+            recorder,
+            conversation,
+        )
+        return run, ending, publication
 
     async def _stop_session(self, conversation: Conversation) -> None:
         """An attempt may end before it has adopted the session that an earlier one left working."""
@@ -149,7 +170,9 @@ class Attempt:
         self._tell(events.Stopping())
         try:
             with explained():
-                sessions = conversation.sessions[-1:] or await roster.named(self._recorder.record.session_ids)
+                sessions = conversation.current.values() or await roster.named(
+                    self._recorder.record.session_ids
+                )
                 for session in sessions or await roster.working(self._site, time.monotonic()):
                     await session.stop()
         except EditdeskError as failure:
@@ -196,9 +219,9 @@ class Attempt:
             # Without the lock, only a record under a new key is sure to be nobody else's.
             if self._conversation or self._batch.has_new_key:
                 await recorder.save()
+                await self._check_in_draft()
                 await recorder.save_summary()
                 is_saved = True
-                await self._post_draft()
         except Unreachable as error:
             recorder.warn(f"The record was not saved ({one_line(repr(error))}). Its key writes it again.")
         if problem := await notify_of(self._batch.config, recorder.record):
@@ -209,12 +232,20 @@ class Attempt:
                     await recorder.save()
             await self._release()
 
-    async def _post_draft(self) -> None:
-        batch, record = self._batch, self._recorder.record
-        if record.outputs:
-            room = WaitingRoom(batch.config, batch.ports.records, self._locks, batch.ports.board)
-            with contextlib.suppress(Unreachable, UsageError, OSError):  # A worker's sweep tries again.
-                await (room.admit(record) if batch.has_new_key else room.update(self._site, batch.key))
+    async def _check_in_draft(self) -> None:
+        drafts, record, run = self._batch.drafts, self._recorder.record, (self._site, self._batch.key)
+        try:
+            if record.outputs and not self._batch.has_new_key:
+                await drafts.sync(run)
+            elif record.outputs and (draft := drafts.folders.of_run(run)):
+                # The server need not be asked about a draft that only this attempt knows of.
+                draft = await drafts.check_in(None, latest(None, draft), is_first=True)
+                if draft.is_open:
+                    await drafts.show(draft, record)
+        except (Unreachable, UsageError, OSError) as error:
+            cause = str(error) if isinstance(error, UsageError) else one_line(repr(error))
+            self._recorder.warn(f"The draft is saved in its folder, but has no review yet. {cause}")
+            await self._recorder.save()
 
     async def _release(self) -> None:
         if self._lock:

@@ -9,6 +9,7 @@ from editdesk.agents.conversation import Connection
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import NO_KEY, Service
 from editdesk.agents.uploads import Uploads
+from editdesk.drafts.store import Drafts
 from editdesk.engine.locks import Slots
 from editdesk.engine.ports import Ports
 from editdesk.engine.reservations import Reservations
@@ -46,7 +47,7 @@ class Batch:
         """If so, no earlier attempt can have left anything under the key."""
         self.lack = lack_of(project, service)
         """Why the service cannot be used. Only a fix starts in spite of that, since it may need no agent."""
-        if self.lack and request.job != "fix":
+        if self.lack and not request.definition.works_by_passage:
             raise self.lack
         agent_id = "" if self.lack else project.agent_id
         self.roster = Roster(service, agent_id, self.key)
@@ -54,6 +55,8 @@ class Batch:
         self.connection = Connection(service, self.roster, uploads, project, self.key)
         self.slots = Slots(ports.locks, self.config.limits.sessions)
         self.reservations = Reservations(config, ports, service, agent_id)
+        self.drafts = Drafts(config, ports.store, ports.reviews, ports.records, ports.locks)
+        self.waiting = SharedAnswer(ports.store.waiting)
         self.interim_saves = asyncio.Lock()
         self._bases: dict[int | None, SharedAnswer[Agent]] = {}
         self._recent = SharedAnswer(lambda: ports.records.latest_of_many(sites))

@@ -1,10 +1,10 @@
 """The checks that stand before each call that costs money or changes a blog."""
 
 from editdesk.engine.batch import Batch
-from editdesk.engine.ports import Lock
 from editdesk.engine.recorder import Recorder
 from editdesk.errors import Superseded
 from editdesk.events import Waiting
+from editdesk.locks import Lock
 
 
 class Fence:

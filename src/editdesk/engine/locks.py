@@ -1,29 +1,10 @@
-"""How to wait for a lock, and the places for working sessions."""
+"""The limit on sessions that work at once."""
 
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 
-from attrs import evolve
-
-from editdesk.engine.ports import Lock, Locks
-from editdesk.events import Tell, Waiting
-from editdesk.waiting import until
-
-
-async def wait_for(take: Callable[[], Awaitable[Lock | None]], what: str, tell: Tell) -> Lock:
-    if lock := await take():
-        return lock
-    tell(Waiting(what))
-    return evolve(await until(take, longest_pause=2), contested=True)
-
-
-@contextlib.asynccontextmanager
-async def holding(locks: Locks, name: str, what: str, tell: Tell) -> AsyncIterator[Lock]:
-    lock = await wait_for(lambda: locks.take(name), what, tell)
-    try:
-        yield lock
-    finally:
-        await locks.release(lock)
+from editdesk.events import Tell
+from editdesk.locks import Lock, Locks, wait_for
 
 
 class Slots:

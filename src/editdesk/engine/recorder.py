@@ -2,25 +2,21 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 
 from editdesk import events
 from editdesk.agents.marks import Ending
-from editdesk.agents.session import Session, total_cents
-from editdesk.drafts.folder import Draft
-from editdesk.engine.ports import Records, Unreachable
-from editdesk.errors import UsageError
+from editdesk.agents.session import Session, main_of, total_cents
+from editdesk.drafts.draft import Draft
+from editdesk.engine.ports import Unreachable
 from editdesk.gate.passages import Passage
-from editdesk.git.changes import diff
-from editdesk.history.record import ArticleRecord, Outcome, PassageRecord, Review, RunRecord, TurnRecord, now
-from editdesk.history.summary import DIFF
+from editdesk.history.record import ArticleRecord, Outcome, PassageRecord, RunRecord, TurnRecord, now
+from editdesk.history.records import Listener, Records
 from editdesk.policy.handback import Proposal
 from editdesk.policy.plan import Plan
 from editdesk.policy.request import Request
 from editdesk.policy.tools import collapse
 from editdesk.redaction import redact
-
-Listener = Callable[[RunRecord, events.Event], None]
 
 _SAVE_SPACING = 0.1
 
@@ -101,7 +97,10 @@ class Recorder:
         self._texts = texts
 
     def note_draft(self, draft: Draft) -> None:
-        article = ArticleRecord(**draft.manifest.model_dump(include=set(ArticleRecord.model_fields)))
+        self._texts, article = (
+            draft.shown_texts,
+            ArticleRecord(title=draft.title, slug=draft.slug, category=draft.category),
+        )
         self._set(article=article, outputs=[str(path) for path in draft.paths.values()])
 
     def note_passages(
@@ -119,6 +118,7 @@ class Recorder:
     def note_sessions(self, sessions: Sequence[Session]) -> None:
         if not sessions:
             return
+        main = main_of(sessions)
         problems = {f"{turn.name}-{turn.turn}": turn.problem for turn in self._record.phases} | self._problems
         phases = [
             TurnRecord(
@@ -140,15 +140,13 @@ class Recorder:
             for session in sessions
             for label, turn in session.transcript.turns.items()
         ]
-        self._set(session_ids=[session.id for session in sessions], session_id=sessions[-1].id, phases=phases)
-        self._set(workspace_id=sessions[-1].workspace_id)
-        self._set(model=sessions[-1].agent.model.id, cost_usd=_dollars(total_cents(sessions)))
+        phases.sort(key=lambda turn: turn.started_at)
+        self._set(session_ids=[session.id for session in sessions], session_id=main.id, phases=phases)
+        self._set(workspace_id=main.workspace_id)
+        self._set(model=main.agent.model.id, cost_usd=_dollars(total_cents(sessions)))
 
     def note_sources(self, sources: Sequence[str], seen: Sequence[str]) -> None:
         self._set(sources=list(map(redact, sources)), sources_seen=list(map(redact, seen)))
-
-    def note_review(self, review: Review | None) -> None:
-        self._set(review=review)
 
     def note_live(self, *, is_live: bool) -> None:
         self._set(is_live=is_live)
@@ -170,15 +168,9 @@ class Recorder:
     async def save_summary(self) -> None:
         await self._records.save_summary(self._record, self._texts)
 
-    async def save_again(self, draft: Draft | None) -> None:
+    async def save_again(self, texts: Mapping[str, str]) -> None:
         """For a change after the run has ended, which its summary and its state must show too."""
         await self.save()
-        texts: dict[str, str] = {}
-        with contextlib.suppress(UsageError):
-            if draft and draft.manifest.targets:
-                texts = {DIFF: diff(draft.changes().values())}
-            elif draft:
-                texts = {article.language: article.text for article in draft.articles()}
         await self._records.restate(self._record, texts)
 
     def save_soon(self, queue: asyncio.Lock) -> None:

@@ -6,12 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 from editdesk.agents.service import Service
 from editdesk.engine.charges import charges_since
-from editdesk.engine.lock_names import SPENDING
-from editdesk.engine.locks import holding
 from editdesk.engine.ports import Ports
 from editdesk.engine.recorder import Recorder
 from editdesk.errors import OverBudget
 from editdesk.history.spending import Spending
+from editdesk.locks import SPENDING, holding
 from editdesk.policy.config import Config
 from editdesk.waiting import SharedAnswer
 
@@ -49,7 +48,7 @@ class Reservations:
         config = self._config
         # The service is asked outside the lock. A run that has been admitted since then has its record.
         charges = await self._charges.get(time.monotonic() - _CHARGES_SECONDS)
-        async with holding(self._ports.locks, SPENDING, "", lambda event: None):
+        async with holding(self._ports.locks, SPENDING):
             earlier = [record async for record in self._ports.records.outlines(self._since().date())]
             spending = Spending(
                 config.limits, config.zone, datetime.now(config.zone).date(), earlier, charges

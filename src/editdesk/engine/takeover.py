@@ -10,15 +10,15 @@ from editdesk.agents.conversation import Conversation
 from editdesk.agents.marks import request_of, run_of
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import Service, explained
-from editdesk.agents.session import Session
+from editdesk.agents.session import Session, current_ones, main_of
 from editdesk.engine.batch import Batch, lack_of
 from editdesk.engine.fence import Fence
 from editdesk.engine.launch import Launch
-from editdesk.engine.ports import Records
 from editdesk.engine.recorder import Recorder
 from editdesk.errors import UsageError
 from editdesk.events import Resumed
 from editdesk.history.record import Outcome, RunRecord
+from editdesk.history.records import Records
 from editdesk.policy.config import Config
 from editdesk.policy.lockfile import Project
 from editdesk.policy.request import Request, generated_key
@@ -60,17 +60,20 @@ async def adopt(
         return [session for session in listed if session.id not in known]
 
     # A session can exist before its record does, and that goes for a replacement too.
-    if not sessions or sessions[-1].gone or sessions[-1].expired:
+    alive = {
+        name for name, session in current_ones(sessions).items() if not (session.gone or session.expired)
+    }
+    if any(phase.session not in alive for phase in batch.request.definition.phases):
         sessions += await poll(unrecorded, settled_at - time.monotonic()) or await unrecorded()
     asked, earlier = batch.request.stated, dict(previous.request if previous else {})
     if other_work(batch, earlier):
         earlier = {}  # That run ended before it had a session.
     if sessions:
-        marked = request_of(sessions[-1].metadata).stated
+        marked = request_of(main_of(sessions).metadata).stated
         if mix_up := other_work(batch, marked):
             raise mix_up
         await conversation.adopt(sessions, settled_at)
-        conversation.tell(Resumed(sessions[-1].id))
+        conversation.tell(Resumed(main_of(sessions).id))
         if "note" in earlier and asked.get("note") != earlier["note"]:
             conversation.warn("The run keeps the note that it began with. Use a new key for another.")
             asked["note"] = earlier["note"]

@@ -5,14 +5,15 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from editdesk.blog.article import Article
-from editdesk.delivery.repository import Repository
 from editdesk.gate.judge import UNREADABLE, Judge, errors, is_local, rules_that_block
 from editdesk.gate.library import Library
 from editdesk.gate.passages import Passages
 from editdesk.gate.rule import Finding
 from editdesk.gate.rules import command, length, unsupported_syntax
+from editdesk.git.clone import Clone
 from editdesk.markup.pieces import markup_in
 
 
@@ -21,10 +22,11 @@ def errors_in(articles: Sequence[Article], library: Library) -> list[Finding]:
 
 
 async def judge_change(
-    repository: Repository,
     before: Sequence[Article],
     after: Sequence[Article],
     library: Library,
+    project: Path,
+    clone: Clone | None,
     *,
     is_repair: bool = False,
 ) -> list[Finding]:
@@ -35,9 +37,9 @@ async def judge_change(
         return [f for pair in zip(before, after, strict=True) for f in brought(*pair, old, new, is_repair)]
 
     async def complaint(articles: Sequence[Article]) -> str | None:
-        return await command.run_command(site, repository.project, articles, (), repository.clone)
+        return await command.run_command(site, project, articles, (), clone)
 
-    site, findings = repository.site, await asyncio.to_thread(compare)
+    site, findings = library.blog.site, await asyncio.to_thread(compare)
     level = command.RULE.severity_on(site.gate) if site.gate.command else None
     if findings or not level or not (message := await complaint(after)):
         return findings

@@ -8,14 +8,13 @@ import contextlib
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import psutil
-from attrs import frozen
+from pydantic import BaseModel
 
-from editdesk.blog.layout import Layout
-from editdesk.errors import GitError, UsageError
+from editdesk.errors import GitError, PushRejected, UsageError
 from editdesk.files import MAX_BYTES, decode, state_folder
 from editdesk.git.bare import BareRepository, TreeEntry
 from editdesk.git.changes import Change
@@ -26,8 +25,7 @@ _PUSH_LABEL = "EDITDESK_PUSH"
 _RECENT_COMMITS = "--max-count=200"
 
 
-@frozen
-class Publication:
+class Publication(BaseModel):
     commit: str
     branch: str
     key: str
@@ -100,7 +98,7 @@ class Clone(BareRepository):
         options = (_RECENT_COMMITS, "--format=%ad", "--date=format:%z")
         return Counter((await self.text("log", *options, self.tip, "--")).split() if self.tip else ())
 
-    async def unmerged(self, layout: Layout) -> dict[str, bytes]:
+    async def unmerged(self, is_article: Callable[[str], object]) -> dict[str, bytes]:
         """The new articles on other branches, whether ours or the owner's."""
         if set(self.heads.values()) <= {self.tip}:
             return {}
@@ -108,7 +106,7 @@ class Clone(BareRepository):
         only_files = (f"--filter=blob:limit={MAX_BYTES}", "--filter=object:type=blob")
         listed = await self.text("rev-list", "--objects", *only_files, "--branches", *merged)
         found = (line.partition(" ") for line in reversed(listed.split("\n")))
-        ids = {path: blob for blob, _, path in found if path and path not in tree and layout.place(path)}
+        ids = {path: blob for blob, _, path in found if path and path not in tree and is_article(path)}
         return dict(zip(ids, await self.blobs(list(ids.values())), strict=True))
 
     async def waiting_changes(self) -> list[Change]:
@@ -125,9 +123,9 @@ class Clone(BareRepository):
                     changes.append(Change(path, before, after))
         return changes
 
-    async def publications(self) -> list[Publication]:
-        """This site's commits on the remote, as of the last fetch."""
-        branches = [b for b in self.heads if b == self.branch or b.startswith(self.article_branch(""))]
+    async def publications(self, is_wanted: Callable[[str], bool] | None = None) -> list[Publication]:
+        """As of the last fetch. `is_wanted` picks them by their site, which by default must be this one."""
+        branches = [name for name in self.heads if name == self.branch or name.startswith("editdesk/")]
         if not branches:
             return []
         names = ("Site", "Key", "Topic", "Url")
@@ -136,8 +134,11 @@ class Clone(BareRepository):
         options = ("--stdin", "--grep=^Editdesk-Key: ", f"--format=%H%x00%S%x00{trailers}")
         log = await self.text("log", *options, stdin=refs.encode())
         rows = [row for line in log.split("\n") if len(row := line.split("\0")) == 6]
-        ours = (row for row in rows if row[2] == self.site)
-        return [Publication(commit, ref.removeprefix("refs/heads/"), *rest) for commit, ref, _, *rest in ours]
+        ours = (row for row in rows if (is_wanted or self.site.__eq__)(row[2]))
+        return [
+            Publication(commit=commit, branch=ref.removeprefix("refs/heads/"), key=key, topic=topic, url=url)
+            for commit, ref, _, key, topic, url in ours
+        ]
 
     async def commit(self, files: Mapping[str, bytes], subject: str, **trailers: str | None) -> str:
         """One commit on top of the branch, with these files and nothing else."""
@@ -163,7 +164,12 @@ class Clone(BareRepository):
 
     async def push(self, commit: str, branch: str, key: str) -> None:
         label = {_PUSH_LABEL: f"{self.site}/{key}"}
-        await self.git("push", "--no-verify", "--", self.url, f"{commit}:refs/heads/{branch}", extra=label)
+        try:
+            await self.git(
+                "push", "--no-verify", "--", self.url, f"{commit}:refs/heads/{branch}", extra=label
+            )
+        except GitError as error:
+            raise PushRejected(str(error)) from error
 
     def is_pushing(self, key: str) -> bool:
         """A git goes on when the process that started it is killed, and its push may still arrive."""

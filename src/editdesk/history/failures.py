@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from editdesk.history.outline import Outline
+from editdesk.policy.jobs import job_named
 
 DAYS = 30
 """How far back a failure is looked for. After that its session's sandbox has expired."""
@@ -18,7 +19,7 @@ def open_failures(records: Sequence[Outline]) -> list[Outline]:
         if (record.site, record.request.get("draft")) in decided:
             return True
         # A later article on a topic of the agent's choice does not bring back the work that was paid for.
-        is_same_work = _work(record)[-1] or record.job == "fix" or not record.session_id
+        is_same_work = _work(record)[-1] or job_named(record.job).works_by_passage or not record.session_id
         return bool(is_same_work) and last_done.get(_work(record), record.started_at) > record.started_at
 
     found = (r for r in records if r.is_live is False or (r.has_failed and not is_made_good(r)))

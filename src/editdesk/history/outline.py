@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from editdesk.history.record import Outcome, RunFacts, RunRecord, now
-from editdesk.policy.request import JobName
+from editdesk.policy.jobs import JobName
 
 
 class _Part(Struct, frozen=True, gc=False):

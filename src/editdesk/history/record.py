@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from editdesk.policy.request import JobName
+from editdesk.policy.jobs import JobName
 
 Outcome = Literal[
     "drafted", "published", "held", "skipped", "refused", "over_budget", "failed", "cancelled", "running"
@@ -18,7 +18,7 @@ def now() -> datetime:
 
 class _Stored(BaseModel):
     # Fields from a later release survive a rewrite by this one.
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", frozen=True)
 
 
 class BaseReference(_Stored):
@@ -51,14 +51,6 @@ class ArticleRecord(_Stored):
     title: str
     slug: str
     category: str
-    files: dict[str, str] = {}
-    """By language, the id of the session's output file. A revision has "" there."""
-    repairs: dict[str, list[str]] = Field({}, exclude_if=lambda repairs: not repairs)
-    """In their order, the id of each output file with repairs, and the passages that were taken from it."""
-    commit: str | None = Field(None, exclude_if=lambda commit: commit is None)
-    """The one that a revision began from."""
-    has_edits: bool = Field(False, exclude_if=lambda has_edits: not has_edits)
-    """Whether it builds on a reviewer's edits, which are only on their machine."""
 
 
 class PassageRecord(_Stored):
@@ -100,6 +92,10 @@ class RunFacts:
         """Whether the same key would only report this run. One skipped before it began can still be run."""
         was_tried = self.outcome == "skipped" and bool(self.session_id)
         return was_tried or self.outcome in ("drafted", "published", "held")
+
+    @property
+    def is_published(self) -> bool:
+        return self.outcome == "published"
 
     @property
     def has_failed(self) -> bool:

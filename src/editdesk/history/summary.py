@@ -2,11 +2,13 @@
 
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Mapping
 
 from editdesk.history.markdown import fenced, markdown_table
 from editdesk.history.outline import Outline
 from editdesk.history.record import RunRecord, TurnRecord
+from editdesk.policy.jobs import job_named
 from editdesk.redaction import one_line
 
 TURN_COLUMNS = ("phase", "tools", "time", "tool calls", "tokens in/out", "cost", "ended")
@@ -94,18 +96,17 @@ def _fate(record: RunRecord) -> str | None:
 
 
 def _command(record: RunRecord | Outline) -> list[str]:
-    def option(name: str, value: object) -> list[str]:
-        return [f"--{name}={value}"] if str(value).startswith("-") else [f"--{name}", str(value)]
-
-    asked, key = record.request, option("key", record.key)
+    asked = {"site": record.site, "key": record.key} | record.request
+    template = job_named(record.job, asked).command
     # A session remembers what was asked for. A run that never had one must be told again.
-    key += ["--draft-only"] * bool(asked.get("draft_only") and not record.session_id)
-    key += option("topic", asked["topic"]) if "topic" in asked and not record.session_id else []
-    if record.job != "revise":
-        return ["fix" if record.job == "fix" else "run", record.site, *key]
-    if "draft" in asked:
-        return ["review", "revise", f"{record.site}/{asked['draft']}", *option("note", asked.get("note"))]
-    return ["revise", record.site, str(asked.get("slug")), *key, *option("note", asked.get("note"))]
+    if not record.session_id and "{key}" in template:
+        template += " --draft-only" * bool(asked.get("draft_only")) + " --topic {topic}" * ("topic" in asked)
+    words: list[str] = []
+    for word in template.split():
+        filled = word.format_map(defaultdict(str, asked))
+        is_like_an_option = "{" in word and filled.startswith("-") and words[-1].startswith("--")
+        words.append(f"{words.pop()}={filled}" if is_like_an_option else filled)
+    return words
 
 
 def facts(record: RunRecord) -> list[tuple[str, str]]:

@@ -1,16 +1,11 @@
-"""Reads a schedule with the copy of croniter that Prefect itself checks and fires schedules with.
-
-Other cron libraries disagree with it. Its file is loaded by itself, because importing Prefect takes a second
-and fixes Prefect's settings before a command has made them.
-"""
+"""Reads a schedule as Prefect does."""
 
 import functools
-import importlib.util
 import re
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from typing import Any
 from zoneinfo import ZoneInfo
+
+from editdesk.runtime.undocumented.cron import load_croniter
 
 _ALIASES = {
     "@hourly": "0 * * * *",
@@ -30,7 +25,7 @@ def checked_cron(value: str) -> str:
     # Prefect would read a sixth field as seconds, and could start a paid run every second.
     if len(fields) != 5:
         raise ValueError(f"a cron expression has five fields; {_ADVICE}")
-    expression, croniter = " ".join(fields), _croniter()
+    expression, croniter = " ".join(fields), load_croniter()
     if not croniter.is_valid(expression) or any(field.casefold() in ("r", "h") for field in fields):
         last = re.fullmatch(r"([0-7])[lL]", fields[4])
         advice = f"write L{last[1]} for the last such weekday of a month" if last else _ADVICE
@@ -45,17 +40,7 @@ def checked_cron(value: str) -> str:
 def next_firing(cron: str, zone: ZoneInfo, after: datetime, *, day_or: bool = True) -> datetime | None:
     """None if the clocks change within a day of it or of `after`, where only Prefect knows the answer."""
     local = after.astimezone(zone)
-    wall: datetime = _croniter()(cron, local.replace(tzinfo=None), day_or=day_or).get_next(datetime)
+    wall: datetime = load_croniter()(cron, local.replace(tzinfo=None), day_or=day_or).get_next(datetime)
     firing, day = wall.replace(tzinfo=zone), timedelta(days=1)
     is_plain = all((moment - day).utcoffset() == (moment + day).utcoffset() for moment in (local, firing))
     return firing if is_plain else None
-
-
-@functools.cache
-def _croniter() -> Any:
-    package: Any = importlib.util.find_spec("prefect")
-    path = Path(package.origin).with_name("_vendor") / "croniter" / "croniter.py"
-    spec: Any = importlib.util.spec_from_file_location("prefect_croniter", path)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.croniter

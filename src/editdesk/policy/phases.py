@@ -1,4 +1,4 @@
-"""The phases as data, and the jobs that are made of them. A new phase is one definition in PHASES."""
+"""The phases as data. A new phase is one definition in PHASES."""
 
 from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
@@ -7,6 +7,8 @@ from typing import Any
 from attrs import evolve, frozen
 
 from editdesk.policy.handback import read_articles, read_proposal, read_verdict
+
+WRITER = "writer"
 
 
 @frozen
@@ -25,6 +27,8 @@ class Phase:
     """What the agent is told about the blog after the template: its `keys`, its `tags`, or both."""
     judges: bool = False
     """Whether the result is a verdict, which holds only for the very text that was judged."""
+    session: str = WRITER
+    """The session that it runs in. Phases that name the same one share their history and their sandbox."""
 
     @property
     def template(self) -> str:
@@ -45,9 +49,3 @@ REPAIR = evolve(EDIT, prompt="repair.md", outputs=("passages.json",), check=lamb
 """A turn of edit that hands back passages. A bad answer costs a round and not a retry, so it passes here."""
 REVISE = evolve(REPAIR, prompt="revise.md")
 """A turn of edit that is shown all the passages of an article, and hands back those that change."""
-
-Job = Sequence[Phase]
-WRITE: Job = (RESEARCH, EDIT, VERIFY)
-"""Also for revising a published article."""
-SEND_BACK: Job = (EDIT, VERIFY)
-FIX: Job = (EDIT,)

@@ -1,6 +1,6 @@
 """The one resolver: base + site + request -> exactly what will be sent. `plan` and `run` both call it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from attrs import evolve, frozen
 
@@ -9,7 +9,7 @@ from editdesk.policy.config import PhaseTable, Site
 from editdesk.policy.deltas import diff, select, stale_removals, unique
 from editdesk.policy.lockfile import Project
 from editdesk.policy.models import DEFAULT_EFFORTS, takes_effort
-from editdesk.policy.phases import WRITE, Job, Phase
+from editdesk.policy.phases import PHASES, Phase
 from editdesk.policy.request import Request
 from editdesk.policy.tools import BUILT_IN, collapse, expand, in_fixed_order
 
@@ -27,6 +27,10 @@ class PhasePlan:
     @property
     def name(self) -> str:
         return self.definition.name
+
+    @property
+    def session(self) -> str:
+        return self.definition.session
 
 
 @frozen
@@ -50,9 +54,7 @@ class Plan:
         return "model" not in self.overrides
 
 
-def resolve(
-    project: Project, name: str, base: Agent, request: Request | None = None, job: Job = WRITE
-) -> Plan:
+def resolve(project: Project, name: str, base: Agent, request: Request | None = None) -> Plan:
     config, site, request = project.config, project.config.site(name), request or Request()
 
     site_tools = select(base.tools, site.tools, expand)
@@ -104,7 +106,7 @@ def resolve(
             *(("mcp_servers", server) for server in stale_removals(base.server_names, site.mcp_servers)),
             *(("skills", skill) for skill in stale_removals(tuple(base_skills), site.skills)),
         ),
-        phases=_phases(job, site, agent),
+        phases=_phases(request.definition.phases, site, agent),
         vault_ids=unique(
             table.vault_id
             for server in server_names
@@ -141,8 +143,8 @@ def _system(base: str | None, site: Site) -> str | None:
     return "\n\n".join(filter(None, [system, addition])) or None
 
 
-def _phases(job: Job, site: Site, agent: Agent) -> dict[str, PhasePlan]:
-    tables: dict[Phase, PhaseTable] = {phase: getattr(site.phases, phase.name) for phase in job}
+def _phases(definitions: Sequence[Phase], site: Site, agent: Agent) -> dict[str, PhasePlan]:
+    tables: dict[Phase, PhaseTable] = {phase: getattr(site.phases, phase.name) for phase in definitions}
     wanted = {phase: expand(phase.tools if t.tools is None else t.tools) for phase, t in tables.items()}
     shared = set(agent.tools).intersection(*wanted.values())
     phases = {}
@@ -174,7 +176,7 @@ def _warnings(project: Project, plan: Plan) -> Iterator[str]:
     if not agent.tools:
         yield "tools: the final list is empty, so the agent can write no file and `run` will refuse."
     used = {tool for phase in plan.phases.values() for tool in phase.agent.tools}
-    is_whole_job = len(plan.phases) == len(WRITE)
+    is_whole_job = len(plan.phases) == len(PHASES)
     for tool in collapse(tool for tool in agent.tools if tool not in used and is_whole_job):
         yield f"tools: no phase lists `{tool}`, so it is never on. Add it under [phases.<name>] tools."
     for phase in plan.phases.values():

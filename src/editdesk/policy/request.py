@@ -2,20 +2,20 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from editdesk.errors import UsageError
 from editdesk.policy.config import ToolDelta
+from editdesk.policy.jobs import Job, JobName, job_named
 from editdesk.policy.values import RULES, folded, matching
 from editdesk.redaction import SECRET, one_line, redact
 
 MAX_TOPIC = 500
 """A topic travels in the session's metadata, whose values hold 512 characters."""
 MAX_NOTE = 10_000
-JobName = Literal["write", "revise", "fix"]
 
 _Key = Annotated[str, matching(r"[^\x00-\x1f\x7f-\x9f]{1,200}", "use 1 to 200 characters on one line")]
 _Tools = Annotated[tuple[Annotated[str, Field(max_length=40)], ...], Field(max_length=10)]
@@ -60,6 +60,10 @@ class Request(BaseModel):
     def stated(self) -> dict[str, Any]:
         """What was asked for, as a record and a session keep it."""
         return self.model_dump(mode="json", exclude_defaults=True, exclude={"key"})
+
+    @property
+    def definition(self) -> Job:
+        return job_named(self.job, self.stated)
 
     @property
     def tools(self) -> ToolDelta:

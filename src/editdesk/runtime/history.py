@@ -1,22 +1,32 @@
 """The records and the waiting drafts that a reader finds. This module loads without Prefect."""
 
 import contextlib
-from collections.abc import AsyncIterator, Iterable
+import json
+from collections.abc import AsyncIterator, Collection, Iterable
 from datetime import date, timedelta
 
 import msgspec
 from pydantic import ValidationError
 
-from editdesk.drafts.copies import Copy
+from editdesk.drafts.draft import Draft, RunName
+from editdesk.drafts.migration import read_draft
 from editdesk.history.outline import Outline, read_outline
 from editdesk.history.record import RunRecord, now
 from editdesk.history.report import Report
-from editdesk.runtime.names import COPY_TYPE, RECORD_TYPE, date_prefixes, key_part, site_part
+from editdesk.runtime.names import (
+    DRAFT_PREFIXES,
+    RECORD_TYPE,
+    WAITING_TYPE,
+    date_prefixes,
+    key_part,
+    site_part,
+)
 from editdesk.runtime.reader import Reader, Stored
 
 
 class History:
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader | None) -> None:
+        """`reader` is None for a project that has never had a run."""
         self._reader = reader
         self.unreadable = 0
 
@@ -40,23 +50,26 @@ class History:
 
     async def with_key(self, key: str) -> list[RunRecord]:
         """Newest first."""
-        return _whole(await self._reader.artifacts_ending(RECORD_TYPE, "run-", [key_part(key)]))[::-1]
+        return _whole(await self._ending(RECORD_TYPE, "run-", [key_part(key)]))[::-1]
 
-    async def of_runs(self, runs: Iterable[tuple[str, str]]) -> dict[tuple[str, str], RunRecord]:
-        """By site and key."""
-        endings = [site_part(site) + key_part(key) for site, key in runs]
-        records = _whole(await self._reader.artifacts_ending(RECORD_TYPE, "run-", endings))
+    async def records_of(self, runs: Collection[RunName]) -> dict[RunName, RunRecord]:
+        records = _whole(await self._ending(RECORD_TYPE, "run-", _endings(runs)))
         return {(record.site, record.key): record for record in sorted(records, key=lambda r: r.updated_at)}
 
-    async def copies(self) -> list[Copy]:
-        copies = []
-        async for page in self._pages(COPY_TYPE, "draft-"):
-            for stored in page:
-                with contextlib.suppress(ValidationError):  # It is from a newer editdesk.
-                    copies.append(Copy.model_validate_json(stored.json))
-        return copies
+    async def waiting(self) -> list[Draft]:
+        pages = self._reader.artifacts(WAITING_TYPE, DRAFT_PREFIXES[WAITING_TYPE]) if self._reader else None
+        return list(_latest([stored async for page in pages for stored in page] if pages else []).values())
+
+    async def drafts_of(self, runs: Collection[RunName]) -> dict[RunName, Draft]:
+        kinds = DRAFT_PREFIXES.items()
+        return _latest([one for kind in kinds for one in await self._ending(*kind, _endings(runs))])
+
+    async def _ending(self, kind: str, prefix: str, endings: list[str]) -> list[Stored]:
+        return await self._reader.artifacts_ending(kind, prefix, endings) if self._reader else []
 
     async def _pages(self, kind: str, prefix: str, part: str = "") -> AsyncIterator[list[Stored]]:
+        if self._reader is None:
+            return
         held_back: list[Stored] = []
         async for page in self._reader.artifacts(kind, prefix, part):
             found = _each_once([*held_back, *page])
@@ -64,6 +77,19 @@ class History:
             held_back = found[-1:]
             yield found[:-1]
         yield held_back
+
+
+def _endings(runs: Iterable[RunName]) -> list[str]:
+    return [site_part(site) + key_part(key) for site, key in runs]
+
+
+def _latest(artifacts: list[Stored]) -> dict[RunName, Draft]:
+    """A draft has two artifacts if a process died while it moved one."""
+    drafts = []
+    for stored in artifacts:
+        with contextlib.suppress(ValidationError):  # It is from a newer editdesk.
+            drafts.append(read_draft(json.loads(stored.json)))
+    return {draft.run: draft for draft in sorted(drafts, key=lambda draft: draft.version)}
 
 
 def _whole(artifacts: list[Stored]) -> list[RunRecord]:

@@ -20,8 +20,8 @@ from prefect.exceptions import ObjectAlreadyExists
 from prefect.states import Crashed
 from pydantic import BaseModel
 
-from editdesk.engine.ports import Lock
 from editdesk.history.record import now
+from editdesk.locks import Lock
 from editdesk.runtime.flow_run import OwnFlowRun, read_flow_run
 from editdesk.runtime.liveness import BEAT, GRACE_SECONDS, TAG, life_of
 from editdesk.runtime.names import LOCK_PREFIX

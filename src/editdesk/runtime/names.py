@@ -12,10 +12,11 @@ from editdesk.files import digest
 from editdesk.history.record import RunRecord
 
 RECORD_TYPE = "run-record"
-COPY_TYPE = "draft-copy"
+WAITING_TYPE, DECIDED_TYPE = "draft-copy", "draft-decided"
+DRAFT_PREFIXES = {WAITING_TYPE: "draft-", DECIDED_TYPE: "decided-"}
+"""Decided drafts are kept apart, so that listing those that wait takes no longer as a project ages."""
 LOCK_PREFIX = "editdesk-"
-SITE_FLOW, ALL_SITES_FLOW = "editdesk-site", "editdesk-all"
-REVISE_FLOW, FIX_FLOW = "editdesk-revise", "editdesk-fix"
+ALL_SITES_FLOW = "editdesk-all"
 NOT_STARTED = "failed: "
 """Begins the message of a flow run that failed before any site had a record."""
 SCHEDULE_SLUG = "sites-toml"
@@ -25,10 +26,6 @@ STAMP = "-at-"
 def record_key(record: RunRecord) -> str:
     moment = record.started_at.astimezone(UTC)
     return f"run-{moment:%Y-%m-%d-%H%M%S}-{run_part(record.site, record.key)}"
-
-
-def copy_key(site: str, key: str) -> str:
-    return f"draft-{run_part(site, key)}"
 
 
 def run_part(site: str, key: str) -> str:

@@ -10,7 +10,8 @@ from attrs import frozen
 from editdesk.history.record import now
 from editdesk.policy.config import Config, Site
 from editdesk.policy.cron import next_firing
-from editdesk.runtime.names import SCHEDULE_SLUG, SITE_FLOW, cron_in_words, schedule_stamp
+from editdesk.policy.jobs import WRITE
+from editdesk.runtime.names import SCHEDULE_SLUG, cron_in_words, schedule_stamp
 from editdesk.runtime.reader import Reader, StoredDeployment, StoredSchedule
 
 
@@ -27,7 +28,7 @@ class NextRun:
 
 
 async def next_runs(reader: Reader | None, config: Config) -> list[NextRun]:
-    found = await reader.deployments(SITE_FLOW) if reader else []
+    found = await reader.deployments(WRITE.flow_name) if reader else []
     deployments = {one.name: one for one in found if one.parameters.get("site") == one.name}
     runs = []
     for name, site in config.sites.items():
@@ -48,10 +49,10 @@ async def next_time(schedule: dict[str, Any], after: datetime) -> datetime | Non
             zone, day_or = ZoneInfo(schedule.get("timezone") or "UTC"), schedule.get("day_or", True)
             if firing := next_firing(cron, zone, after, day_or=day_or):
                 return firing
-    from editdesk.runtime.undocumented import api as private_api
+    from editdesk.runtime.undocumented import api
 
     try:
-        return await private_api.next_time(schedule, after)
+        return await api.next_time(schedule, after)
     except ValueError:
         return None
 

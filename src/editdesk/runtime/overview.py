@@ -7,30 +7,26 @@ from typing import Any
 
 from attrs import frozen
 
-from editdesk.drafts.copies import Copy
-from editdesk.drafts.decided import closed_by
-from editdesk.drafts.folder import Draft, Drafts
-from editdesk.engine.lock_names import site_lock
+from editdesk.drafts.draft import Draft
+from editdesk.drafts.folders import Folders
+from editdesk.drafts.latest import waiting_drafts
 from editdesk.errors import UsageError
 from editdesk.history import failures
 from editdesk.history.outline import Outline
 from editdesk.history.record import now
 from editdesk.history.spending import Spending
 from editdesk.history.summary import dollars, trouble
+from editdesk.locks import site_lock
 from editdesk.policy.config import Config
-from editdesk.policy.request import JobName, Request, generated_key
+from editdesk.policy.jobs import JOBS, WRITE, JobName
+from editdesk.policy.request import Request, generated_key
 from editdesk.runtime import names
 from editdesk.runtime.history import History
 from editdesk.runtime.liveness import life_of, will_go_on
 from editdesk.runtime.next_runs import NextRun, next_runs
 from editdesk.runtime.reader import Reader, StoredFlowRun
 
-_JOBS: dict[str, JobName] = {
-    names.SITE_FLOW: "write",
-    names.ALL_SITES_FLOW: "write",
-    names.REVISE_FLOW: "revise",
-    names.FIX_FLOW: "fix",
-}
+_JOBS = {job.flow_name: job for job in JOBS} | {names.ALL_SITES_FLOW: WRITE}
 _ByRun = dict[tuple[str, str], Outline]
 
 
@@ -42,18 +38,19 @@ class Entry:
 
 @frozen
 class Overview:
-    waiting: list[Draft | Copy]
+    waiting: list[Draft]
     running: list[Entry]
     failed: list[Entry]
     spending: Spending
     coming: list[NextRun]
 
 
-async def overview(reader: Reader | None, config: Config, open_here: list[Draft]) -> Overview:
+async def overview(reader: Reader | None, config: Config, folders: Folders) -> Overview:
     """`reader` is None for a project that has never had a run."""
     today, coming = datetime.now(config.zone).date(), await next_runs(reader, config)
+    waiting = await waiting_drafts(History(reader), folders)
     if reader is None:
-        return Overview(list(open_here), [], [], Spending(config.limits, config.zone, today, []), coming)
+        return Overview(waiting, [], [], Spending(config.limits, config.zone, today, []), coming)
     # That covers the month too, and the day by which a key's date in UTC can differ.
     since = today - timedelta(days=failures.DAYS + 1)
     records = {(record.site, record.key): record async for record in History(reader).outlines(since)}
@@ -70,29 +67,10 @@ async def overview(reader: Reader | None, config: Config, open_here: list[Draft]
         else:
             failed.insert(0, Entry(record, "Its process ended before the run did."))
     busy = {(entry.record.site, entry.record.key) for entry in running}
-    waiting = [one for one in await waiting_drafts(reader, config, open_here) if one.manifest.run not in busy]
+    waiting = [one for one in waiting if one.run not in busy]
     return Overview(
         waiting, running, failed, Spending(config.limits, config.zone, today, records.values()), coming
     )
-
-
-async def waiting_drafts(reader: Reader, config: Config, open_here: list[Draft]) -> list[Draft | Copy]:
-    """This machine's, except those that were decided on another, and the copies of all the rest."""
-    history = History(reader)
-    records = await history.of_runs(draft.manifest.run for draft in open_here)
-    here = [draft for one in open_here if (draft := closed_by(records.get(one.manifest.run), one)).is_open]
-    known = {draft.manifest.run for draft in here}
-    others = (copy for copy in await history.copies() if copy.manifest.site in config.sites)
-    return [
-        *here,
-        *(copy for copy in others if copy.manifest.run not in known and not _is_outdated(copy, config)),
-    ]
-
-
-def _is_outdated(copy: Copy, config: Config) -> bool:
-    """A restored database does not know of the decisions that were made after its backup."""
-    draft = Drafts(config, copy.manifest.site).of_run(copy.manifest.key)
-    return bool(draft and not draft.is_open and draft.changed_at > copy.made_at)
 
 
 async def _under_way(reader: Reader, config: Config) -> _ByRun:
@@ -101,7 +79,9 @@ async def _under_way(reader: Reader, config: Config) -> _ByRun:
     for name, holder in (await reader.variables(list(sites))).items():
         if key := holder.get("key"):
             begun[sites[name], key] = Outline(site=sites[name], key=key, flow_run_id=holder["flow_run_id"])
-    return begun | {run: Outline.of(record) for run, record in (await History(reader).of_runs(begun)).items()}
+    return begun | {
+        run: Outline.of(record) for run, record in (await History(reader).records_of(begun)).items()
+    }
 
 
 async def _never_started(reader: Reader, config: Config, since: date) -> _ByRun:
@@ -111,13 +91,13 @@ async def _never_started(reader: Reader, config: Config, since: date) -> _ByRun:
         for flow_run in await reader.failed_flow_runs(flow, datetime.combine(since, time(), UTC)):
             # A form that was filled in wrongly has nothing to go on with.
             with contextlib.suppress(UsageError):
-                last |= {(r.site, job): r for r in _records_for(flow_run, job, config)}
+                last |= {(r.site, job.name): r for r in _records_for(flow_run, job.name, config)}
     return {(record.site, record.key): record for record in last.values()}
 
 
 def _records_for(flow_run: StoredFlowRun, job: JobName, config: Config) -> Iterator[Outline]:
     message, given = (flow_run.state and flow_run.state.message) or "", flow_run.parameters
-    if not message.startswith(names.NOT_STARTED):
+    if not message.startswith(names.NOT_STARTED) or "draft" in given:
         return
     request, due = Request.of(**given, job=job), flow_run.expected_start_time or now()
     fields: dict[str, Any] = {"job": job, "request": request.stated, "started_at": flow_run.start_time}

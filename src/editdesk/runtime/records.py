@@ -50,9 +50,6 @@ class RecordStore:
             raise UsageError(f"The record of {site}, key {key}, is from a newer editdesk. Upgrade this one.")
         return max(found, key=lambda record: record.updated_at, default=None)
 
-    async def with_key(self, key: str) -> list[RunRecord]:
-        return self._located(await self._page(key_part(key)))
-
     async def of_flow_run(self, flow_run_id: UUID) -> list[RunRecord]:
         """The latest record of each site."""
         wanted = {"flow_run_id": {"any_": [str(flow_run_id)]}, "type": {"any_": [RECORD_TYPE]}}

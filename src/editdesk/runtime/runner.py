@@ -2,13 +2,12 @@
 
 import asyncio
 import contextlib
-import functools
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, cast
+from collections.abc import Mapping, Sequence
+from typing import Any
 from uuid import UUID
 
 import prefect.runtime
-from prefect import Flow, flow, get_client
+from prefect import get_client
 from prefect.client.schemas.objects import State
 from prefect.exceptions import Abort, ObjectNotFound
 from prefect.logging import get_run_logger
@@ -20,18 +19,20 @@ from editdesk.engine.attempt import Attempt
 from editdesk.engine.batch import Batch
 from editdesk.engine.notifications import notify
 from editdesk.engine.ports import Ports, Unreachable
-from editdesk.engine.recorder import Listener
 from editdesk.engine.run import Steps
 from editdesk.engine.takeover import notice_earlier_life
 from editdesk.errors import EditdeskError
 from editdesk.history.record import RunRecord
-from editdesk.history.summary import headline, run_name
+from editdesk.history.records import Listener
+from editdesk.history.summary import run_name
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
 from editdesk.policy.request import Request
 from editdesk.redaction import one_line
-from editdesk.runtime.drafts.store import ServerBoard
+from editdesk.runtime.drafts.reviews import ServerReviews
+from editdesk.runtime.drafts.store import DraftStore
 from editdesk.runtime.flow_run import OwnFlowRun
+from editdesk.runtime.listening import logging_to_prefect
 from editdesk.runtime.liveness import TAG
 from editdesk.runtime.locks import VariableLocks
 from editdesk.runtime.names import NOT_STARTED
@@ -40,51 +41,18 @@ from editdesk.runtime.states import state_of
 from editdesk.runtime.steps import FEW_SITES
 
 
-async def run_as(
-    public: Flow[..., Any], work: Callable[[], Awaitable[State[Any]]], **parameters: Any
-) -> State[Any]:
-    """Runs `work` under a public flow's name. It lets a command pass a listener, which is no parameter."""
-
-    @flow(name=public.name, flow_run_name=public.flow_run_name, persist_result=False)
-    @functools.wraps(public.fn)
-    async def stand_in(*arguments: Any, **keywords: Any) -> State[Any]:
-        return await work()
-
-    state: Any = stand_in(**parameters, return_state=True)
-    return cast("State[Any]", await state)
-
-
 async def name_own_run(*parts: str) -> None:
     name = " · ".join(one_line(part, 100) for part in parts)
     await get_client().update_flow_run(UUID(prefect.runtime.flow_run.id), name=name)
 
 
-def logging_to_prefect(listen: Listener | None) -> Listener:
-    """A listener that writes each event to the flow run's log, and then passes it to `listen`."""
-    log = get_run_logger()
-
-    def log_and_pass_on(record: RunRecord, event: events.Event) -> None:
-        if isinstance(event, events.Broke):
-            log.error("%s: unexpected error", record.site, exc_info=event.error)
-        elif isinstance(event, events.Ended):
-            log.info("%s. %s", headline(record), record.reason or "")
-        elif line := str(event):
-            (log.warning if isinstance(event, events.Warned) else log.info)("%s: %s", record.site, line)
-        if listen:
-            listen(record, event)
-
-    return log_and_pass_on
-
-
-async def run_sites(
-    steps: Steps, sites: Sequence[str], parameters: Mapping[str, Any], listen: Listener | None = None
-) -> State[Any]:
+async def run_sites(steps: Steps, sites: Sequence[str], parameters: Mapping[str, Any]) -> State[Any]:
     """`parameters` are the flow's own, of which those that a Request has are used."""
     config = None
     try:
         config = load_config()
         chosen, request = config.chosen(sites), Request.of(**parameters)
-        return await _run_sites(steps, config, chosen, request, logging_to_prefect(listen))
+        return await _run_sites(steps, config, chosen, request, logging_to_prefect())
     except EditdeskError as error:
         get_run_logger().error("%s", error)
         if config:
@@ -115,7 +83,9 @@ async def _run_sites(
     async with connect(config, needs_key=False) as service, OwnFlowRun.living() as own:
         client, launch = own.client, own.launch
         store, locks = RecordStore(client, own.calls), VariableLocks(client, own, at_once)
-        ports = Ports(store, locks, ServerBoard(client, own.calls), own, launch)
+        ports = Ports(
+            store, locks, DraftStore(client, own.calls), ServerReviews(client, own.calls), own, launch
+        )
         await notice_earlier_life(service, config, request, launch)
         batch = Batch(config, sites, request, ports, service)
         subject = sites[0] if len(sites) == 1 else f"{len(sites)} sites"

@@ -91,16 +91,6 @@ class Form:
             formed.texts[language] = text
         return formed
 
-    def upgrade(self, texts: Mapping[str, str], place: Place, now: datetime) -> Formed:
-        """For a draft that has no stamps. It was given a bare day, so any other date is a person's."""
-        formed, key = self.write(texts, place, now, reviewed=True), self.stamper.key
-        dates = (read_front_matter(text).text(key) for text in texts.values())
-        if by_hand := next((text for text in dates if not re.fullmatch(r"(?:\d{4}-\d\d-\d\d)?", text)), None):
-            entry = Entry(DateText(by_hand), quote=self.stamper.quote)
-            dated = {language: with_entry(text, key, entry) for language, text in formed.texts.items()}
-            return evolve(self.restamp(dated, place, formed.stamps, now), warnings=formed.warnings)
-        return formed
-
     @property
     def cautions(self) -> list[str]:
         """Settings that cannot be followed."""

@@ -9,8 +9,9 @@ from attrs import evolve
 
 from editdesk.agents.messages import Assignment, Briefing, fitting, instructions
 from editdesk.agents.outputs import Output
-from editdesk.blog.guide import categories, key_lines, newest_titles, tags
+from editdesk.blog.guide import categories, key_lines, tags
 from editdesk.drafts.originals import Original
+from editdesk.engine.work.material import newest_titles
 from editdesk.engine.work.values import ArticleVersion, Brief, OpenSession, texts_of
 from editdesk.errors import TurnFailed
 from editdesk.gate.judge import house_rules
@@ -73,7 +74,13 @@ def assign_repair(
     planned = _turn_of_edit(session, REPAIR)
     text = instructions(planned, _briefing(session, only_local=True), parts)
     return Assignment(
-        planned, round, text, REPAIR.outputs, basis=basis, passages=tuple(p.id for p in passages)
+        planned,
+        round,
+        text,
+        REPAIR.outputs,
+        basis=basis,
+        passages=tuple(p.id for p in passages),
+        is_void=not passages,
     )
 
 
@@ -97,7 +104,18 @@ def assign_revision(
     )
     text = instructions(planned, briefing, [_listing(passages)], findings)
     round, basis = last.round + 1, last.sources
-    return Assignment(planned, round, text, REVISE.outputs, (), basis, researched.needs, (), check)
+    return Assignment(
+        planned,
+        round,
+        text,
+        REVISE.outputs,
+        (),
+        basis,
+        researched.needs,
+        (),
+        check,
+        EDIT.files(list(last.texts)),
+    )
 
 
 def _turn_of_edit(session: OpenSession, definition: Phase) -> PhasePlan:

@@ -1,6 +1,5 @@
 """What a run knows of where its article's links come from."""
 
-import asyncio
 from collections.abc import Sequence
 
 from attrs import evolve
@@ -8,14 +7,11 @@ from attrs import evolve
 from editdesk.agents.evidence import Evidence
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
-from editdesk.blog.guide import read_notes
 from editdesk.engine.run import Run
+from editdesk.engine.work.material import read_notes
 from editdesk.engine.work.values import ArticleVersion, Brief, Judgement
 from editdesk.errors import UsageError
 from editdesk.gate.citations import Citation, Provenance, cited_by
-from editdesk.gate.library import Library
-from editdesk.gate.new_errors import errors_in
-from editdesk.gate.rule import Finding
 from editdesk.gate.rules.unseen_source import RULE, disputed
 from editdesk.links import addresses_in
 from editdesk.policy.plan import Plan
@@ -30,7 +26,7 @@ def provenance_of(run: Run, plan: Plan, brief: Brief, version: ArticleVersion) -
         words.append(read_notes(run.settings.notes))
     except UsageError as error:
         # The machine that resumes a run may lack the notes, and any link could be from them.
-        run.recorder.warn(f"[{RULE.name}] Links cannot be judged without the notes. {error}")
+        run.warn(f"[{RULE.name}] Links cannot be judged without the notes. {error}")
         evidence = evolve(evidence, is_complete=False)
     known = evidence.seen | addresses_in("\n".join(filter(None, words)))
     if original := brief.original:
@@ -40,14 +36,6 @@ def provenance_of(run: Run, plan: Plan, brief: Brief, version: ArticleVersion) -
         known |= existing - original.disputed
     published = [article for article in blog.articles if article.published]
     return Provenance(known, evidence.failed, evidence.is_complete, published)
-
-
-async def errors_again(run: Run, plan: Plan, judgement: Judgement) -> list[Finding]:
-    """Those of a new article, by the rules that need no other program, for a run whose record is lost."""
-    blog = await run.repository.blog()
-    brief = Brief(run.conversation.topic, Library(blog))
-    library = Library(blog, None, provenance_of(run, plan, brief, judgement.version))
-    return await asyncio.to_thread(errors_in, blog.new_articles(judgement.formed), library)
 
 
 def unaccounted_for(provenance: Provenance, articles: Sequence[Article], blog: Blog) -> list[Citation]:
@@ -61,7 +49,7 @@ def unchecked_links(run: Run, links: Sequence[Citation]) -> list[str]:
     addresses = one_line(" ".join(link.written for link in links), 2000)
     warning = f"[{RULE.name}] {cause}: {addresses} Open them before you rely on them."
     if links and RULE.severity_on(run.settings.gate) == "warning":
-        run.recorder.warn(warning)
+        run.warn(warning)
     elif links:
         return [warning]
     return []
@@ -76,4 +64,4 @@ def note_sources(run: Run, judgement: Judgement, blog: Blog) -> None:
 
 
 def _evidence_for(run: Run, version: ArticleVersion) -> Evidence:
-    return Evidence.joined([run.conversation.evidence_for(version.sources), *version.researched.evidence])
+    return Evidence.joined([run.evidence_for(version.sources), *version.researched.evidence])

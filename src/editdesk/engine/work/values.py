@@ -184,7 +184,7 @@ def in_form(
 
 
 def sources_of(repairs: tuple[Repair, ...]) -> dict[str, tuple[str, ...]]:
-    """As a draft keeps them, so that any machine can make its texts again."""
+    """As a draft keeps them."""
     return {repair.file.id: repair.ids for repair in repairs}
 
 

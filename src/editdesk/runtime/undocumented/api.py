@@ -1,8 +1,5 @@
 """Every use of Prefect's code beyond its documented API.
 
-An upgrade of Prefect starts with a look at this file and at two that must load without Prefect:
-`runtime/database.py`, which reads its tables, and `policy/cron.py`, which borrows its cron parser.
-
 Prefect is imported inside the functions, since commands load this module before they have set it up.
 """
 
@@ -31,6 +28,7 @@ if TYPE_CHECKING:
     from prefect.workers.process import ProcessWorker
 
 _FLUSH_SECONDS = 30
+_MOST_DECISIONS = 16
 PAGE = 200
 _STRAY_FILES = ("prefect.toml", "pyproject.toml")
 
@@ -144,7 +142,10 @@ def server_app(*, lasting: bool) -> "FastAPI":
 
 
 def patient_worker(pool: str, name: str, limit: int, should_ask: Callable[[], bool]) -> "ProcessWorker":
-    """A process worker that outlasts an absent server, and asks for runs only if `should_ask` says so."""
+    """A process worker that outlasts an absent server, and asks for runs only if `should_ask` says so.
+
+    `limit` does not count decisions on drafts, so that none waits behind runs that wait for a session.
+    """
     from prefect.workers.process import ProcessWorker
 
     # Naming ABC keeps Prefect from registering this class in place of its own process worker.
@@ -154,4 +155,21 @@ def patient_worker(pool: str, name: str, limit: int, should_ask: Callable[[], bo
                 return await super().get_and_submit_flow_runs() if should_ask() else []
             return []
 
-    return Worker(pool, name=name, limit=limit)
+        async def _get_scheduled_flow_runs(self) -> list[Any]:
+            runs.intersection_update(self.limiter.statistics().borrowers)
+            return admitted(await super()._get_scheduled_flow_runs(), runs, limit)
+
+    runs = set[object]()
+    return Worker(pool, name=name, limit=limit + _MOST_DECISIONS)
+
+
+def admitted(scheduled: list[Any], runs: set[object], limit: int) -> list[Any]:
+    """Every decision, and as many other flow runs as there is room for. Those are added to `runs`."""
+    found = []
+    for entry in scheduled:
+        if entry.flow_run.parameters.keys() & {"draft", "note"} == {"draft"}:
+            found.append(entry)
+        elif len(runs) < limit:
+            runs.add(entry.flow_run.id)
+            found.append(entry)
+    return found

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from editdesk.errors import EditdeskError, UsageError
 from editdesk.files import digest
-from editdesk.runtime.names import COPY_TYPE, RECORD_TYPE
+from editdesk.runtime.names import RECORD_TYPE, WAITING_TYPE
 from editdesk.runtime.undocumented.database import Database
 
 _WAL_MODE = b"\2"
@@ -93,7 +93,7 @@ def _copy(source: sqlite3.Connection, partial: Path) -> Contents:
 
 def _contents_of(backup: sqlite3.Connection) -> Contents:
     count = "SELECT count(DISTINCT key) FROM artifact WHERE type = ?"
-    return Contents(*(backup.execute(count, [kind]).fetchone()[0] for kind in (RECORD_TYPE, COPY_TYPE)))
+    return Contents(*(backup.execute(count, [kind]).fetchone()[0] for kind in (RECORD_TYPE, WAITING_TYPE)))
 
 
 def _protect_fuller(target: Path, contents: Contents) -> None:

@@ -17,7 +17,7 @@ from prefect.input import RunInput, keyset_from_paused_state
 from prefect.states import Suspended
 from pydantic import Field
 
-from editdesk.drafts.copies import Copy
+from editdesk.drafts.draft import Draft
 from editdesk.files import digest
 from editdesk.history.markdown import plain
 from editdesk.history.record import now
@@ -37,14 +37,14 @@ class Decision(RunInput):
     note: str = Field("", title="note", description="What should change. Revise needs one.")
 
 
-def review_name(copy: Copy) -> str:
-    return f"{copy.manifest.site} · review · {one_line(copy.manifest.title, 100)}"
+def review_name(draft: Draft) -> str:
+    return f"{draft.site} · review · {one_line(draft.title, 100)}"
 
 
-async def ask(client: PrefectClient, review: FlowRun, copy: Copy, page: str, news: str = "") -> State[None]:
+async def ask(client: PrefectClient, review: FlowRun, draft: Draft, page: str, news: str = "") -> State[None]:
     """Suspends the run. `news` says why a person is asked again."""
     news, key = one_line(news, LONGEST_MESSAGE), uuid4().hex
-    waits = f"{copy.name} waits for you. Choose Resume from the ⋮ menu to read it and to decide."
+    waits = f"{draft.name} waits for you. Choose Resume from the ⋮ menu to read it and to decide."
     state: State[None] = Suspended(pause_key=key, message=f"{news} {waits}".strip())
     keyset = keyset_from_paused_state(state)
     state.state_details.run_input_keyset = {str(part): name for part, name in keyset.items()}
@@ -53,8 +53,8 @@ async def ask(client: PrefectClient, review: FlowRun, copy: Copy, page: str, new
     await _show(client, review.id, shown)
     # The next process has the same run count, and must not be taken for dead by this one's label.
     await client.update_flow_run_labels(review.id, {QUESTION: key, PAGE: digest(page), PROCESS: "-"})
-    if review.name != review_name(copy):
-        await client.update_flow_run(review.id, name=review_name(copy))
+    if review.name != review_name(draft):
+        await client.update_flow_run(review.id, name=review_name(draft))
     await set_state(client, review, state)
     if QUESTION in review.labels:
         for earlier in await client.filter_flow_run_input(review.id, _inputs_of(review), 3, set()):

@@ -1,17 +1,17 @@
-"""A draft's files on two machines, and its copy between them."""
+"""One draft, and its folders on two machines."""
 
 import asyncio
+import json
 import os
 import shutil
 import time
 
 import pytest
 
-from editdesk.drafts.folder import Drafts
 from editdesk.errors import UsageError
-from editdesk.policy.config_file import load_config
 from tests.support.git import Remote
-from tests.support.jobs import BOLD, MENDED, blog, decisions_in_memory, fix, post, send_back
+from tests.support.jobs import BOLD, MENDED, blog, fix, post, send_back
+from tests.support.machines import Machine
 
 PASSWORD = "postgres://admin:hunter2@db.example.com/app"
 
@@ -19,32 +19,6 @@ PASSWORD = "postgres://admin:hunter2@db.example.com/app"
 @pytest.fixture
 def ports():
     return "memory"
-
-
-class Machine:
-    def __init__(self, project, folder):
-        self.project, self.config = project, load_config(folder / "sites.toml")
-        self.decisions = decisions_in_memory(project, self.config)
-
-    @property
-    def draft(self):
-        return Drafts(self.config, self.project.site).of_run("k")
-
-    def type(self, line):
-        path = self.draft.paths["en"]
-        path.write_text(f"{path.read_text()}\n{line}\n")
-
-    def sweep(self):
-        problems = []
-        asyncio.run(self.decisions.room.sweep(problems.append))
-        return problems
-
-    def fetch(self):
-        return asyncio.run(self.decisions.draft_named(f"{self.project.site}/k"))
-
-    def approve_as_shown(self):
-        [copy] = self.project.ports.board.posted.values()
-        return asyncio.run(self.decisions.approve(self.fetch(), shown=copy.text_id))
 
 
 @pytest.fixture
@@ -55,13 +29,11 @@ def remote(project):
 
 @pytest.fixture
 def machines(project, remote):
-    (project.folder / "other").mkdir()
-    shutil.copy(project.folder / "sites.toml", project.folder / "other")
-    return Machine(project, project.folder), Machine(project, project.folder / "other")
+    return Machine(project), Machine(project, "other")
 
 
 def page(project):
-    return project.ports.board.pages[project.site, "k"]
+    return project.ports.reviews.pages[project.site, "k"]
 
 
 def test_an_edit_reaches_a_machine_that_has_an_older_copy_and_its_decision_comes_back(
@@ -77,7 +49,7 @@ def test_an_edit_reaches_a_machine_that_has_an_older_copy_and_its_decision_comes
 
     assert "Mine." in remote.show("content/en/cron.md")
     here.sweep()
-    assert (here.draft.manifest.status, project.ports.board.posted) == ("published", {})
+    assert (here.draft.status, project.ports.reviews.asked) == ("published", {})
 
 
 def test_edits_on_two_machines_at_once_are_both_kept(project, machines):
@@ -90,9 +62,9 @@ def test_edits_on_two_machines_at_once_are_both_kept(project, machines):
     for machine in (here, there, here):
         machine.sweep()
 
-    assert here.draft.texts() == there.draft.texts()
-    [kept] = here.draft.folder.glob("*.bak")
-    assert ("Mine." in kept.read_text(), "Theirs." in page(project)) == (True, True)
+    assert here.draft.texts == there.draft.texts
+    kept = [path.read_text() for machine in machines for path in machine.draft.folder.glob("*.bak")]
+    assert (["Mine." in text for text in kept], "Theirs." in page(project)) == ([True, True], True)
 
 
 def test_an_edit_during_the_approval_is_not_published(project, remote, machines):
@@ -112,9 +84,9 @@ def test_what_looks_like_a_secret_stays_off_the_server_and_is_published_whole(pr
     _, there = machines
     project.mishap("flawed", "edit", text=f"`{PASSWORD}`")
     project.run("--topic", "Cron")
-    [copy] = project.ports.board.posted.values()
-    assert "[withheld-1]db.example.com" in "".join(copy.texts.values())
-    assert "hunter2" not in copy.model_dump_json() + page(project)
+    [stored] = project.ports.store.saved.values()
+    assert "[withheld-1]db.example.com" in stored
+    assert "hunter2" not in stored + page(project)
 
     there.approve_as_shown()
 
@@ -136,13 +108,11 @@ def test_a_secret_that_a_person_typed_keeps_the_approval_on_their_machine(projec
 def test_a_rejection_that_is_undone_waits_again_on_every_machine(project, machines):
     here, there = machines
     project.run()
-    asyncio.run(there.decisions.reject(there.fetch(), None))
+    there.reject()
     here.sweep()
-    assert (here.draft.manifest.status, project.ports.board.posted) == ("rejected", {})
+    assert (here.draft.status, project.ports.reviews.asked) == ("rejected", {})
 
-    manifest = here.draft.updated(status="held").folder / "draft.json"
-    os.utime(manifest, (0, manifest.stat().st_mtime + 0.01))
-    here.sweep()
+    here.reopen()
 
     assert project.records()["k"]["review"] is None
     assert there.approve_as_shown().outcome == "published"
@@ -150,26 +120,26 @@ def test_a_rejection_that_is_undone_waits_again_on_every_machine(project, machin
 
 def test_a_draft_is_not_offered_while_its_run_may_still_push(project, machines):
     project.run()
-    project.ports.board.posted.clear()
+    project.ports.reviews.asked.clear()
     saved = project.ports.records.saved
     saved[project.site, "k"] = saved[project.site, "k"].model_copy(update={"outcome": "running"})
 
     machines[0].sweep()
 
-    assert project.ports.board.posted == {}
+    assert project.ports.reviews.asked == {}
 
 
 def test_a_file_that_cannot_be_read_is_named_and_stops_no_other_draft(project, machines):
     here, _ = machines
     project.run("--topic", "Cron")
     project.run("--topic", "Flaky tests", key="other")
-    project.ports.board.posted.clear()
+    project.ports.reviews.asked.clear()
     here.draft.paths["ja"].write_bytes("下書き".encode("shift_jis"))
 
     [problem] = here.sweep()
 
     assert "ja.md is not UTF-8" in problem
-    assert list(project.ports.board.posted) == [(project.site, "other")]
+    assert list(project.ports.reviews.asked) == [(project.site, "other")]
 
 
 def test_the_page_of_a_fix_shows_its_diff(project):
@@ -201,7 +171,7 @@ def test_a_machine_with_an_older_copy_neither_publishes_nor_revises_it(project, 
     here.sweep()
     asyncio.run(there.decisions.request_to_send_back(there.fetch(), "Shorter."))
 
-    assert (len(remote.subjects()), "And more." in there.draft.texts()["en.md"]) == (1, True)
+    assert (len(remote.subjects()), "And more." in there.draft.texts["en.md"]) == (1, True)
 
 
 def test_a_drafts_name_leads_to_the_revision_that_another_machine_made(project, machines):
@@ -212,25 +182,48 @@ def test_a_drafts_name_leads_to_the_revision_that_another_machine_made(project, 
     shutil.rmtree(project.folder / "drafts")
     (project.folder / "kept").rename(project.folder / "drafts")
 
-    assert asyncio.run(here.decisions.draft_named(f"{project.site}/cron")).manifest.key == key
+    assert here.find("cron").key == key
     with pytest.raises(UsageError, match="replaced by its revision"):
-        asyncio.run(here.decisions.reject(here.fetch(), None))
+        here.reject()
 
 
 def test_a_folder_that_is_restored_with_new_dates_undoes_no_rejection(project, machines):
     here, there = machines
     project.run()
-    asyncio.run(there.decisions.reject(there.fetch(), "Dull."))
+    there.reject("Dull.")
     os.utime(here.draft.folder / "draft.json", (0, time.time() + 60))
 
     here.sweep()
 
-    assert (here.draft.manifest.status, project.records()["k"]["review"]["note"]) == ("rejected", "Dull.")
+    assert (here.draft.status, project.records()["k"]["review"]["note"]) == ("rejected", "Dull.")
 
 
 def test_a_slug_that_looks_like_a_secret_is_shown_like_any_other(project, machines):
     project.run()
-    machines[0].draft.updated(slug="xoxb-slackbottokens-rotationchecklist")
+    manifest, slug = machines[0].draft.folder / "draft.json", "xoxb-slackbottokens-rotationchecklist"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"slug": slug}))
 
     assert machines[0].sweep() == []
-    assert project.ports.board.posted[project.site, "k"].manifest.slug.startswith("xoxb-")
+    assert machines[1].find().slug == slug
+
+
+def test_the_list_and_the_topic_check_see_the_drafts_of_every_machine(project, machines):
+    project.run("--topic", "Cron and time zones")
+    project.lose_drafts()
+
+    assert [draft.key for draft in machines[0].waiting()] == ["k"]
+    assert project.run("--topic", "Cron and time zones", key="again").record["outcome"] == "skipped"
+
+
+def test_a_folder_with_a_stand_in_for_a_secret_is_not_published_even_after_an_edit(project, remote, machines):
+    here, there = machines
+    project.run()
+    here.type(f"`{PASSWORD}`")
+    here.sweep()
+    there.fetch()
+    there.type("Theirs.")
+
+    with pytest.raises(UsageError, match="like a secret"):
+        there.approve()
+
+    assert remote.subjects() == ["By hand"]

@@ -1,0 +1,74 @@
+"""A draft while its decision's lock is held."""
+
+from attrs import frozen
+
+from editdesk.delivery.repository import Repository
+from editdesk.drafts.draft import Draft
+from editdesk.drafts.latest import without_site
+from editdesk.drafts.secrets import made_whole
+from editdesk.drafts.states import REFUSALS, Action
+from editdesk.drafts.store import Drafts
+from editdesk.errors import GitError, UsageError
+from editdesk.history.record import Review, RunRecord
+from editdesk.locks import Lock
+
+
+@frozen
+class LockedDraft:
+    drafts: Drafts
+    draft: Draft
+    record: RunRecord | None
+    lock: Lock
+
+    async def whole(self) -> Draft:
+        """With its secrets, and in a folder on this machine."""
+        draft = await made_whole(self.drafts.store, repository_of(self.drafts, self.draft), self.draft)
+        if draft.problem:
+            raise UsageError(draft.problem)
+        draft = self.drafts.folders.write(draft)
+        if draft.has_stand_ins or not draft.is_whole:
+            cause = "has something like a secret" if draft.texts else "has more text than fits"
+            fix = "Decide on the machine where it was written or edited."
+            raise UsageError(f"{draft.name} {cause}, which the server does not keep. {fix}")
+        return draft
+
+    async def confirm(self) -> None:
+        if not await self.drafts.locks.is_held(self.lock):
+            raise UsageError(f"Another decision on {self.draft.name} came first. See `editdesk review show`.")
+
+    async def decide(self, draft: Draft, action: Action, **fields: object) -> RunRecord:
+        await self.confirm()
+        return await self.drafts.restate(await self.drafts.change(draft, action, **fields), self.record)
+
+    async def give_way_to(self, new: Draft) -> tuple[Draft, Draft]:
+        """Returns both drafts in their new folders, the old one with any edits that it has had meanwhile."""
+        await self.confirm()
+        old = await self.drafts.sync(self.draft.run, self.draft) or self.draft
+        if old.replaced_by != new.key:
+            review = Review(decision="revised", note=new.note)
+            old = await self.drafts.change(old, "replace", replaced_by=new.key, review=review)
+        old, new = self.drafts.folders.swap(old, new)
+        await self.drafts.restate(old, self.record)
+        return old, new
+
+    async def require_unpublished(self) -> None:
+        """An approval that was killed may have pushed and recorded nothing, so only the remote can tell."""
+        draft, config = self.draft, self.drafts.config
+        repository = Repository(config, draft.site) if draft.site in config.sites else None
+        if not (repository and (clone := repository.clone)):
+            return
+        if clone.is_pushing(draft.key):
+            raise UsageError(f"An earlier push of {draft.name} is still under way. Try again in a moment.")
+        try:
+            await clone.fetch()
+        except GitError as error:
+            cause = f"{draft.name} stays as it is, since only the repository can tell if it was pushed."
+            raise GitError(f"{cause} {error}") from error
+        if await repository.publication(draft.key):
+            raise UsageError(REFUSALS["published"].format(name=draft.name))
+
+
+def repository_of(drafts: Drafts, draft: Draft) -> Repository:
+    if draft.site not in drafts.config.sites:
+        raise UsageError(without_site(draft))
+    return Repository(drafts.config, draft.site)
