@@ -29,7 +29,7 @@ async def revise_article(run: Run) -> Ending:
         return unchanged(run, judgement)
 
     draft = await save_draft(run, brief, judgement)
-    return await deliver(run, draft, judgement.holds)
+    return await deliver(run, draft, judgement)
 
 
 Note = Annotated[str, Field(description="What should change.")]

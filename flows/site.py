@@ -33,7 +33,7 @@ async def write_article(run: Run) -> Ending:
 
     judgement = await edit_and_verify(run, session, researched)
     draft = await save_draft(run, brief, judgement)
-    return await deliver(run, draft, judgement.holds)
+    return await deliver(run, draft, judgement)
 
 
 # None of these is optional, because the UI's form shows an optional value as a choice between two tabs.

@@ -43,13 +43,14 @@ async def save_draft(run: Run, brief: Brief, judgement: Judgement) -> Draft:
 
 
 @step("delivery")
-async def deliver(run: Run, draft: Draft, holds: Sequence[str] = ()) -> Ending:
-    """`holds` are reasons for which a person must see the draft first."""
+async def deliver(run: Run, draft: Draft, judgement: Judgement | None = None) -> Ending:
+    """A fix has no judgement, since each of its repairs was accepted by itself."""
     if draft.status == "held":
         return held(draft.findings)
     if not (run.will_push and draft.is_open):
         return Ending(outcome="drafted")
-    causes = [*holds, *(f"{file} has been edited since it was verified." for file in draft.edited_files)]
+    causes = [f"{file} has been edited since it was verified." for file in draft.edited_files]
+    causes = [*judgement.holds, *causes] if judgement else causes
     commit, publication = Commit([f"{cause} Approve the draft to publish it." for cause in causes]), None
     if not causes:
         prepare = functools.partial(commit_of, run.repository, draft)

@@ -92,7 +92,7 @@ def test_prefect_shows_the_true_graph_the_summary_and_the_site(project):
         "edit": {"session", "research"},
         "gate": {"session", "edit"},
         "verify": {"session", "gate"},
-        "draft": {"verify"},
+        "draft": {"brief", "verify"},
         "delivery": {"draft", "verify"},
     }
     assert os.environ["ANTHROPIC_API_KEY"] not in json.dumps([run, tasks, summary])

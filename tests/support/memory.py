@@ -52,6 +52,8 @@ class Records:
 class Store:
     """It keeps JSON, as the server does."""
 
+    is_shared = False
+
     def __init__(self, records):
         self.saved, self.listed, self.most_characters = {}, set(), math.inf
         self._records = records

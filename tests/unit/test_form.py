@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from editdesk.blog.form.dates import format_of, read_date, write_date
 from editdesk.blog.form.writer import front_matter_text, with_entry
 from editdesk.blog.layout import Layout, Place
+from editdesk.drafts.draft import with_contents
+from editdesk.drafts.migration import in_site_form, read_draft
 from editdesk.front_matter import Entry, read_front_matter
 from editdesk.gate.judge import Judge, rules_after_writing
 from editdesk.gate.library import Library
@@ -180,11 +182,18 @@ def test_a_date_that_a_person_set_in_one_language_holds_for_all_and_for_the_path
     assert str(delivered.place.day) == "2026-05-05"
 
 
+def delivered_first(blog, texts, category=""):
+    """A draft of the first release, as it would be committed."""
+    fields = {"site": "blog", "key": "k", "slug": "cold-brew", "category": category, "title": "Cold brew"}
+    draft, _ = in_site_form(with_contents(read_draft(fields | {"files": {"en": "file_1"}}), texts), blog)
+    return blog.form.restamp(draft.contents, draft.place, draft.stamps, NOW)
+
+
 @pytest.mark.parametrize(("written", "kept"), [("2026-01-01", "2026-06-01T22:30"), ("2026-01-01T08:00",) * 2])
 def test_a_draft_without_stamps_is_given_the_sites_form(tmp_path, written, kept):
     texts = {"en": f"---\ntitle: Cold brew\ndate: {written}\n---\nText.\n"}
 
-    upgraded = blog_of(tmp_path, "mdx").form.upgrade(texts, Place("cold-brew", category="tools"), NOW)
+    upgraded = delivered_first(blog_of(tmp_path, "mdx"), texts, "tools")
 
     assert f'\ndate: "{kept}"\nauthor: "Tea Lab"\n' in upgraded.texts["en"]
 
@@ -225,7 +234,7 @@ def test_a_draft_without_stamps_keeps_what_a_person_may_have_added(tmp_path):
     blog = blog_of(tmp_path, "hugo", languages=["en"], gate=LENIENT)
     texts = {"en": "---\ntitle: A\ndescription: B\ncover: /mine.png\ndraft: true\nurl: /\n---\n"}
 
-    upgraded = blog.form.upgrade(texts, Place("cold-brew"), NOW)
+    upgraded = delivered_first(blog, texts)
 
     assert ('cover = "/mine.png"' in head(upgraded), "url" in head(upgraded)) == (True, False)
     assert "no page is built" in faults(blog, upgraded)[0]

@@ -29,6 +29,10 @@ class Folders:
         """Those that have a folder, and that sites.toml no longer names."""
         return [path.name for path in self._root.glob("[!.]*/") if path.name not in self._config.sites]
 
+    @property
+    def sites(self) -> list[str]:
+        return [*self._config.sites, *self.former_sites]
+
     def is_for(self, site: str, name: str, draft: Draft | Label) -> bool:
         """A draft under a `name` that sites.toml no longer has counts for any site with its repository."""
         is_former = name not in self._config.sites
@@ -52,7 +56,7 @@ class Folders:
     ) -> list[Draft]:
         """`is_wanted` gets the name of each folder, and its label. Copies of a folder come last."""
         found = []
-        for site in [*self._config.sites, *self.former_sites] if sites is None else sites:
+        for site in self.sites if sites is None else sites:
             for name, label in self.labels(site).items():
                 try:
                     if label is None or is_wanted(name, label):

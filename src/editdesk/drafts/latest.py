@@ -62,9 +62,15 @@ async def merged(
     return found
 
 
+async def stored_drafts(source: Source, folders: Folders) -> list[Draft]:
+    """Those that wait. On a shared server, a site with no table and no folder is another project's."""
+    sites = set(folders.sites)
+    return [draft for draft in await source.waiting() if draft.site in sites or not source.is_shared]
+
+
 async def all_waiting(source: Source, folders: Folders) -> dict[RunName, tuple[Draft | None, Draft]]:
     """As `merged`, for all that the store or a folder takes to be waiting."""
-    stored = await source.waiting()
+    stored = await stored_drafts(source, folders)
     runs = {draft.run for draft in stored}
     keys = {key for _, key in runs} | {draft.key for draft in folders.open()}
     own = own_folders(here := folders.where(lambda _, label: label.key in keys))
@@ -83,8 +89,8 @@ async def waiting_drafts(source: Source, folders: Folders) -> list[Draft]:
 
 async def find_draft(source: Source, config: Config, name: str) -> Draft:
     """`name` is a folder, a slug or a run's key, with `site/` before it if several sites have one."""
-    folders, stored = Folders(config), await source.waiting()
-    sites = {*config.sites, *folders.former_sites, *(site for d in stored for site in (d.site, d.run[0]))}
+    stored = await stored_drafts(source, folders := Folders(config))
+    sites = {*folders.sites, *(site for d in stored for site in (d.site, d.run[0]))}
     site, _, rest = name.removeprefix("drafts/").rstrip("/").partition("/")
     chosen, wanted = ({site}, rest) if rest and site in sites else (sites, name.rstrip("/"))
 

@@ -10,6 +10,9 @@ from editdesk.history.record import RunRecord
 class Source(Protocol):
     """Reads stored drafts, which needs no lock, and for the project's own database no server."""
 
+    is_shared: bool
+    """Whether other projects may keep their drafts there too."""
+
     async def waiting(self) -> list[Draft]:
         """Also any that has been decided and is not yet retired."""
 

@@ -125,7 +125,7 @@ class Drafts:
         """Catches up with edits, changes of config and cancelled reviews. No draft can stop the others."""
         questions = await self.reviews.questions() if await self.reviews.exist() else None
         found = await all_waiting(self.store, self.folders)
-        for run in dict.fromkeys([*found, *(questions or ())]):
+        for run in dict.fromkeys([*found, *(run for run in questions or () if run[0] in self.config.sites)]):
             stored, draft = found.get(run, (None, None))
             try:
                 if not (stored and draft and self._is_up_to_date(stored, draft, questions)):

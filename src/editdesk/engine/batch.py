@@ -9,6 +9,7 @@ from editdesk.agents.conversation import Connection
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import NO_KEY, Service
 from editdesk.agents.uploads import Uploads
+from editdesk.drafts.latest import stored_drafts
 from editdesk.drafts.store import Drafts
 from editdesk.engine.locks import Slots
 from editdesk.engine.ports import Ports
@@ -56,7 +57,7 @@ class Batch:
         self.slots = Slots(ports.locks, self.config.limits.sessions)
         self.reservations = Reservations(config, ports, service, agent_id)
         self.drafts = Drafts(config, ports.store, ports.reviews, ports.records, ports.locks)
-        self.waiting = SharedAnswer(ports.store.waiting)
+        self.waiting = SharedAnswer(lambda: stored_drafts(ports.store, self.drafts.folders))
         self.interim_saves = asyncio.Lock()
         self._bases: dict[int | None, SharedAnswer[Agent]] = {}
         self._recent = SharedAnswer(lambda: ports.records.latest_of_many(sites))

@@ -22,12 +22,13 @@ from editdesk.runtime.names import (
     site_part,
 )
 from editdesk.runtime.reader import Reader, Stored
+from editdesk.runtime.undocumented.database import Database
 
 
 class History:
     def __init__(self, reader: Reader | None) -> None:
         """`reader` is None for a project that has never had a run."""
-        self._reader = reader
+        self._reader, self.is_shared = reader, not isinstance(reader, Database)
         self.unreadable = 0
 
     async def outlines(
