@@ -50,7 +50,7 @@ async def deliver(run: Run, draft: Draft, judgement: Judgement | None = None) ->
     if not (run.will_push and draft.is_open):
         return Ending(outcome="drafted")
     causes = [f"{file} has been edited since it was verified." for file in draft.edited_files]
-    causes = [*judgement.holds, *causes] if judgement else causes
+    causes += [*(judgement.holds if judgement else ()), *filter(None, [draft.problem])]
     commit, publication = Commit([f"{cause} Approve the draft to publish it." for cause in causes]), None
     if not causes:
         prepare = functools.partial(commit_of, run.repository, draft)

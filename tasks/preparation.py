@@ -39,7 +39,8 @@ async def apply_deltas(run: Run, base: Agent) -> Plan:
 @step("guard")
 async def guard(run: Run, plan: Plan) -> Plan:
     project = run.batch.project
-    if found := [*violations(project, plan), *obstacles(project, plan), *template_problems(plan)]:
+    found = [*violations(project, plan), *obstacles(project, plan), *template_problems(plan)]
+    if found and run.may_send:
         raise Refused(found)
     return plan
 

@@ -41,7 +41,7 @@ async def keep_reviews(client: PrefectClient, idle: IdleCheck, current: Callable
             await drafts_on(client, current()).sweep(problems.append)
             for problem in set(problems) - said:
                 log.warning("%s", problem)
-                await notify(current(), "a draft has no review", problem)
+                await notify(current(), "a draft needs a look", problem)
             said = set(problems)
 
 

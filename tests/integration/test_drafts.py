@@ -41,7 +41,9 @@ def test_of_a_folder_and_its_copy_the_one_that_is_named_is_published(here, remot
     duplicate = shutil.copytree(here.draft.folder, here.draft.folder.with_name(name)) / "en.md"
     duplicate.write_text(typed := f"{duplicate.read_text()}\nIn the copy.\n")
     here.type("In the first.")
-    here.sweep()
+    assert here.sweep() == [
+        f"{here.project.site}/{name} is a copy of {here.draft.name}. It counts only if you name it."
+    ]
 
     here.approve(name if is_named else "cron")
 
@@ -66,10 +68,19 @@ def test_a_language_that_the_site_has_dropped_is_not_published_in_place_of_anoth
     assert "です" in remote.show("content/cron.md")
 
 
-@pytest.mark.parametrize("change", [{"publish": "draft"}, {"path": "{lang}/{slug}.md"}, {"branch": "trunk"}])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"publish": "draft"},
+        {"repo": "./live/../remote.git"},
+        {"path": "{lang}/{slug}.md"},
+        {"branch": "trunk"},
+    ],
+)
 def test_an_answer_holds_only_for_the_destination_that_its_page_had(project, remote, change):
     project.configure_site(publish="branch")
     project.run("--draft-only")
+    (project.folder / "live").mkdir()
     project.configure_site(**change)
 
     with pytest.raises(UsageError, match="destination changed"):
@@ -157,11 +168,12 @@ def test_a_draft_that_is_too_large_for_the_server_is_told_of_and_can_be_decided(
     project.run("--topic", "Flaky tests", key="later")
     project.ports.reviews.asked.clear()
 
-    [problem] = here.sweep()
+    [problem], version = here.sweep(), here.draft.version
 
+    assert (here.sweep(), here.draft.version) == ([problem], version)
     assert (f"{project.site}/cron" in problem, "its size" in problem) == (True, True)
     assert list(project.ports.reviews.asked) == [(project.site, "later")]
-    with pytest.raises(UsageError, match="the machine where"):
+    with pytest.raises(UsageError, match="on the machine where"):
         Machine(project, "other").approve()
     assert here.approve().outcome == "published"
 
@@ -217,3 +229,77 @@ def test_a_decision_outlives_the_loss_of_the_database(project, here):
 
     with pytest.raises(UsageError, match="review reopen"):
         here.approve()
+
+
+def test_a_backup_of_the_folder_does_not_take_its_place_when_the_slug_changes(here, remote):
+    shutil.copytree(here.draft.folder, here.draft.folder.with_name("backup"))
+    set_fields(here.draft.folder, slug="crontab")
+    here.sweep()
+
+    here.approve_as_shown()
+
+    assert "content/en/crontab.md" in remote.files()
+
+
+@pytest.mark.parametrize(("typed", "told"), [('"cron jobs"', "`slug`"), ('"cron",', "no JSON object")])
+def test_an_approval_does_not_pass_over_a_folder_whose_manifest_is_damaged(here, remote, typed, told):
+    manifest = here.draft.folder / "draft.json"
+    manifest.write_text(manifest.read_text().replace('"slug": "cron"', f'"slug": {typed}'))
+
+    with pytest.raises(UsageError, match=told):
+        here.approve_as_shown()
+
+    assert (told in here.sweep()[0], remote.subjects()) == (True, ["By hand"])
+
+
+def test_a_folder_that_is_moved_to_another_site_is_not_published(project, here, remote):
+    [other] = project.add_sites(1)
+    (project.folder / "drafts" / project.site).rename(project.folder / "drafts" / other)
+
+    with pytest.raises(UsageError, match="Move it back"):
+        here.approve(f"{other}/cron")
+
+
+def test_an_approved_draft_is_judged_again_as_its_files_are(project):
+    project.run()
+    here = Machine(project)
+    here.approve()
+    here.draft.paths["en"].write_text("Garbage.")
+
+    assert here.approve().outcome == "held"
+
+
+def test_a_slug_that_is_changed_in_a_rejected_draft_is_kept(here):
+    here.reject()
+    set_fields(here.draft.folder, slug="crontab")
+
+    assert here.reopen().article.slug == "crontab"
+
+
+def test_an_edit_whose_reply_was_lost_can_be_taken_back(project, here, monkeypatch):
+    before, put = here.draft.contents["en"], project.ports.store.put
+
+    async def unanswered(draft, **options):
+        await put(draft, **options)
+        raise OSError
+
+    here.type("A paragraph.")
+    with monkeypatch.context() as lossy:
+        lossy.setattr(project.ports.store, "put", unanswered)
+        here.sweep()
+    here.draft.paths["en"].write_text(before)
+    here.sweep()
+
+    assert here.draft.contents["en"] == before
+
+
+def test_a_draft_that_is_stored_nowhere_is_read_back_by_its_key(project, here):
+    texts = here.draft.texts
+    project.lose_drafts()
+    project.ports.store.saved.clear()
+    project.configure(allow={"tools": ["text_editor"]})
+    project.fault("files.download", status=403)
+
+    assert project.run().record["outcome"] == "failed"
+    project.assert_paid_once(project.run())
+    assert here.find().texts == texts

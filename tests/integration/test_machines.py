@@ -8,7 +8,9 @@ import time
 
 import pytest
 
+from editdesk.drafts.migration import read_draft
 from editdesk.errors import UsageError
+from tests.integration.test_formats import FIRST
 from tests.support.git import Remote
 from tests.support.jobs import BOLD, MENDED, blog, fix, post, send_back
 from tests.support.machines import Machine
@@ -227,3 +229,61 @@ def test_a_folder_with_a_stand_in_for_a_secret_is_not_published_even_after_an_ed
         there.approve()
 
     assert remote.subjects() == ["By hand"]
+
+
+def test_a_secret_of_the_agents_is_put_back_into_a_text_that_was_edited_without_it(project, remote, machines):
+    _, there = machines
+    project.mishap("flawed", "edit", text=f"`{PASSWORD}`")
+    project.run("--topic", "Cron")
+    there.fetch()
+    there.type("Theirs.")
+
+    there.approve()
+
+    assert all(any(text.encode() in one for one in remote.files().values()) for text in (PASSWORD, "Theirs."))
+
+
+def test_a_folder_under_the_sites_old_name_reverts_no_edit(project, machines):
+    here, there = machines
+    project.run()
+    there.fetch()
+    old, project.site = project.site, "renamed"
+    for machine in machines:
+        config = machine.folder / "sites.toml"
+        config.write_text(config.read_text().replace(old, project.site))
+    [path] = (here.folder / "drafts" / old).rename(here.folder / "drafts/renamed").glob("*/en.md")
+    path.write_text(typed := f"{path.read_text()}\nMine.\n")
+
+    for machine in (here, there, here):
+        machine.sweep()
+
+    assert path.read_text() == there.find().contents["en"] == typed
+
+
+def test_after_a_restore_a_folder_with_more_versions_undoes_no_rejection(project, machines):
+    here, there = machines
+    project.run()
+    backup = dict(project.ports.store.saved)
+    for line in ("One.", "Two."):
+        here.type(line)
+        here.sweep()
+    project.ports.store.saved = backup
+    there.reject()
+
+    here.sweep()
+
+    assert here.draft.status == "rejected"
+
+
+def test_an_unedited_folder_of_format_1_takes_the_text_of_its_copy(project, machines):
+    stored, (here, _) = json.loads((FIRST / "copy.json").read_text().replace("blog", project.site)), machines
+    folder = shutil.copytree(FIRST / "drafts/blog/cron", project.folder / "drafts" / project.site / "cron")
+    (folder / "draft.json").write_text(json.dumps(stored["manifest"] | {"shared": stored["text_id"]}))
+    stored["texts"]["en.md"] += "Edited elsewhere.\n"
+    store, run = project.ports.store, (project.site, "k")
+    store.saved[run] = json.dumps(stored | {"text_id": read_draft(stored).id_of_texts})
+    store.listed, store.is_shared = {run}, True
+
+    here.sweep()
+
+    assert here.draft.contents["en"].endswith("Edited elsewhere.\n")

@@ -1,4 +1,4 @@
-"""A whole project folder of the first release, opened by this one."""
+"""Whole project folders of earlier releases, opened by this one."""
 
 import json
 import os
@@ -48,3 +48,14 @@ def test_its_waiting_draft_is_backed_up_and_can_be_approved_without_a_key(old):
     assert "Cold brew" in git(old / "tea.git", "show", "main:content/en/cold-brew.md")
     rows = cli("report", "--by", "site", "--format", "json").record["rows"]
     assert [row["outcomes"] for row in rows] == ["approved:1,drafted:1", "failed:1,published:1"]
+
+
+def test_every_draft_of_a_project_in_review_is_as_it_was_left(folder):
+    unpack_first_project(folder, "reviewing")
+
+    listed = {draft["key"]: draft["status"] for draft in cli("review", "list", "--json").lines}
+
+    assert listed == {"edited": "drafted", "held": "held", "reviewed": "drafted"}
+    assert "私の一文です。" in cli("review", "show", "cold-brew").out
+    assert "<<<<<<< the draft" in cli("review", "show", "held").out
+    assert cli("review", "show", "rejected").out.startswith("tea/secret-rotation: rejected")

@@ -24,9 +24,9 @@ def command(*arguments, folder=".", **variables):
     return Result(done.returncode, done.stdout, done.stderr)
 
 
-def unpack_first_project(folder):
-    """The folder that the first release left after `setup`, `serve`, four runs and one approval."""
-    shutil.copytree(FIRST_PROJECT, folder, dirs_exist_ok=True)
+def unpack_first_project(folder, name="project"):
+    """The first release left `project` after `setup`, `serve`, four runs and one approval."""
+    shutil.copytree(FIRST_PROJECT.with_name(name), folder, dirs_exist_ok=True)
     (folder / DATABASE).parent.mkdir(parents=True)
     (folder / DATABASE).write_bytes(gzip.decompress((folder / "prefect.db.gz").read_bytes()))
     os.environ.pop("PREFECT_API_URL")

@@ -33,14 +33,16 @@ def test_an_action_makes_the_next_version_or_is_refused_by_name(status, action):
     else:
         with pytest.raises(UsageError) as refusal:
             draft.after(action)
-        assert str(refusal.value) == REFUSALS[status].format(name="tea/cron")
+        assert str(refusal.value) == REFUSALS[status].format(name="tea/k")
 
 
 @given(HISTORIES, st.data())
-def test_of_two_versions_the_later_counts_whichever_side_has_it(history, data):
+def test_of_two_versions_the_later_counts_unless_a_folder_would_undo_a_decision(history, data):
     stored, here = (data.draw(st.sampled_from(versions(history))) for _ in range(2))
 
-    assert latest(stored, here) == max(stored, here, key=lambda draft: draft.version)
+    later = max(stored, here, key=lambda draft: draft.version)
+
+    assert latest(stored, here) == (stored if here.is_open and not stored.is_open else later)
 
 
 @given(HISTORIES, st.data())

@@ -172,7 +172,7 @@ def _reading(config: Config, work: Callable[[History], Coroutine[Any, Any, T]]) 
 def _checked_out(folders: Folders, draft: Draft) -> Draft:
     """A draft from another machine or from a backup gets a folder here."""
     try:
-        return draft if draft.checkout else folders.write(draft)
+        return draft if draft.checkout else folders.fetch(draft)
     except (OSError, UsageError) as error:
         warn(f"{draft.name} cannot be given a folder here: {error}")
         return draft

@@ -41,7 +41,7 @@ def after_delivery(
             "publish" if publication else "approve", publication=publication, review=review, findings=()
         )
     texts = {"texts": draft.texts | dict(commit.conflicts)} if commit.conflicts else {}
-    return draft.after("edit" if draft.is_open else "reopen", findings=tuple(commit.objections), **texts)
+    return draft.after("edit", findings=tuple(commit.objections), **texts)
 
 
 async def _of_article(repository: Repository, draft: Draft, library: Library) -> Commit:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import re
 from collections.abc import AsyncIterator
+from pathlib import Path
 
 import httpx
 from attrs import evolve, frozen
@@ -44,11 +45,13 @@ class Decisions:
         """
         async with self._locked(named, was_read_here=not question) as locked:
             draft = locked.draft
-            if draft.status != "published":
+            if draft.status not in ("published", "approved"):
                 draft.require("approve")
             self._tell_of_earlier(draft)
             if draft.status == "published" or (question and not draft.is_open):
                 return record_of(draft, locked.record)
+            if draft.status == "approved":
+                locked = await locked.reopened()  # Its files are judged again as they are now.
             draft = await locked.whole()
             if question and question != self.drafts.question(draft):
                 raise _outdated(draft)
@@ -79,12 +82,12 @@ class Decisions:
             await locked.require_unpublished()
             self._tell_of_earlier(draft)
             note = note or (draft.review.note if draft.review and draft.status == "rejected" else None)
-            return await locked.decide(draft, "reject", review=Review(decision="rejected", note=note))
+            return await locked.decide("reject", review=Review(decision="rejected", note=note))
 
     async def reopen(self, named: Draft) -> RunRecord:
         async with self._locked(named) as locked:
-            # The folder is left to the end, which takes in what has been edited there meanwhile.
-            return await locked.decide(locked.draft.but(checkout=None), "reopen")
+            locked.draft.require("reopen")
+            return await self.drafts.restate((await locked.reopened()).draft, locked.record)
 
     async def request_to_send_back(self, draft: Draft, note: str) -> Request:
         """The key follows from the draft and the note, so that the same command never pays twice."""
@@ -96,9 +99,17 @@ class Decisions:
         if draft.status == "replaced" and draft.review and draft.review.note == request.note:
             return request.model_copy(update={"key": draft.replaced_by})
         draft.require("replace")
+        if draft.is_copy:
+            raise UsageError(
+                f"{draft.name} is a copy. Put its files into the draft's own folder, and name that."
+            )
         draft = await made_whole(self.drafts.store, repository_of(self.drafts, draft), draft)
         first_key = re.sub(r"-r[0-9a-f]{8}$", "", draft.key)[:190]
-        contents = {name: text.encode() for name, text in draft.contents.items()}
+        contents = {
+            name: path.read_bytes() if _holds(draft, path) else draft.contents[name].encode()
+            for name, path in draft.paths.items()
+            if name in draft.contents
+        }
         key = f"{first_key}-r{digest(repr([draft.key, request.note, contents]))[:8]}"
         return request.model_copy(update={"key": key})
 
@@ -136,12 +147,10 @@ class Decisions:
             if not await poll(has_run_ended, _WIND_UP_SECONDS if record and record.is_finished else 0):
                 raise UsageError(f"The run of {named.name} is still under way. Let it end, or cancel it.")
             stored, found = await drafts.read(named.run, named)
-            own = drafts.folders.of_run(named.run, named.site)
-            is_copy = own and own.folder != named.folder
             draft = await drafts.check_in(stored, found or named)
             try:
-                if was_read_here and stored and found and has_missed_an_edit(found, stored) and not is_copy:
-                    fix = f"Read it as it is now in {draft.folder}, and approve it again."
+                if was_read_here and stored and found and has_missed_an_edit(found, stored):
+                    fix = f"Read it in {draft.folder}, with any .bak file there, and approve it again."
                     raise UsageError(f"{draft.name} has been edited on another machine. {fix}")
                 yield LockedDraft(drafts, draft, await drafts.records.find(site, key), lock)
             finally:
@@ -154,6 +163,10 @@ class Decisions:
 
     def _tell(self, draft: Draft, event: Event) -> None:
         self.listen(record_of(draft, None), event)
+
+
+def _holds(draft: Draft, path: Path) -> bool:
+    return bool(draft.checkout and draft.checkout.texts.get(path.name) == draft.texts[path.name])
 
 
 def _outdated(draft: Draft) -> UsageError:

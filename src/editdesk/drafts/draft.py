@@ -21,7 +21,7 @@ from editdesk.history.summary import DIFF
 from editdesk.policy.config import Site
 from editdesk.policy.handback import Category, Slug
 from editdesk.policy.jobs import JobName
-from editdesk.policy.values import Language, SiteName, matching
+from editdesk.policy.values import Language, LocalRepository, SiteName, matching
 from editdesk.redaction import masked, redact, unmasked
 
 RunName = tuple[str, str]
@@ -38,7 +38,9 @@ class Checkout:
     fields: Mapping[str, Any]
     texts: Mapping[str, str]
     problem: str | None = None
-    """Why its texts cannot be read."""
+    """Why its texts cannot be used."""
+    is_copy: bool = False
+    """Whether the draft has another folder here, which is its own."""
 
 
 class Draft(BaseModel):
@@ -101,6 +103,10 @@ class Draft(BaseModel):
     @property
     def problem(self) -> str | None:
         return self.checkout.problem if self.checkout else None
+
+    @property
+    def is_copy(self) -> bool:
+        return bool(self.checkout and self.checkout.is_copy)
 
     @property
     def place(self) -> Place:
@@ -176,7 +182,9 @@ class Draft(BaseModel):
 
     def require(self, action: Action) -> None:
         if action not in TRANSITIONS[self.status]:
-            raise UsageError(REFUSALS[self.status].format(name=self.name))
+            raise UsageError(
+                REFUSALS[self.status].format(name=self.name if self.checkout else f"{self.site}/{self.key}")
+            )
 
     def after(self, action: Action, **fields: Any) -> Self:
         """The next version. There is no other way to change a draft's state."""
@@ -216,5 +224,4 @@ def with_contents(draft: Draft, contents: Mapping[str, str | Change]) -> Draft:
 
 
 def repo_of(site: Site) -> str | None:
-    """A local repository goes by its name, since its path differs between machines."""
-    return site.repo and digest(Path(site.repo).name if Path(site.repo).is_absolute() else site.repo)
+    return site.repo and digest(site.repo.as_written if isinstance(site.repo, LocalRepository) else site.repo)

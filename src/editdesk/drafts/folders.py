@@ -4,10 +4,12 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from attrs import evolve
+from pydantic import ValidationError
 
 from editdesk.drafts.draft import Checkout, Draft, RunName, repo_of
 from editdesk.drafts.labels import Label, read_labels
@@ -27,7 +29,8 @@ class Folders:
     @property
     def former_sites(self) -> list[str]:
         """Those that have a folder, and that sites.toml no longer names."""
-        return [path.name for path in self._root.glob("[!.]*/") if path.name not in self._config.sites]
+        names = set(os.listdir(self._root)) - self._config.sites.keys() if self._root.is_dir() else ()  # noqa: PTH208
+        return sorted(name for name in names if not name.startswith(".") and (self._root / name).is_dir())
 
     @property
     def sites(self) -> list[str]:
@@ -54,61 +57,69 @@ class Folders:
     def where(
         self, is_wanted: Callable[[str, Label], bool], sites: Iterable[str] | None = None
     ) -> list[Draft]:
-        """`is_wanted` gets the name of each folder, and its label. Copies of a folder come last."""
+        """`is_wanted` gets the name of each folder, and its label."""
         found = []
         for site in self.sites if sites is None else sites:
-            for name, label in self.labels(site).items():
+            labels = self.labels(site)
+            own = _own_names(labels)
+            for name, label in labels.items():
                 try:
                     if label is None or is_wanted(name, label):
-                        found.append(self.read(self._root / site / name))
+                        found.append(self.read(self._root / site / name, is_copy=name not in own))
                 except UsageError as error:
                     self.problems.append(str(error))
-        return sorted(found, key=lambda draft: draft.folder.name not in _names_for(draft))
+        return found
 
     def open(self, sites: Iterable[str] | None = None) -> list[Draft]:
         """Those that wait for a decision, as far as their own files know."""
         return self.where(lambda _, label: label.status in OPEN, sites)
 
-    def of_run(self, run: RunName, site: str | None = None) -> Draft | None:
-        """`site` is that of a draft which has been moved."""
-        return own_folders(self.where(lambda _, label: label.key == run[1], [site or run[0]])).get(run)
+    def of_run(self, run: RunName, *moved_to: str) -> Draft | None:
+        found = self.where(lambda _, label: label.key == run[1], dict.fromkeys([*moved_to, run[0]]))
+        return next((draft for draft in found if draft.run == run and not draft.is_copy), None)
 
-    def read(self, folder: Path) -> Draft:
-        """With a person's edits, and under the name of the site whose folder it is in."""
-        try:
-            fields = json.loads(read_text(folder / "draft.json"))
-            draft = read_draft(fields)
-        except (UsageError, ValueError, AttributeError):
-            raise UsageError(
-                f"{folder / 'draft.json'} is damaged or from a newer editdesk, and is left out."
-            ) from None
-        if folder.parent.name != draft.site and draft.site not in self._config.sites:
-            draft = draft.but(site=folder.parent.name, first_site=draft.run[0])
+    def read(self, folder: Path, *, is_copy: bool = False) -> Draft:
+        """With a person's edits. All of a copy's text counts as one."""
+        fields, draft = _read_fields(folder)
+        site, texts, problem = folder.parent.name, {}, None
+        if site != draft.site and draft.site not in self._config.sites:
+            draft = draft.but(site=site, first_site=draft.run[0])
+        elif site not in (draft.site, draft.first_site):
+            problem = f"{folder} is a draft for the site {draft.site}. Move it back into that site's folder."
         try:
             texts = {name: read_text(folder / name) for name in draft.file_names if (folder / name).is_file()}
         except UsageError as error:
-            return draft.but(texts={}, checkout=Checkout(folder, fields, {}, str(error)))
-        return draft.but(texts=texts, checkout=Checkout(folder, fields, texts))
+            problem = str(error)
+        checkout = Checkout(folder, fields, texts, problem, is_copy)
+        return draft.but(texts=texts, checkout=checkout, text_id="" if is_copy else draft.text_id)
+
+    def fetch(self, draft: Draft) -> Draft:
+        """Gives a stored draft a folder, unless one that cannot be read may be its own."""
+        if not draft.checkout:
+            self.of_run(draft.run, draft.site)
+            if problem := next((one for one in self.problems if f"{self._root / draft.site}/" in one), None):
+                raise UsageError(problem)
+        return self.write(draft)
 
     def write(self, draft: Draft) -> Draft:
         """Brings the draft's folder up to this version. Nothing that a person has typed there is lost."""
         if not (seen := draft.checkout):
             return self._create(draft) if draft.texts else draft
-        texts = seen.texts
+        texts, fields = seen.texts, _fields_of(draft, None if seen.is_copy else seen.folder)
         if draft.is_open and draft.texts and not seen.problem:
             texts = draft.texts
             for name in (name for name in draft.file_names if texts.get(name) != seen.texts.get(name)):
                 if (path := seen.folder / name).exists():
-                    path.rename(_backup_of(path, path.read_bytes().hex()))
+                    shutil.copyfile(path, _backup_of(path, path.read_bytes()))
                 if name in texts:
                     write_atomically(path, texts[name])
-        fields = _fields_of(draft) | (
-            {} if texts == draft.texts else {"text_id": seen.fields.get("text_id", "")}
-        )
+                else:
+                    path.unlink(missing_ok=True)
+        else:
+            fields |= {name: seen.fields.get(name, "") for name in ("text_id", "slug", "category", "title")}
         if fields != seen.fields:
-            now = self.read(seen.folder).checkout or seen
-            typed = {name: value for name, value in now.fields.items() if value != seen.fields.get(name)}
-            _write_fields(seen.folder, fields | typed)
+            now, _ = _read_fields(seen.folder)
+            _write_fields(seen.folder, fields | {k: v for k, v in now.items() if v != seen.fields.get(k)})
         return draft.but(checkout=evolve(seen, fields=fields, texts=texts))
 
     def set_beside(self, draft: Draft, other: Draft) -> None:
@@ -116,7 +127,7 @@ class Folders:
         for name in other.texts.keys() & draft.file_names:
             if other.texts[name] != draft.texts.get(name):
                 write_atomically(
-                    _backup_of(draft.folder / name, other.texts[name].encode().hex()), other.texts[name]
+                    _backup_of(draft.folder / name, other.texts[name].encode()), other.texts[name]
                 )
 
     def swap(self, old: Draft, new: Draft) -> tuple[Draft, Draft]:
@@ -145,18 +156,31 @@ class Folders:
             raise UsageError(f"{draft.name} has no readable folder, and its names are taken. Move one away.")
         partial = folder.with_name(f".{folder.name}.partial")
         shutil.rmtree(partial, ignore_errors=True)
-        _write_fields(partial, fields := _fields_of(draft))
+        _write_fields(partial, fields := _fields_of(draft, folder))
         for name in draft.texts.keys() & draft.file_names:
             write_atomically(partial / name, draft.texts[name])
         return draft.but(checkout=Checkout(partial.rename(folder), fields, draft.texts))
 
 
-def own_folders(drafts: Iterable[Draft]) -> dict[RunName, Draft]:
-    """Of what `where` has found, one for each draft."""
-    found: dict[RunName, Draft] = {}
-    for draft in drafts:
-        found.setdefault(draft.run, draft)
-    return found
+def _own_names(labels: Mapping[str, Label | None]) -> set[str]:
+    """Of the folders with one key, a draft's own is the one that still has the name which editdesk noted."""
+    own: dict[str, str] = {}
+    for name, label in labels.items():
+        if label and (label.key not in own or name == (label.folder_name or label.slug)):
+            own[label.key] = name
+    return set(own.values())
+
+
+def _read_fields(folder: Path) -> tuple[dict[str, Any], Draft]:
+    path = folder / "draft.json"
+    try:
+        return (fields := json.loads(read_text(path))), read_draft(fields)
+    except ValidationError as error:
+        [first, *_] = error.errors()
+        cause = f"`{'.'.join(map(str, first['loc']))}`: {first['msg'].removeprefix('Value error, ')}"
+    except (ValueError, AttributeError) as error:
+        cause = f"it is no JSON object ({error})"
+    raise UsageError(f"{path} is damaged or from a newer editdesk: {cause}. Put that right.")
 
 
 def _names_for(draft: Draft) -> tuple[str, str, str]:
@@ -164,17 +188,20 @@ def _names_for(draft: Draft) -> tuple[str, str, str]:
     return draft.slug, apart, f"{apart}-old"
 
 
-def _fields_of(draft: Draft) -> dict[str, object]:
+def _fields_of(draft: Draft, own: Path | None) -> dict[str, object]:
     """The id is that of the files, so that a secret which is still masked in them is no edit."""
-    return draft.model_dump(mode="json", exclude={"texts"}) | {"text_id": draft.id_of_texts}
+    return draft.model_dump(mode="json", exclude={"texts"}) | {
+        "text_id": draft.id_of_texts,
+        "folder_name": own.name if own else "-",
+    }
 
 
 def _write_fields(folder: Path, fields: object) -> None:
     write_atomically(folder / "draft.json", json.dumps(fields, ensure_ascii=False, indent=2) + "\n")
 
 
-def _backup_of(path: Path, content: str) -> Path:
-    return path.with_suffix(f".{digest(content)[:8]}.bak")
+def _backup_of(path: Path, content: bytes) -> Path:
+    return path.with_suffix(f".{digest(content.hex())[:8]}.bak")
 
 
 def _moved(draft: Draft, folder: Path) -> Draft:

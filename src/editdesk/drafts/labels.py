@@ -22,6 +22,7 @@ class Label(msgspec.Struct, gc=False):
     slug: str
     topic: str | None = None
     repo: str | None = None
+    folder_name: str | None = None
 
 
 _DECODER = msgspec.json.Decoder(Label)

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from editdesk.drafts.draft import Draft, RunName
-from editdesk.drafts.folders import Folders, own_folders
-from editdesk.drafts.migration import needs_record, with_decision
+from editdesk.drafts.folders import Folders
+from editdesk.drafts.migration import needs_record, on_shared_server, with_decision
 from editdesk.drafts.ports import Source
 from editdesk.drafts.states import DECIDED, OPEN, TRANSITIONS
 from editdesk.errors import UsageError
@@ -18,7 +18,9 @@ def latest(stored: Draft | None, here: Draft) -> Draft:
     undone = here.review if here.is_open else None
     here = here.but(status=DECIDED[undone.decision]) if undone else here
     # A folder is ahead while its run is under way, and after the database was lost or restored.
-    if stored is None or (here.version > stored.version and stored.status != "published"):
+    # Even so it undoes no decision, which another machine may have made since.
+    may_lead = stored is None or stored.is_open or (stored.status != "published" and not here.is_open)
+    if stored is None or (here.version > stored.version and may_lead):
         draft = here if here.is_open else here.but(text_id=here.id_of_texts)
     else:
         draft = stored.but(checkout=here.checkout)
@@ -38,27 +40,29 @@ def latest(stored: Draft | None, here: Draft) -> Draft:
 
 def has_missed_an_edit(draft: Draft, stored: Draft) -> bool:
     """Whether the stored text has changed since the draft's folder was checked out."""
-    seen = draft.checkout.fields if draft.checkout and draft.is_open else {}
+    if not (draft.checkout and draft.is_open) or draft.is_copy:
+        return False
+    seen, typed = draft.checkout.fields, draft.but(texts=draft.checkout.texts)
     is_behind = seen.get("version", stored.version) < stored.version
-    return is_behind and stored.text_id not in (
-        seen["text_id"],
-        draft.but(texts=draft.checkout.texts if draft.checkout else {}).id_of_texts,
-    )
+    return is_behind and stored.text_id not in (seen.get("text_id"), typed.id_of_texts)
 
 
 async def merged(
     source: Source, here: Iterable[Draft], stored: Iterable[Draft] = (), others: Collection[RunName] = ()
 ) -> dict[RunName, tuple[Draft | None, Draft]]:
     """For each draft, its stored version and its latest. The store is asked for any that is not given."""
-    checkouts, known = own_folders(here), {draft.run: draft for draft in stored}
+    checkouts, known = {draft.run: draft for draft in here}, {draft.run: draft for draft in stored}
     known |= await source.drafts_of({*checkouts, *others} - known.keys())
     runs = dict.fromkeys([*checkouts, *known])
-    records = await source.records_of(old := {run for run in runs if needs_record(known.get(run))})
+    records = await source.records_of({run for run in runs if needs_record(known.get(run))})
     found = {}
     for run in runs:
-        draft = checkouts.get(run) or known[run]
-        draft = with_decision(draft, records.get(run)) if run in old else draft
-        found[run] = known.get(run), latest(known.get(run), draft) if run in checkouts else draft
+        draft = with_decision(known[run], records.get(run)) if run in known else None
+        if run in checkouts:
+            checkout = on_shared_server(checkouts[run]) if source.is_shared else checkouts[run]
+            draft = latest(draft, with_decision(checkout, records.get(run)))
+        assert draft
+        found[run] = known.get(run), draft
     return found
 
 
@@ -73,9 +77,9 @@ async def all_waiting(source: Source, folders: Folders) -> dict[RunName, tuple[D
     stored = await stored_drafts(source, folders)
     runs = {draft.run for draft in stored}
     keys = {key for _, key in runs} | {draft.key for draft in folders.open()}
-    own = own_folders(here := folders.where(lambda _, label: label.key in keys))
-    own = {run: draft for run, draft in own.items() if draft.is_open or run in runs}
-    for copy in (draft for draft in here if own.get(draft.run, draft) is not draft):
+    here = folders.where(lambda _, label: label.key in keys)
+    own = {draft.run: draft for draft in here if not draft.is_copy and (draft.is_open or draft.run in runs)}
+    for copy in (draft for draft in here if draft.is_copy and draft.run in own):
         folders.problems.append(
             f"{copy.name} is a copy of {own[copy.run].name}. It counts only if you name it."
         )
@@ -102,11 +106,10 @@ async def find_draft(source: Source, config: Config, name: str) -> Draft:
     ]
     within, keys = {*chosen, *(draft.site for draft in stored)}, {draft.key for draft in stored}
     here = folders.where(lambda folder, one: is_meant(folder, one.key, one.slug) or one.key in keys, within)
-    # A folder that is named counts, even if it is a copy.
-    here.sort(key=lambda draft: not is_meant(draft.folder.name))
-    drafts = [
-        draft for _, draft in (await merged(source, here, stored, [(one, wanted) for one in chosen])).values()
-    ]
+    # A copy counts only if it is named, and then in place of the draft's own folder.
+    here = sorted((d for d in here if not d.is_copy or is_meant(d.folder.name)), key=lambda d: d.is_copy)
+    decided = [] if here or stored else [(one, wanted) for one in chosen]
+    drafts = [draft for _, draft in (await merged(source, here, stored, decided)).values()]
     exact = [draft for draft in drafts if is_meant(draft.key, draft.folder.name if draft.checkout else "")]
     if not any(draft.is_open for draft in exact):
         # An article's own draft keeps the folder, so the draft of its revision has a longer name.
@@ -123,14 +126,15 @@ async def drafts_of_site(
     source: Source, folders: Folders, site: str, waiting: Sequence[Draft]
 ) -> list[Draft]:
     """Those that count as articles although the blog does not have them. `waiting` is the store's."""
-    counted = (*OPEN, "approved")
     stored = [draft for draft in waiting if folders.is_for(site, draft.site, draft)]
-    keys = {draft.key for draft in stored}
-    here = folders.where(
-        lambda _, label: label.status in counted or label.key in keys, [site, *folders.former_sites]
+    keys, sites = {draft.key for draft in stored}, [site, *folders.former_sites]
+    found = folders.where(lambda _, label: label.status in (*OPEN, "approved") or label.key in keys, sites)
+    here = [draft for draft in found if not draft.is_copy and folders.is_for(site, draft.site, draft)]
+    approved = [draft for draft in here if draft.status == "approved" and draft.key not in keys]
+    latest_ones = await merged(
+        source, (draft for draft in here if draft.is_open or draft.key in keys), stored
     )
-    here = [draft for draft in here if folders.is_for(site, draft.site, draft)]
-    return [draft for _, draft in (await merged(source, here, stored)).values() if draft.status in counted]
+    return approved + [draft for _, draft in latest_ones.values() if draft.is_open]
 
 
 def without_site(draft: Draft) -> str:

@@ -1,6 +1,6 @@
 """A draft while its decision's lock is held."""
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from editdesk.delivery.repository import Repository
 from editdesk.drafts.draft import Draft
@@ -22,23 +22,35 @@ class LockedDraft:
 
     async def whole(self) -> Draft:
         """With its secrets, and in a folder on this machine."""
-        draft = await made_whole(self.drafts.store, repository_of(self.drafts, self.draft), self.draft)
+        drafts, draft = self.drafts, self.draft
         if draft.problem:
             raise UsageError(draft.problem)
-        draft = self.drafts.folders.write(draft)
+        draft = await made_whole(drafts.store, repository_of(drafts, draft), draft)
+        if self.draft.is_whole and draft.texts != self.draft.texts:
+            draft = await drafts.change(self.draft, "edit", texts=draft.texts)
+        draft = drafts.folders.fetch(draft)
         if draft.has_stand_ins or not draft.is_whole:
-            cause = "has something like a secret" if draft.texts else "has more text than fits"
-            fix = "Decide on the machine where it was written or edited."
-            raise UsageError(f"{draft.name} {cause}, which the server does not keep. {fix}")
+            cause = (
+                "something like a secret in place of each `[withheld-…]`" if draft.texts else "so much text"
+            )
+            fix = "Put it into the files here, or decide on the machine where it was typed."
+            raise UsageError(f"{draft.name} had {cause}, which the server does not keep. {fix}")
         return draft
+
+    async def reopened(self) -> "LockedDraft":
+        """With what has been edited in its folder since the decision."""
+        await self.confirm()
+        await self.drafts.change(self.draft.but(checkout=None), "reopen")
+        stored, draft = await self.drafts.read(self.draft.run, self.draft)
+        return evolve(self, draft=await self.drafts.check_in(stored, draft or self.draft))
 
     async def confirm(self) -> None:
         if not await self.drafts.locks.is_held(self.lock):
             raise UsageError(f"Another decision on {self.draft.name} came first. See `editdesk review show`.")
 
-    async def decide(self, draft: Draft, action: Action, **fields: object) -> RunRecord:
+    async def decide(self, action: Action, **fields: object) -> RunRecord:
         await self.confirm()
-        return await self.drafts.restate(await self.drafts.change(draft, action, **fields), self.record)
+        return await self.drafts.restate(await self.drafts.change(self.draft, action, **fields), self.record)
 
     async def give_way_to(self, new: Draft) -> tuple[Draft, Draft]:
         """Returns both drafts in their new folders, the old one with any edits that it has had meanwhile."""

@@ -17,8 +17,7 @@ _GONE = ("shared", "has_edits", "allow_similar")
 def read_draft(fields: dict[str, Any]) -> Draft:
     """From a draft.json or from the store, in any format."""
     if fields.get("format", 1) != 1:
-        return Draft.model_validate(fields)
-    # A folder had the last word over its copy on the server, so it counts as the later version.
+        return Draft.model_validate({name: value for name, value in fields.items() if name != "folder_name"})
     now = {"version": 1, "text_id": fields.get("shared") or ""}
     if manifest := fields.get("manifest"):
         fields, now = manifest, {"version": 0, "text_id": fields["text_id"], "texts": fields["texts"]}
@@ -31,6 +30,11 @@ def read_draft(fields: dict[str, Any]) -> Draft:
 def needs_record(stored: Draft | None) -> bool:
     """A decision used to be kept in the run's record, and removed the draft from the server."""
     return stored is None or stored.version == 0
+
+
+def on_shared_server(here: Draft) -> Draft:
+    """An old folder is no later than its copy there, which another machine may have edited."""
+    return here.but(version=0) if here.checkout and "version" not in here.checkout.fields else here
 
 
 def with_decision(draft: Draft, record: RunRecord | None) -> Draft:

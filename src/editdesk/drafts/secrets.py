@@ -9,15 +9,22 @@ from editdesk.drafts.draft import Draft
 from editdesk.drafts.ports import Source
 from editdesk.errors import EditdeskError
 from editdesk.policy.handback import read_repairs
+from editdesk.redaction import unmasked
 
 
 async def made_whole(source: Source, repository: Repository, draft: Draft) -> Draft:
     """It stays as it is if a person typed the secret, or if the blog or the session is out of reach."""
-    if draft.texts and not draft.is_whole:
+    if draft.has_stand_ins:
         with contextlib.suppress(EditdeskError), explained():
             await repository.fetch_once()
             async with connect(repository.config, needs_key=False) as service:
-                return draft.with_secrets(await _origins(source, repository, service, draft))
+                origins = await _origins(source, repository, service, draft)
+            if not draft.is_whole:
+                return draft.with_secrets(origins)
+            # A person has edited it with the stand-ins in place.
+            return draft.but(
+                texts={name: unmasked(text, origins[name]) for name, text in draft.texts.items()}
+            )
     return draft
 
 

@@ -18,8 +18,8 @@ _WHILE_OPEN: dict[Action, Status] = {
 TRANSITIONS: dict[Status, dict[Action, Status]] = {
     "drafted": _WHILE_OPEN,
     "held": _WHILE_OPEN,
-    # Only a site with no repository has this state. It may have got one since.
-    "approved": {"approve": "approved", "publish": "published", "reject": "rejected", "reopen": "drafted"},
+    # Only a site with no repository has this state.
+    "approved": {"reject": "rejected", "reopen": "drafted"},
     "rejected": {"reject": "rejected", "reopen": "drafted"},
     "replaced": {"reopen": "drafted"},
     "published": {},

@@ -1,6 +1,7 @@
 """The one place that changes a stored draft, and derives its folder, its review and its record from it."""
 
 import asyncio
+import operator
 from collections.abc import Callable, Sequence
 
 import httpx
@@ -39,10 +40,11 @@ class Drafts:
     async def read(self, run: RunName, named: Draft | None = None) -> tuple[Draft | None, Draft | None]:
         """The stored version and the latest. The folder of `named` counts, even if it is a copy."""
         stored = (await self.store.drafts_of([run])).get(run)
-        known = named or stored
-        here = self.folders.of_run(run, known.site if known else None)
-        if named and named.checkout and not (here and here.folder == named.folder) and named.folder.exists():
-            here = self.folders.read(named.folder).but(text_id="")  # All of a copy's text counts as an edit.
+        if named and named.is_copy:
+            here: Draft | None = self.folders.read(named.folder, is_copy=True)
+        else:
+            sites = [named.folder.parent.name] if named else []
+            here = self.folders.of_run(run, *sites, *([stored.site] if stored else []))
         found = await merged(self.store, filter(None, [here]), filter(None, [stored]))
         return found.get(run, (None, None))
 
@@ -50,14 +52,17 @@ class Drafts:
         """Stores the draft if it is a new version, and writes it to its folder if it has one here."""
         if stored and stored.text_id != draft.text_id and has_missed_an_edit(draft, stored):
             self.folders.set_beside(draft, stored)  # Two people have edited at once.
-        if stored is None or not _is_same(stored, draft):
+        if is_new := stored is None or not _is_same(stored, draft):
             draft = draft.but(version=max(draft.version, stored.version + 1 if stored else 1))
+        # An edit is noted in its folder first, or a lost reply would hide that the store has it.
+        draft = self.folders.write(draft) if draft.checkout and draft.is_open else draft
+        if is_new or (stored and _lacks_texts(stored, draft)):
             try:
                 await self.store.put(draft.without_secrets(), is_first=is_first)
             except TooLarge:
-                # Its state has an owner all the same, so it can be decided where its files are.
-                await self.store.put(draft.without_secrets().but(texts={}))
                 self._too_large.add(draft.run)
+                if is_new:  # Its state has an owner all the same, so it can be decided where its files are.
+                    await self.store.put(draft.without_secrets().but(texts={}))
         return self.folders.write(draft) if draft.checkout else draft
 
     async def save_for_run(self, new: Draft, *, is_first: bool) -> Draft:
@@ -108,6 +113,8 @@ class Drafts:
             await self.reviews.withdraw(draft.run, account(record_of(draft, record)))
             await self.store.retire(draft.without_secrets())
         elif draft.problem or draft.run in self._too_large:
+            if not draft.problem:
+                await self.reviews.withdraw(draft.run, _TOO_LARGE)
             raise UsageError(draft.problem or _TOO_LARGE)
         elif draft.texts and draft.site in self.config.sites and await self.reviews.exist():
             await self.reviews.ask(draft, self.question(draft), await self.page(draft, record))
@@ -124,7 +131,9 @@ class Drafts:
     async def sweep(self, warn: Callable[[str], None]) -> None:
         """Catches up with edits, changes of config and cancelled reviews. No draft can stop the others."""
         questions = await self.reviews.questions() if await self.reviews.exist() else None
-        found = await all_waiting(self.store, self.folders)
+        found = await all_waiting(self.store, folders := self.folders)
+        for problem in dict.fromkeys(folders.problems):
+            warn(problem)
         for run in dict.fromkeys([*found, *(run for run in questions or () if run[0] in self.config.sites)]):
             stored, draft = found.get(run, (None, None))
             try:
@@ -148,7 +157,7 @@ class Drafts:
             return False
         can_be_asked = questions is not None and draft.texts and draft.site in self.config.sites
         is_asked = not can_be_asked or (questions or {}).get(draft.run) == {self.question(draft)}
-        return draft.is_open and is_asked and _is_same(stored, draft)
+        return draft.is_open and is_asked and _is_same(stored, draft) and not _lacks_texts(stored, draft)
 
     async def _sync_if_idle(self, run: RunName, draft: Draft | None) -> None:
         """A run or a decision that is under way does all this by itself."""
@@ -187,4 +196,10 @@ def record_of(draft: Draft, record: RunRecord | None) -> RunRecord:
 
 
 def _is_same(stored: Draft, draft: Draft) -> bool:
-    return stored.version > 0 and stored.model_dump() == draft.without_secrets().model_dump()
+    """The texts are compared by their id."""
+    fields = (one.model_dump(exclude={"texts"}) for one in (stored, draft.without_secrets()))
+    return stored.version > 0 and operator.eq(*fields)
+
+
+def _lacks_texts(stored: Draft, draft: Draft) -> bool:
+    return draft.is_open and bool(draft.texts) and not stored.texts

@@ -91,7 +91,7 @@ class Attempt:
                 await self._release()
                 raise obstacle
             recorder.resume(previous)
-            if previous.is_finished:
+            if previous.is_finished and not await self._has_lost_its_draft(previous):
                 return None
         with explained():
             run, ending, publication = await self._take_over(Fence(batch, recorder, self._lock), previous)
@@ -99,6 +99,11 @@ class Attempt:
             if batch.config.limits.sessions < len(batch.config.sites):
                 await self._held.enter_async_context(batch.slots.one(self._tell))
             return await (read_back(run, steps, ending, publication) if ending else steps(run))
+
+    async def _has_lost_its_draft(self, record: RunRecord) -> bool:
+        """If so, it is read back from the session."""
+        may_wait = record.awaits_review and record.session_id and not self._batch.lack
+        return bool(may_wait) and (await self._batch.drafts.read((record.site, record.key)))[1] is None
 
     async def _take_lock(self) -> Lock | None:
         batch, name = self._batch, site_lock(self._site)
@@ -135,6 +140,8 @@ class Attempt:
             recorder.note_start(request, conversation.sessions)
             await repository.fetch_once()
             ending = conversation.ending
+            if previous and previous.is_finished:
+                ending = Ending.model_validate({"outcome": previous.outcome, "reason": previous.reason or ""})
             if publication := await repository.publication(batch.key):
                 ending = published(publication)
         others = [r for r in await batch.recent_runs(site, afresh=contested) if r.key != batch.key]

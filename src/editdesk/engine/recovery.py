@@ -3,7 +3,7 @@
 from editdesk.agents.marks import Ending
 from editdesk.agents.service import explained
 from editdesk.engine.run import Run, Steps
-from editdesk.errors import EditdeskError, Superseded
+from editdesk.errors import EditdeskError, PhaseFailed, Superseded, TurnFailed
 from editdesk.git.clone import Publication
 
 
@@ -16,11 +16,15 @@ async def read_back(run: Run, steps: Steps, ending: Ending, publication: Publica
         with explained():
             if run.inputs.are_settled and not is_spent:
                 findings += (await steps(run)).findings
+    except Superseded:
+        raise
     except EditdeskError as error:
-        if isinstance(error, Superseded):
-            raise
         failure = error
     is_held, (_, draft) = ending.outcome == "held", await run.drafts.read((run.site, run.key))
+    # After any other failure, a later attempt may yet get the draft.
+    is_hopeless = isinstance(failure, TurnFailed | PhaseFailed)
+    if failure and not (draft or is_hopeless or ending.outcome in ("published", "skipped")):
+        raise failure
     if draft and draft.is_open and ending.outcome == "published":
         draft = draft.after("publish", publication=publication, findings=())
     elif draft and draft.status == "drafted" and is_held:

@@ -51,7 +51,7 @@ class Run:
     request: Request
     inputs: Inputs
     previous_base_version: int | None
-    is_over: bool
+    _is_over: bool
     """Whether its steps only read back a run that has ended without a record."""
     batch: Batch
     repository: Repository
@@ -73,8 +73,12 @@ class Run:
         return self.batch.drafts
 
     @property
+    def may_send(self) -> bool:
+        return not self._is_over
+
+    @property
     def will_push(self) -> bool:
-        return not (self.repository.destination.needs_approval or self.request.draft_only or self.is_over)
+        return not (self.repository.destination.needs_approval or self.request.draft_only or self._is_over)
 
     @property
     def began_at(self) -> datetime:
@@ -94,7 +98,7 @@ class Run:
         self, plan: Plan, topic: str | None, material: Callable[[], dict[str, str]], commit: str | None
     ) -> tuple[str, ...]:
         """Returns the names of the files that are mounted."""
-        if not self.is_over:
+        if not self._is_over:
             await self._conversation.open(
                 plan, self.request.model_copy(update={"topic": topic}), material, commit
             )

@@ -108,14 +108,24 @@ def _file_text(value: Any, info: ValidationInfo) -> str:
     return texts[path]
 
 
+class LocalRepository(str):
+    """A whole path."""
+
+    as_written: str
+    """As sites.toml has it, which is the same on every machine."""
+
+
 def _repository(value: str, info: ValidationInfo) -> str:
     if value.startswith("-") or "::" in value.partition("/")[0]:
         raise ValueError("write a git URL or the path of a local repository")
     parts = urlsplit(value)
     if parts.password or (parts.username and parts.scheme in ("http", "https") and len(parts.username) > 30):
         raise ValueError("keep the credential in git's credential helper or an SSH key, not in the URL")
-    is_remote = re.match(r"[^/]+:", value)
-    return value if is_remote else str(_in_project(value, info))
+    if re.match(r"[^/]+:", value):
+        return value
+    local = LocalRepository(_in_project(value, info))
+    local.as_written = value
+    return local
 
 
 def _article_path(value: str) -> str:

@@ -18,6 +18,7 @@ from editdesk.runtime.names import (
     RECORD_TYPE,
     WAITING_TYPE,
     date_prefixes,
+    draft_keys,
     key_part,
     site_part,
 )
@@ -62,8 +63,8 @@ class History:
         return list(_latest([stored async for page in pages for stored in page] if pages else []).values())
 
     async def drafts_of(self, runs: Collection[RunName]) -> dict[RunName, Draft]:
-        kinds = DRAFT_PREFIXES.items()
-        return _latest([one for kind in kinds for one in await self._ending(*kind, _endings(runs))])
+        keys = [key for run in runs for key in draft_keys(*run).values()]
+        return _latest(await self._reader.artifacts_at(keys) if self._reader and keys else [])
 
     async def _ending(self, kind: str, prefix: str, endings: list[str]) -> list[Stored]:
         return await self._reader.artifacts_ending(kind, prefix, endings) if self._reader else []

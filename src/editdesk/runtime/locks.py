@@ -25,7 +25,7 @@ from editdesk.locks import Lock
 from editdesk.runtime.flow_run import OwnFlowRun, read_flow_run
 from editdesk.runtime.liveness import BEAT, GRACE_SECONDS, TAG, life_of
 from editdesk.runtime.names import LOCK_PREFIX
-from editdesk.runtime.undocumented.api import delete_variable, query_variables
+from editdesk.runtime.undocumented.api import delete_variable, query_among
 from editdesk.waiting import SharedAnswer
 
 _LEASE = timedelta(seconds=150)
@@ -91,13 +91,13 @@ class VariableLocks:
 
     async def holders(self, names: Sequence[str]) -> dict[str, Holder]:
         """Dead holders too."""
-        found = await query_variables(self._client, "name", [LOCK_PREFIX + name for name in names])
+        found = await query_among(self._client, "variables", "name", [LOCK_PREFIX + name for name in names])
         return {v["name"].removeprefix(LOCK_PREFIX): Holder.model_validate(v["value"]) for v in found}
 
     async def _read_standing(self) -> set[UUID]:
         looking = self._own.look() if self._own else asyncio.sleep(0)
         ids = [*map(str, self._asked_about)]
-        found, _ = await asyncio.gather(query_variables(self._client, "id", ids), looking)
+        found, _ = await asyncio.gather(query_among(self._client, "variables", "id", ids), looking)
         return {UUID(variable["id"]) for variable in found}
 
     async def _has_lapsed(self, holder: Holder, key: str | None) -> bool:

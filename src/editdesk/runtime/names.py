@@ -28,6 +28,11 @@ def record_key(record: RunRecord) -> str:
     return f"run-{moment:%Y-%m-%d-%H%M%S}-{run_part(record.site, record.key)}"
 
 
+def draft_keys(site: str, key: str) -> dict[str, str]:
+    """By the artifact's type."""
+    return {kind: prefix + run_part(site, key) for kind, prefix in DRAFT_PREFIXES.items()}
+
+
 def run_part(site: str, key: str) -> str:
     """The end of an artifact's key, which names one run."""
     return f"{site_name(site)}{site_part(site)}{key_part(key)}"

@@ -8,7 +8,7 @@ import msgspec
 from prefect.client.orchestration import PrefectClient
 
 from editdesk.runtime.reader import Reader, Stored, StoredDeployment, StoredFlowRun
-from editdesk.runtime.undocumented.api import PAGE, query, query_all, query_json, query_variables
+from editdesk.runtime.undocumented.api import PAGE, query, query_all, query_among, query_json
 from editdesk.runtime.undocumented.database import Database
 
 
@@ -42,8 +42,12 @@ class ServerReader:
             one for ending in endings async for page in self.artifacts(kind, prefix, ending) for one in page
         ]
 
+    async def artifacts_at(self, keys: Sequence[str]) -> list[Stored]:
+        found = await query_among(self._client, "artifacts", "key", keys)
+        return [Stored(one["key"], one["updated"], msgspec.json.encode(one["data"])) for one in found]
+
     async def variables(self, names: Sequence[str]) -> dict[str, Any]:
-        found = await query_variables(self._client, "name", names)
+        found = await query_among(self._client, "variables", "name", names)
         return {variable["name"]: variable["value"] for variable in found}
 
     async def flow_run(self, flow_run_id: str) -> StoredFlowRun | None:

@@ -12,7 +12,7 @@ from editdesk.drafts.draft import Draft
 from editdesk.drafts.ports import TooLarge
 from editdesk.errors import UsageError
 from editdesk.runtime.history import History
-from editdesk.runtime.names import DECIDED_TYPE, DRAFT_PREFIXES, WAITING_TYPE, run_part
+from editdesk.runtime.names import DECIDED_TYPE, WAITING_TYPE, draft_keys
 from editdesk.runtime.server_reader import reader_for
 from editdesk.runtime.undocumented.api import query
 
@@ -51,7 +51,7 @@ class DraftStore(History):
             if ours:
                 await self._client.update_artifact(ours["id"], ArtifactUpdate.model_validate(fields))
             else:
-                named = {"type": kind, "key": DRAFT_PREFIXES[kind] + run_part(*draft.run)}
+                named = {"type": kind, "key": draft_keys(*draft.run)[kind]}
                 await self._client.create_artifact(ArtifactCreate.model_validate(fields | named))
         except PrefectHTTPStatusError as error:
             if error.response.status_code == 413 and draft.texts:
@@ -62,7 +62,7 @@ class DraftStore(History):
                 await self._client.delete_artifact(artifact["id"])
 
     async def _artifacts(self, draft: Draft) -> list[Any]:
-        keys = [prefix + run_part(*draft.run) for prefix in DRAFT_PREFIXES.values()]
+        keys = list(draft_keys(*draft.run).values())
         found = await query(self._client, "artifacts", artifacts={"key": {"any_": keys}})
         if any(artifact["data"].get("format", 1) > draft.format for artifact in found):
             raise UsageError(f"The draft {draft.name} is stored by a newer editdesk. Upgrade this one.")

@@ -64,10 +64,10 @@ async def query_all(client: "PrefectClient", kind: str, **body: Any) -> list[Any
     return found + page
 
 
-async def query_variables(client: "PrefectClient", field: str, values: Sequence[str]) -> list[Any]:
+async def query_among(client: "PrefectClient", kind: str, field: str, values: Sequence[str]) -> list[Any]:
     """Those whose `field` is one of `values`."""
     filters = ({field: {"any_": values[start : start + PAGE]}} for start in range(0, len(values), PAGE))
-    pages = await asyncio.gather(*(query(client, "variables", variables=f) for f in filters))
+    pages = await asyncio.gather(*(query(client, kind, **{kind: f}) for f in filters))
     return [variable for page in pages for variable in page]
 
 

@@ -24,9 +24,8 @@ T = TypeVar("T")
 DATABASE_VARIABLE = "EDITDESK_DATABASE"
 """Tells a flow the file of the server that it talks to. It is set only for the project's own."""
 _PAGE = 500
-_ARTIFACTS = """
-    SELECT key, updated, CAST(coalesce(data, 'null') AS BLOB) FROM artifact
-    WHERE key >= :prefix AND key < :prefix || '~' AND {} AND +type = :kind ORDER BY key"""
+_COLUMNS = "SELECT key, updated, CAST(coalesce(data, 'null') AS BLOB) FROM artifact"
+_ARTIFACTS = _COLUMNS + " WHERE key >= :prefix AND key < :prefix || '~' AND {} AND +type = :kind ORDER BY key"
 _FLOW_RUNS = """
     SELECT json_object(
         'id', run.id, 'deployment_id', deployment_id, 'run_count', run_count,
@@ -102,6 +101,10 @@ class Database:
         query = _ARTIFACTS.format("substr(key, -:length) IN (SELECT value FROM json_each(:endings))")
         wanted = {"kind": kind, "prefix": prefix, "length": len(endings[0]), "endings": json.dumps(endings)}
         return list(map(Stored._make, self._rows(query, wanted)))
+
+    async def artifacts_at(self, keys: Sequence[str]) -> list[Stored]:
+        query = f"{_COLUMNS} WHERE key IN (SELECT value FROM json_each(?))"
+        return list(map(Stored._make, self._rows(query, [json.dumps(keys)])))
 
     async def variables(self, names: Sequence[str]) -> dict[str, Any]:
         query = "SELECT name, value FROM variable WHERE name IN (SELECT value FROM json_each(?))"
