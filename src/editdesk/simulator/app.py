@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 
 import uvicorn
+from attrs import Factory, define
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -22,6 +23,7 @@ from editdesk.simulator.workspace import Workspace
 
 _ROUTERS = (session_routes.router, file_routes.router, model_routes.router, resource_routes.router)
 _ROUTES = [route for router in _ROUTERS for route in router.routes if isinstance(route, APIRoute)]
+"""Each function is named after its operation: `sessions_create` is `sessions.create` in faults and calls."""
 
 
 def create_app(workspace: Workspace) -> FastAPI:
@@ -82,24 +84,25 @@ def _response(refusal: Refusal) -> JSONResponse:
     return JSONResponse(body, refusal.status, {"request-id": body["request_id"], **wait})
 
 
+@define
 class _Gateway:
-    def __init__(self, app: ASGIApp, workspace: Workspace) -> None:
-        self.app = app
-        self.workspace = workspace
-        self.admitted: deque[float] = deque()
+    app: ASGIApp
+    workspace: Workspace
+    admitted: deque[float] = Factory(deque)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not scope.get("path", "").startswith("/v1/"):
             return await self.app(scope, receive, send)
         routes = (route for route in _ROUTES if scope["method"] in (route.methods or ()))
-        operation = next((route.name for route in routes if route.path_regex.match(scope["path"])), "unknown")
+        name = next((route.name for route in routes if route.path_regex.match(scope["path"])), "unknown")
+        operation = name.replace("_", ".")
         call: Json = {"operation": operation, "at": time.time(), "status": None}
         self.workspace.calls.append(call)
 
         async def send_and_note(message: Message) -> None:
             if message["type"] == "http.response.start":
-                call["status"], name = message["status"], self.workspace.script.conditions.workspace_id
-                message["headers"] = [*message["headers"], (b"anthropic-workspace-id", name.encode())]
+                call["status"], owner = message["status"], self.workspace.script.conditions.workspace_id
+                message["headers"] = [*message["headers"], (b"anthropic-workspace-id", owner.encode())]
             await send(message)
 
         if refusal := self._check(operation, Headers(scope=scope)):

@@ -47,6 +47,11 @@ def new_file(name: str | None, kind: str | None, content: bytes) -> Json:
     return entry | {"mime_type": kind, "size_bytes": len(content)}
 
 
+def text_content(text: str) -> Json:
+    """The field in which a message or a tool's result holds one text."""
+    return {"content": [{"type": "text", "text": text}]}
+
+
 def age(timestamp: str) -> float:
     return (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
 

@@ -48,10 +48,14 @@ def check_networking(agent: Json, environment: Json) -> None:
 
 
 def patched(metadata: Mapping[str, str], patch: Mapping[str, str | None]) -> dict[str, str]:
-    result = {key: value for key, value in {**metadata, **patch}.items() if value is not None}
+    result = _present({**metadata, **patch})
     if len(result) > 16:
         raise Refusal("metadata: at most 16 pairs")
     return result
+
+
+def _present(fields: Json | None) -> Json:
+    return {key: value for key, value in (fields or {}).items() if value is not None}
 
 
 def _model(model: Any) -> Json:
@@ -68,13 +72,9 @@ def _model(model: Any) -> Json:
 def _filled(tool: Json) -> Json:
     if tool["type"] == "custom":
         return tool
-
-    def present(fields: Json | None) -> Json:
-        return {key: value for key, value in (fields or {}).items() if value is not None}
-
     policy = "always_allow" if tool["type"] == TOOLSET else "always_ask"
-    default = {"enabled": True, "permission_policy": {"type": policy}} | present(tool.get("default_config"))
-    configs = [default | present(config) for config in tool.get("configs", [])]
+    default = {"enabled": True, "permission_policy": {"type": policy}} | _present(tool.get("default_config"))
+    configs = [default | _present(config) for config in tool.get("configs", [])]
     if tool["type"] == TOOLSET:
         configs = [config | {"type": config["name"]} for config in configs]
     return tool | {"default_config": default, "configs": configs}

@@ -8,15 +8,14 @@ from starlette.datastructures import UploadFile
 
 from editdesk.simulator import shapes
 from editdesk.simulator.basics import Json, Refusal, age, new_file, new_id, now, page
-from editdesk.simulator.resource_routes import workspace_of
 from editdesk.simulator.session import Session
-from editdesk.simulator.workspace import Workspace, lookup
+from editdesk.simulator.workspace import Served, Workspace
 
 router = APIRouter(prefix="/v1")
 
 
-@router.post("/files", name="files.upload")
-async def upload_file(request: Request) -> Json:
+@router.post("/files")
+async def files_upload(workspace: Served, request: Request) -> Json:
     form = await request.form()
     file, life = form.get("file"), str(form.get("expires_in_seconds", "3600"))
     if not isinstance(file, UploadFile) or not (content := await file.read()):
@@ -25,19 +24,18 @@ async def upload_file(request: Request) -> Json:
         raise Refusal("expires_in_seconds: must be between 3600 and 7776000")
     entry: Json = new_file(file.filename, file.content_type, content) | {"downloadable": False}
     entry["expires_at"] = (datetime.now(UTC) + timedelta(seconds=int(life))).isoformat()
-    workspace_of(request).uploads[entry["id"]] = entry, content
+    workspace.uploads[entry["id"]] = entry, content
     return entry
 
 
-@router.get("/files", name="files.list")
-async def list_files(request: Request, scope_id: str | None = None) -> Json:
-    workspace = workspace_of(request)
+@router.get("/files")
+async def files_list(workspace: Served, request: Request, scope_id: str | None = None) -> Json:
     conditions = workspace.script.conditions
     if scope_id is None:
         uploads = (entry for entry, _ in reversed(workspace.uploads.values()))
         entries = [entry for entry in uploads if age(entry["created_at"]) >= conditions.listing_lag]
     else:
-        session = lookup(workspace.sessions, scope_id)
+        session = workspace.sessions[scope_id]
         is_cloud = workspace.environments[session.resource["environment_id"]]["config"]["type"] == "cloud"
         visible = [file for file in session.files if is_cloud and file[2] <= time.monotonic()]
         workspace.listed_files |= {file["id"]: data for file, data, _ in visible if file["downloadable"]}
@@ -45,24 +43,22 @@ async def list_files(request: Request, scope_id: str | None = None) -> Json:
     return page(entries, request.query_params, 1000, conditions.page_size)
 
 
-@router.get("/files/{file_id}/content", name="files.download")
-async def download_file(request: Request, file_id: str) -> Response:
-    content = lookup(workspace_of(request).listed_files, file_id)
-    return Response(content, media_type="application/octet-stream")
+@router.get("/files/{file_id}/content")
+async def files_download(workspace: Served, file_id: str) -> Response:
+    return Response(workspace.listed_files[file_id], media_type="application/octet-stream")
 
 
-@router.delete("/files/{file_id}", name="files.delete")
-async def delete_file(request: Request, file_id: str) -> Json:
-    uploads = workspace_of(request).uploads
-    lookup(uploads, file_id)
-    del uploads[file_id]
+@router.delete("/files/{file_id}")
+async def files_delete(workspace: Served, file_id: str) -> Json:
+    _ = workspace.uploads[file_id]  # An unknown one is refused.
+    del workspace.uploads[file_id]
     return {"id": file_id, "type": "file_deleted"}
 
 
 def mount(workspace: Workspace, session: Session, files: list[shapes.FileResource]) -> None:
     """Gives the session its own copy of each file, which is listed with its outputs."""
     for file in files:
-        entry, content = lookup(workspace.uploads, file.file_id)
+        entry, content = workspace.uploads[file.file_id]
         if age(entry["expires_at"]) >= 0:
             raise Refusal(f"{file.file_id} has expired", 404)
         path = file.mount_path or f"/mnt/session/uploads/{file.file_id}"

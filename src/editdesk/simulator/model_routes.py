@@ -3,8 +3,7 @@
 from fastapi import APIRouter, Request
 
 from editdesk.simulator.basics import Json
-from editdesk.simulator.resource_routes import workspace_of
-from editdesk.simulator.workspace import lookup
+from editdesk.simulator.workspace import ById, Served, Workspace
 
 router = APIRouter(prefix="/v1")
 
@@ -15,25 +14,28 @@ _MODELS = (
 _ALIASES = {"claude-haiku-4-5": "claude-haiku-4-5-20251001"}
 
 
-@router.get("/models", name="models.list")
-async def list_models(request: Request, limit: int = 20, after_id: str | None = None) -> Json:
+@router.get("/models")
+async def models_list(
+    workspace: Served, request: Request, limit: int = 20, after_id: str | None = None
+) -> Json:
     stages = request.query_params.getlist("lifecycle[]") or ["active", "deprecated"]
-    models = {name: model for name, model in _models(request).items() if model["lifecycle"] in stages}
+    models = {name: model for name, model in _models(workspace).items() if model["lifecycle"] in stages}
     rest = list(models)[list(models).index(after_id) + 1 if after_id in models else 0 :]
-    names = rest[: min(limit, workspace_of(request).script.conditions.page_size)]
+    names = rest[: min(limit, workspace.script.conditions.page_size)]
     ends = {"first_id": names[0], "last_id": names[-1]} if names else {}
     return {"data": [models[name] for name in names], "has_more": len(rest) > len(names), **ends}
 
 
-@router.get("/models/{model_id}", name="models.retrieve")
-async def retrieve_model(request: Request, model_id: str) -> Json:
-    return lookup(_models(request), _ALIASES.get(model_id, model_id))
+@router.get("/models/{model_id}")
+async def models_retrieve(workspace: Served, model_id: str) -> Json:
+    return _models(workspace)[_ALIASES.get(model_id, model_id)]
 
 
-def _models(request: Request) -> dict[str, Json]:
-    lifecycles = dict.fromkeys(_MODELS, "active") | workspace_of(request).script.conditions.lifecycles
-    return {
-        name: {
+def _models(workspace: Workspace) -> ById[Json]:
+    lifecycles = dict.fromkeys(_MODELS, "active") | workspace.script.conditions.lifecycles
+    models = ById[Json]()
+    for name, lifecycle in lifecycles.items():
+        models[name] = {
             "id": name,
             "type": "model",
             "display_name": name,
@@ -42,5 +44,4 @@ def _models(request: Request) -> dict[str, Json]:
             "lifecycle": lifecycle,
             "retires_at": None if lifecycle == "active" else "2027-06-01T00:00:00Z",
         }
-        for name, lifecycle in lifecycles.items()
-    }
+    return models

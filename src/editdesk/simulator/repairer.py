@@ -16,26 +16,31 @@ _SIMULATED = "(Simulated repair.)"
 
 
 def answer(message: str, mishap: Mishap | None) -> str:
-    found, kind = _PASSAGES.search(message), mishap.kind if mishap else None
+    found = _PASSAGES.search(message)
     passages: list[Any] = json.loads(found[1]) if found else []
     if any(passage["findings"] for passage in passages):
-        texts = {passage["id"]: _mended(passage["text"], passage["findings"]) for passage in passages}
+        texts = {passage["id"]: _repaired(passage["text"], passage["findings"]) for passage in passages}
     else:
         texts = _revised(passages, message)
-    for passage in passages if mishap else ():
+    if mishap:
+        _spoil(texts, passages, mishap)
+    return json.dumps(texts, ensure_ascii=False)
+
+
+def _spoil(texts: dict[str, str], passages: list[Any], mishap: Mishap) -> None:
+    for passage in passages:
         name = passage["id"]
-        if mishap and mishap.language and passage["file"] != f"{mishap.language}.md":
+        if mishap.language and passage["file"] != f"{mishap.language}.md":
             continue
-        if mishap and kind == "flawed" and name in texts:
+        if mishap.kind == "flawed" and name in texts:
             texts[name] += f"\n\n{mishap.text}"
-        for old, new in mishap.replace.items() if mishap and kind == "careless" else ():
+        for old, new in mishap.replace.items() if mishap.kind == "careless" else ():
             if old in (text := texts.get(name, passage["text"])):
                 texts[name] = text.replace(old, new)
-    if kind == "missing_id":
+    if mishap.kind == "missing_id":
         texts.popitem()
-    elif kind == "unknown_id":
+    elif mishap.kind == "unknown_id":
         texts["made-up"] = _SIMULATED
-    return json.dumps(texts, ensure_ascii=False)
 
 
 def _revised(passages: list[Any], message: str) -> dict[str, str]:
@@ -52,7 +57,7 @@ def _revised(passages: list[Any], message: str) -> dict[str, str]:
     return texts
 
 
-def _mended(text: str, findings: list[str]) -> str:
+def _repaired(text: str, findings: list[str]) -> str:
     for finding in dict.fromkeys(findings):
         rule = found[1] if (found := re.match(r"\[([a-z-]+)\]", finding)) else None
         if rule == "unrendered-bold":

@@ -11,14 +11,9 @@ from starlette.datastructures import UploadFile
 from editdesk.simulator import shapes
 from editdesk.simulator.basics import Json, Refusal, new_id, now
 from editdesk.simulator.configuration import changed, patched
-from editdesk.simulator.workspace import Workspace, lookup
+from editdesk.simulator.workspace import Served, Workspace
 
 router = APIRouter(prefix="/v1")
-
-
-def workspace_of(request: Request) -> Workspace:
-    workspace: Workspace = request.app.state.workspace
-    return workspace
 
 
 def new_resource(prefix: str, kind: str) -> Json:
@@ -32,30 +27,28 @@ def check_skills(workspace: Workspace, agent: Json) -> None:
             _skill_version(workspace, skill["skill_id"], skill["version"])
 
 
-@router.post("/agents", name="agents.create")
-async def create_agent(request: Request, body: shapes.AgentCreate) -> Json:
+@router.post("/agents")
+async def agents_create(workspace: Served, body: shapes.AgentCreate) -> Json:
     empty: Json = {"system": None, "tools": [], "mcp_servers": [], "skills": [], "multiagent": None}
     blank = new_resource("agent", "agent") | empty | {"execution_identity": {"type": "service_account"}}
     agent: Json = changed(blank, body) | {"version": 1, "metadata": patched({}, body.metadata)}
-    check_skills(workspace_of(request), agent)
-    workspace_of(request).agents[agent["id"]] = [agent]
+    check_skills(workspace, agent)
+    workspace.agents[agent["id"]] = [agent]
     return agent
 
 
-@router.get("/agents", name="agents.list")
-async def list_agents(request: Request) -> Json:
-    workspace = workspace_of(request)
-    return workspace.listing([versions[-1] for versions in workspace.agents.values()], request.query_params)
+@router.get("/agents")
+async def agents_list(workspace: Served, request: Request) -> Json:
+    return workspace.listing([versions[-1] for versions in workspace.agents.values()], request)
 
 
-@router.get("/agents/{agent_id}", name="agents.retrieve")
-async def retrieve_agent(request: Request, agent_id: str, version: int | None = None) -> Json:
-    return workspace_of(request).agent(agent_id, version)
+@router.get("/agents/{agent_id}")
+async def agents_retrieve(workspace: Served, agent_id: str, version: int | None = None) -> Json:
+    return workspace.agent(agent_id, version)
 
 
-@router.post("/agents/{agent_id}", name="agents.update")
-async def update_agent(request: Request, agent_id: str, body: shapes.AgentUpdate) -> Json:
-    workspace = workspace_of(request)
+@router.post("/agents/{agent_id}")
+async def agents_update(workspace: Served, agent_id: str, body: shapes.AgentUpdate) -> Json:
     current = workspace.agent(agent_id)
     if current["archived_at"]:
         raise Refusal("the agent is archived")
@@ -68,32 +61,31 @@ async def update_agent(request: Request, agent_id: str, body: shapes.AgentUpdate
     return workspace.agent(agent_id)
 
 
-@router.post("/agents/{agent_id}/archive", name="agents.archive")
-async def archive_agent(request: Request, agent_id: str) -> Json:
-    return _archived(lookup(workspace_of(request).agents, agent_id)[-1])
+@router.post("/agents/{agent_id}/archive")
+async def agents_archive(workspace: Served, agent_id: str) -> Json:
+    return _archived(workspace.agents[agent_id][-1])
 
 
-@router.post("/environments", name="environments.create")
-async def create_environment(request: Request, body: shapes.EnvironmentCreate) -> Json:
+@router.post("/environments")
+async def environments_create(workspace: Served, body: shapes.EnvironmentCreate) -> Json:
     environment: Json = new_resource("env", "environment") | {"config": _cloud(shapes.Cloud(type="cloud"))}
-    workspace_of(request).environments[environment["id"]] = environment
-    return await update_environment(request, environment["id"], body)
+    workspace.environments[environment["id"]] = environment
+    return await environments_update(workspace, environment["id"], body)
 
 
-@router.get("/environments", name="environments.list")
-async def list_environments(request: Request) -> Json:
-    workspace = workspace_of(request)
-    return workspace.listing(list(workspace.environments.values()), request.query_params)
+@router.get("/environments")
+async def environments_list(workspace: Served, request: Request) -> Json:
+    return workspace.listing(workspace.environments.values(), request)
 
 
-@router.get("/environments/{environment_id}", name="environments.retrieve")
-async def retrieve_environment(request: Request, environment_id: str) -> Json:
-    return lookup(workspace_of(request).environments, environment_id)
+@router.get("/environments/{environment_id}")
+async def environments_retrieve(workspace: Served, environment_id: str) -> Json:
+    return workspace.environments[environment_id]
 
 
-@router.post("/environments/{environment_id}", name="environments.update")
-async def update_environment(request: Request, environment_id: str, body: shapes.EnvironmentUpdate) -> Json:
-    environment = lookup(workspace_of(request).environments, environment_id)
+@router.post("/environments/{environment_id}")
+async def environments_update(workspace: Served, environment_id: str, body: shapes.EnvironmentUpdate) -> Json:
+    environment = workspace.environments[environment_id]
     environment |= body.model_dump(include={"name", "description"}, exclude_none=True)
     environment["metadata"] = patched(environment["metadata"], body.metadata)
     if isinstance(body.config, shapes.Cloud):
@@ -103,72 +95,68 @@ async def update_environment(request: Request, environment_id: str, body: shapes
     return environment
 
 
-@router.post("/environments/{environment_id}/archive", name="environments.archive")
-async def archive_environment(request: Request, environment_id: str) -> Json:
-    return _archived(lookup(workspace_of(request).environments, environment_id))
+@router.post("/environments/{environment_id}/archive")
+async def environments_archive(workspace: Served, environment_id: str) -> Json:
+    return _archived(workspace.environments[environment_id])
 
 
-@router.post("/skills", name="skills.create")
-async def create_skill(request: Request) -> Json:
+@router.post("/skills")
+async def skills_create(workspace: Served, request: Request) -> Json:
     skill: Json = new_resource("skill", "skill") | {"source": {"type": "custom"}}
-    version = await _upload(request, skill)
+    version = await _upload(workspace, request, skill)
     skill["display_name"] = (await request.form()).get("display_name") or version["name"]
-    workspace_of(request).skills[skill["id"]] = skill
+    workspace.skills[skill["id"]] = skill
     return skill
 
 
-@router.get("/skills", name="skills.list")
-async def list_skills(request: Request) -> Json:
-    return workspace_of(request).listing(list(workspace_of(request).skills.values()), request.query_params)
+@router.get("/skills")
+async def skills_list(workspace: Served, request: Request) -> Json:
+    return workspace.listing(workspace.skills.values(), request)
 
 
-@router.get("/skills/{skill_id}", name="skills.retrieve")
-async def retrieve_skill(request: Request, skill_id: str) -> Json:
-    return lookup(workspace_of(request).skills, skill_id)
+@router.get("/skills/{skill_id}")
+async def skills_retrieve(workspace: Served, skill_id: str) -> Json:
+    return workspace.skills[skill_id]
 
 
-@router.post("/skills/{skill_id}/versions", name="skills.versions.create")
-async def create_skill_version(request: Request, skill_id: str) -> Json:
-    return await _upload(request, lookup(workspace_of(request).skills, skill_id))
+@router.post("/skills/{skill_id}/versions")
+async def skills_versions_create(workspace: Served, request: Request, skill_id: str) -> Json:
+    return await _upload(workspace, request, workspace.skills[skill_id])
 
 
-@router.get("/skills/{skill_id}/versions/{version}", name="skills.versions.retrieve")
-async def retrieve_skill_version(request: Request, skill_id: str, version: str) -> Json:
-    return _skill_version(workspace_of(request), skill_id, version)[0]
+@router.get("/skills/{skill_id}/versions/{version}")
+async def skills_versions_retrieve(workspace: Served, skill_id: str, version: str) -> Json:
+    return _skill_version(workspace, skill_id, version)[0]
 
 
-@router.get("/skills/{skill_id}/versions/{version}/content", name="skills.versions.download")
-async def download_skill_version(request: Request, skill_id: str, version: str) -> Response:
-    return Response(_skill_version(workspace_of(request), skill_id, version)[1], media_type="application/zip")
+@router.get("/skills/{skill_id}/versions/{version}/content")
+async def skills_versions_download(workspace: Served, skill_id: str, version: str) -> Response:
+    return Response(_skill_version(workspace, skill_id, version)[1], media_type="application/zip")
 
 
-@router.post("/vaults", name="vaults.create")
-async def create_vault(request: Request, body: shapes.VaultCreate) -> Json:
+@router.post("/vaults")
+async def vaults_create(workspace: Served, body: shapes.VaultCreate) -> Json:
     vault = new_resource("vlt", "vault") | body.model_dump()
-    workspace_of(request).vaults[vault["id"]] = vault
+    workspace.vaults[vault["id"]], workspace.credentials[vault["id"]] = vault, []
     return vault
 
 
-@router.get("/vaults/{vault_id}", name="vaults.retrieve")
-async def retrieve_vault(request: Request, vault_id: str) -> Json:
-    return lookup(workspace_of(request).vaults, vault_id)
+@router.get("/vaults/{vault_id}")
+async def vaults_retrieve(workspace: Served, vault_id: str) -> Json:
+    return workspace.vaults[vault_id]
 
 
-@router.post("/vaults/{vault_id}/credentials", name="vaults.credentials.create")
-async def create_credential(request: Request, vault_id: str, body: shapes.CredentialCreate) -> Json:
-    lookup(workspace_of(request).vaults, vault_id)
+@router.post("/vaults/{vault_id}/credentials")
+async def vaults_credentials_create(workspace: Served, vault_id: str, body: shapes.CredentialCreate) -> Json:
     auth = body.auth.model_dump(exclude={"token"})
     credential = new_resource("vcrd", "vault_credential") | {"vault_id": vault_id, "auth": auth}
-    workspace_of(request).credentials.append(credential)
+    workspace.credentials[vault_id].append(credential)
     return credential
 
 
-@router.get("/vaults/{vault_id}/credentials", name="vaults.credentials.list")
-async def list_credentials(request: Request, vault_id: str) -> Json:
-    workspace = workspace_of(request)
-    lookup(workspace.vaults, vault_id)
-    credentials = [credential for credential in workspace.credentials if credential["vault_id"] == vault_id]
-    return workspace.listing(credentials, request.query_params)
+@router.get("/vaults/{vault_id}/credentials")
+async def vaults_credentials_list(workspace: Served, request: Request, vault_id: str) -> Json:
+    return workspace.listing(workspace.credentials[vault_id], request)
 
 
 def _archived(resource: Json) -> Json:
@@ -184,8 +172,8 @@ def _cloud(config: shapes.Cloud) -> Json:
 
 
 def _skill_version(workspace: Workspace, skill_id: str, version: str) -> tuple[Json, bytes]:
-    latest = lookup(workspace.skills, skill_id)["latest_version_id"]
-    return lookup(workspace.skill_versions, latest if version == "latest" else version)
+    latest = workspace.skills[skill_id]["latest_version_id"]
+    return workspace.skill_versions[latest if version == "latest" else version]
 
 
 def _skill_fields(manifest: str) -> Json:
@@ -202,7 +190,7 @@ def _skill_fields(manifest: str) -> Json:
     return {"name": name, "description": description}
 
 
-async def _upload(request: Request, skill: Json) -> Json:
+async def _upload(workspace: Workspace, request: Request, skill: Json) -> Json:
     uploads = (await request.form()).getlist("files[]")
     files = {str(file.filename): await file.read() for file in uploads if isinstance(file, UploadFile)}
     folders = {name.partition("/")[0] for name in files}
@@ -218,6 +206,6 @@ async def _upload(request: Request, skill: Json) -> Json:
         for name, content in files.items():
             bundle.writestr(name, content)
     version = new_resource("skver", "skill_version") | fields | {"skill_id": skill["id"]}
-    workspace_of(request).skill_versions[version["id"]] = (version, archive.getvalue())
+    workspace.skill_versions[version["id"]] = (version, archive.getvalue())
     skill["latest_version_id"] = version["id"]
     return version

@@ -5,24 +5,23 @@ import time
 from collections import deque
 from typing import Any
 
-from editdesk.simulator import errands, repairer, shapes, web, writer
-from editdesk.simulator.basics import Json, Refusal, new_file, new_id, now
+from editdesk.simulator import repairer, shapes, tool_calls, writer
+from editdesk.simulator.basics import Json, Refusal, new_file, new_id, now, text_content
 from editdesk.simulator.configuration import enabled_tools
-from editdesk.simulator.script import Mishap, Script
+from editdesk.simulator.script import Conditions, Mishap, Script
 
 _USUAL_TOOL = {"edit": "read", "verify": "bash"}
 
 
 def _written(name: str, message: str, mishap: Mishap | None) -> str:
-    kind, flaw = (mishap.kind, mishap.text) if mishap else (None, "")
     if name.endswith("passages.json"):
         return repairer.answer(message, mishap)
-    text = writer.write(name, message, mishap.objection if mishap and kind == "reject" else None)
-    if mishap and mishap.language and not name.endswith(f"-{mishap.language}.md"):
+    text = writer.write(name, message, mishap.objection if mishap and mishap.kind == "reject" else None)
+    if not mishap or (mishap.language and not name.endswith(f"-{mishap.language}.md")):
         return text
-    if kind == "front_matter":
-        return text.replace("\n---\n", f"\n{flaw}\n---\n", 1)
-    return f"{text}\n{flaw}\n" if kind == "flawed" else text
+    if mishap.kind == "front_matter":
+        return text.replace("\n---\n", f"\n{mishap.text}\n---\n", 1)
+    return f"{text}\n{mishap.text}\n" if mishap.kind == "flawed" else text
 
 
 class Session:
@@ -51,7 +50,7 @@ class Session:
     def status(self) -> str:
         if self._terminated or self.resource["archived_at"]:
             return "terminated"
-        lagging = time.monotonic() - self._idle_at < self.script.conditions.status_lag
+        lagging = time.monotonic() - self._idle_at < self._conditions.status_lag
         return "running" if self.working or lagging else "idle"
 
     @property
@@ -67,9 +66,7 @@ class Session:
         self._broadcast(event)
         return event
 
-    def receive(
-        self, event: shapes.Message | shapes.Interrupt | shapes.Confirmation | shapes.CustomResult
-    ) -> Json:
+    def receive(self, event: shapes.Event) -> Json:
         if self.status == "terminated":
             raise Refusal("the session is terminated or archived")
         fields = event.model_dump(exclude_unset=True)
@@ -80,7 +77,7 @@ class Session:
             if self._budget_raised:
                 return fields | {"id": ""}
             if self._turn:
-                asyncio.get_running_loop().call_later(self.script.conditions.interrupt_lag, self._turn.cancel)
+                asyncio.get_running_loop().call_later(self._conditions.interrupt_lag, self._turn.cancel)
             return self.emit(event.type, id="")
         call = event.tool_use_id if isinstance(event, shapes.Confirmation) else event.custom_tool_use_id
         self.ledger["answers"] += 1
@@ -102,6 +99,10 @@ class Session:
     def terminate(self) -> None:
         self._terminated, self.working = True, False
         self.emit("session.status_terminated")
+
+    @property
+    def _conditions(self) -> Conditions:
+        return self.script.conditions
 
     @property
     def _at_cap(self) -> bool:
@@ -137,16 +138,18 @@ class Session:
 
     async def _work(self) -> None:
         while self._queued and not self._terminated:
-            await asyncio.sleep(self.script.conditions.queue_lag)
+            await asyncio.sleep(self._conditions.queue_lag)
             message, entry = self._queued[0]
             mishap = self.script.mishap_for(entry["phase"], self.resource["metadata"])
             self._run()
             if mishap and mishap.unread:
                 stop = await self._suffer(mishap) or "end_turn"
-                return None if self._terminated else self._idle(stop)
+                if not self._terminated:
+                    self._idle(stop)
+                return
             self._queued.popleft()
             entry["read_at"] = time.time()
-            is_late = self.script.conditions.departure == "message_after_idle"
+            is_late = self._conditions.departure == "message_after_idle"
             if not is_late:
                 self.emit("user.message", id=message["id"], content=message["content"])
             self._turn = asyncio.create_task(self._take_turn(entry["text"], mishap))
@@ -156,14 +159,13 @@ class Session:
             self._asks.clear()
             entry["ended_at"] = time.time()
             has_died = stop == "retries_exhausted"
-            is_joined = self._queued and self.script.conditions.joins_queued and not has_died
+            is_joined = self._queued and self._conditions.joins_queued and not has_died
             if not self._terminated and not is_joined:
                 self._idle(stop)
             if is_late:
                 self.emit("user.message", id=message["id"], content=message["content"])
             if has_died:
                 break  # What is still queued waits for another message.
-        return None
 
     def _run(self) -> None:
         if not self.working:
@@ -172,14 +174,14 @@ class Session:
 
     def _idle(self, reason: str, **stop: Any) -> None:
         usage: Json = {"input_tokens": self._tokens, "output_tokens": self._tokens // 5}
-        if self.script.conditions.cents_per_turn is not None:
+        if self._conditions.cents_per_turn is not None:
             usage["list_cost"] = {"amount": str(self._cents), "currency": "USD"}
         self.resource["usage"] = usage
         stop_reason = {"type": reason, **stop}
         details = {"type": "refusal", "explanation": "(simulated)"} if reason == "refusal" else None
         thread = {"agent_name": "main", "session_thread_id": "sthr_1"}
         self.emit("session.thread_status_idle", stop_reason=stop_reason, **thread)
-        if self.script.conditions.departure != "usage_missing":
+        if self._conditions.departure != "usage_missing":
             self.emit("session.usage", usage=usage)
         self.emit("session.status_idle", stop_reason=stop_reason, stop_details=details)
         self.working, self._idle_at = False, time.monotonic()
@@ -188,20 +190,19 @@ class Session:
         phase, names = writer.requested(message)
         kind = mishap.kind if mishap else None
         start = self.emit("span.model_request_start")
-        conditions = self.script.conditions
-        if conditions.departure == "usage_per_turn":
+        if self._conditions.departure == "usage_per_turn":
             self._cents = self._tokens = 0
-        self._cents += conditions.cents_per_turn or 0
+        self._cents += self._conditions.cents_per_turn or 0
         self._tokens += 5000
         answer = self._run_errands(message)
         if phase == "research" and not answer:
-            for call in web.research(writer.sources(message), conditions):
+            for call in tool_calls.research(writer.sources(message), self._conditions):
                 self._use_if_enabled(*call)
         elif not answer:
             self._use_if_enabled(_USUAL_TOOL.get(phase, "read"), {}, {})
         if mishap and (stop := await self._suffer(mishap)):
             return stop
-        await asyncio.sleep(self.script.conditions.turn_seconds)
+        await asyncio.sleep(self._conditions.turn_seconds)
         for name in names if kind != "no_files" else ():
             text = answer or _written(name, message, mishap)
             self._save(name, {"bad_files": "{", "huge_file": " " * 5_000_001}.get(str(kind), text).encode())
@@ -266,30 +267,30 @@ class Session:
 
     def _run_errands(self, message: str) -> str | None:
         """Returns the answer, if the message lists calls to make."""
-        departure = self.script.conditions.departure
+        departure = self._conditions.departure
         mounted = {} if departure == "mounts_empty" else self.ledger["mounted"]
-        calls = list(errands.calls(message, mounted, self.script.conditions))
+        calls = list(tool_calls.errands(message, mounted, self._conditions))
         for call in calls:
             self._use_if_enabled(*call)
         system = "" if departure == "system_unheeded" else self.resource["agent"]["system"] or ""
-        return errands.answer(system, mounted) if calls else None
+        return tool_calls.code_words(system, mounted) if calls else None
 
     def _use_if_enabled(self, tool: str, given: Json, result: Json) -> None:
-        is_stale = self.script.conditions.departure == "swap_unheeded"
+        is_stale = self._conditions.departure == "swap_unheeded"
         if tool in enabled_tools(self._first_agent if is_stale else self.resource["agent"]):
             call = self.emit("agent.tool_use", name=tool, input=given, evaluated_permission="allow")
             self.emit("agent.tool_result", tool_use_id=call["id"], **{"is_error": False} | result)
 
     def _say(self, text: str) -> None:
-        self.emit("agent.message", content=[{"type": "text", "text": text}])
+        self.emit("agent.message", **text_content(text))
 
     def _error(self, kind: str, retry: str, **fields: str) -> None:
         error = {"type": kind, "message": "(simulated)", "retry_status": {"type": retry}, **fields}
         self.emit("session.error", error=error)
 
     def _save(self, name: str, content: bytes) -> None:
-        name = f"outputs_{name}" if self.script.conditions.departure == "outputs_renamed" else name
+        name = f"outputs_{name}" if self._conditions.departure == "outputs_renamed" else name
         entry = new_file(name, "text/plain", content) | {"downloadable": True}
         entry["scope"] = {"type": "session", "id": self.resource["id"]}
         self.ledger["written"][name] = len(content)
-        self.files.append((entry, content, time.monotonic() + self.script.conditions.file_lag))
+        self.files.append((entry, content, time.monotonic() + self._conditions.file_lag))

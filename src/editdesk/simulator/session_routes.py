@@ -11,34 +11,34 @@ from editdesk.simulator import shapes
 from editdesk.simulator.basics import Json, Refusal, new_id, now, page, within
 from editdesk.simulator.configuration import changed, check_networking, patched
 from editdesk.simulator.file_routes import mount
-from editdesk.simulator.resource_routes import check_skills, new_resource, workspace_of
+from editdesk.simulator.resource_routes import check_skills, new_resource
 from editdesk.simulator.script import Departure
 from editdesk.simulator.session import Session
-from editdesk.simulator.workspace import Workspace, lookup
+from editdesk.simulator.workspace import Served, Workspace
 
 router = APIRouter(prefix="/v1")
 
 
-@router.post("/sessions", name="sessions.create")
-async def create_session(request: Request, body: shapes.SessionCreate) -> Json:
-    workspace = workspace_of(request)
+@router.post("/sessions")
+async def sessions_create(workspace: Served, body: shapes.SessionCreate) -> Json:
     named = body.agent
     reference = shapes.AgentReference(type="agent", id=named) if isinstance(named, str) else named
     agent = workspace.agent(reference.id, reference.version)
-    environment = lookup(workspace.environments, body.environment_id)
+    environment = workspace.environments[body.environment_id]
     if agent["archived_at"] or environment["archived_at"]:
         raise Refusal("the agent or the environment is archived")
+    departure = workspace.script.conditions.departure
     if isinstance(reference, shapes.AgentWithOverrides):
-        agent = _as_applied(agent, changed(agent, reference), workspace.script.conditions.departure)
+        agent = _as_applied(agent, changed(agent, reference), departure)
     check_skills(workspace, agent)
     check_networking(agent, environment)
     for vault_id in body.vault_ids:
-        lookup(workspace.vaults, vault_id)
+        _ = workspace.vaults[vault_id]  # An unknown one is refused.
     resource = new_resource("sesn", "session") | body.model_dump(exclude={"agent"})
     resource |= {"async_tools": {"type": "disabled"}, "resources": [], "outcome_evaluations": [], "stats": {}}
     only_on_agents = ("metadata", "created_at", "updated_at", "archived_at")
     resource |= {"usage": {}, "agent": {key: agent[key] for key in agent if key not in only_on_agents}}
-    if workspace.script.conditions.departure == "budget_ignored":
+    if departure == "budget_ignored":
         resource["budget"] = None
     session = Session(resource, body.model_dump(exclude_unset=True), workspace.script)
     mount(workspace, session, body.resources)
@@ -46,9 +46,9 @@ async def create_session(request: Request, body: shapes.SessionCreate) -> Json:
     return session.view()
 
 
-@router.get("/sessions", name="sessions.list")
-async def list_sessions(request: Request, agent_id: str | None = None) -> Json:
-    workspace, query = workspace_of(request), request.query_params
+@router.get("/sessions")
+async def sessions_list(workspace: Served, request: Request, agent_id: str | None = None) -> Json:
+    query = request.query_params
     statuses = query.getlist("statuses[]")
     matching = [
         session.view()
@@ -57,18 +57,17 @@ async def list_sessions(request: Request, agent_id: str | None = None) -> Json:
         and (not statuses or session.status in statuses)
         and within(session.resource["created_at"], query)
     ]
-    return workspace.listing(matching, query) | {"prev_page": None}
+    return workspace.listing(matching, request) | {"prev_page": None}
 
 
-@router.get("/sessions/{session_id}", name="sessions.retrieve")
-async def retrieve_session(request: Request, session_id: str) -> Json:
-    return lookup(workspace_of(request).sessions, session_id).view()
+@router.get("/sessions/{session_id}")
+async def sessions_retrieve(workspace: Served, session_id: str) -> Json:
+    return workspace.sessions[session_id].view()
 
 
-@router.post("/sessions/{session_id}", name="sessions.update")
-async def update_session(request: Request, session_id: str, body: shapes.SessionUpdate) -> Json:
-    workspace = workspace_of(request)
-    session = lookup(workspace.sessions, session_id)
+@router.post("/sessions/{session_id}")
+async def sessions_update(workspace: Served, session_id: str, body: shapes.SessionUpdate) -> Json:
+    session = workspace.sessions[session_id]
     resource, before = session.resource, dict(session.resource)
     if resource["archived_at"] or (session.status == "terminated" and (body.agent or body.budget)):
         raise Refusal("the session is terminated or archived")
@@ -89,26 +88,26 @@ async def update_session(request: Request, session_id: str, body: shapes.Session
     return session.view()
 
 
-@router.post("/sessions/{session_id}/archive", name="sessions.archive")
-async def archive_session(request: Request, session_id: str) -> Json:
-    session = lookup(workspace_of(request).sessions, session_id)
+@router.post("/sessions/{session_id}/archive")
+async def sessions_archive(workspace: Served, session_id: str) -> Json:
+    session = workspace.sessions[session_id]
     if session.status == "running":
         raise Refusal("cannot archive while session is running")
     session.resource["archived_at"] = session.resource["archived_at"] or now()
     return session.view()
 
 
-@router.post("/sessions/{session_id}/events", name="events.send")
-async def send_events(request: Request, session_id: str, body: shapes.Send) -> Json:
-    session = lookup(workspace_of(request).sessions, session_id)
+@router.post("/sessions/{session_id}/events")
+async def events_send(workspace: Served, session_id: str, body: shapes.Send) -> Json:
+    session = workspace.sessions[session_id]
     return {"data": [session.receive(event) for event in body.events]}
 
 
-@router.get("/sessions/{session_id}/events", name="events.list")
-async def list_events(request: Request, session_id: str) -> Response:
-    workspace, query = workspace_of(request), request.query_params
+@router.get("/sessions/{session_id}/events")
+async def events_list(workspace: Served, request: Request, session_id: str) -> Response:
+    query = request.query_params
     types, bounds = query.getlist("types[]"), dict(query)
-    session = lookup(workspace.sessions, session_id)
+    session = workspace.sessions[session_id]
     events = [event for event in session.history if within(event["processed_at"], bounds)]
     events += session.unread if workspace.script.conditions.lists_queued else []
     events = [event for event in events if not types or event["type"] in types]
@@ -118,10 +117,9 @@ async def list_events(request: Request, session_id: str) -> Response:
     return JSONResponse(listed)
 
 
-@router.get("/sessions/{session_id}/events/stream", name="events.stream")
-async def stream_events(request: Request, session_id: str) -> Response:
-    workspace = workspace_of(request)
-    frames = _frames(workspace, lookup(workspace.sessions, session_id))
+@router.get("/sessions/{session_id}/events/stream")
+async def events_stream(workspace: Served, session_id: str) -> Response:
+    frames = _frames(workspace, workspace.sessions[session_id])
     # Start listening before the headers go out, or an event could fall between the two.
     await anext(frames)
     return StreamingResponse(frames, media_type="text/event-stream")

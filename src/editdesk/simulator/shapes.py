@@ -191,11 +191,11 @@ class CustomResult(Shape):
     is_error: bool | None = None
 
 
+Event = Annotated[Message | Interrupt | Confirmation | CustomResult, Field(discriminator="type")]
+
+
 class Send(Shape):
-    events: Annotated[
-        list[Annotated[Message | Interrupt | Confirmation | CustomResult, Field(discriminator="type")]],
-        Field(min_length=1),
-    ]
+    events: Annotated[list[Event], Field(min_length=1)]
 
 
 class Networking(Shape):

@@ -1,7 +1,9 @@
 """Everything that one simulated account holds, and its ledger."""
 
-from collections.abc import Mapping
-from typing import TypeVar
+from collections.abc import Iterable
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
 
 from editdesk.simulator.basics import Json, Refusal, age, page
 from editdesk.simulator.script import Script
@@ -10,30 +12,38 @@ from editdesk.simulator.session import Session
 T = TypeVar("T")
 
 
+class ById(dict[str, T]):
+    """Resources of one kind. A request for one that is not there is refused."""
+
+    def __missing__(self, resource_id: str) -> T:
+        raise Refusal(f"{resource_id} was not found", 404)
+
+
 class Workspace:
     def __init__(self) -> None:
         self.script = Script()
-        self.agents: dict[str, list[Json]] = {}
+        self.agents = ById[list[Json]]()
         """Every version of each agent, oldest first."""
-        self.environments: dict[str, Json] = {}
-        self.skills: dict[str, Json] = {}
-        self.skill_versions: dict[str, tuple[Json, bytes]] = {}
-        self.vaults: dict[str, Json] = {}
-        self.credentials: list[Json] = []
-        self.sessions: dict[str, Session] = {}
-        self.uploads: dict[str, tuple[Json, bytes]] = {}
-        self.listed_files: dict[str, bytes] = {}
+        self.environments = ById[Json]()
+        self.skills = ById[Json]()
+        self.skill_versions = ById[tuple[Json, bytes]]()
+        self.vaults = ById[Json]()
+        self.credentials = ById[list[Json]]()
+        """Those of each vault."""
+        self.sessions = ById[Session]()
+        self.uploads = ById[tuple[Json, bytes]]()
+        self.listed_files = ById[bytes]()
         self.calls: list[Json] = []
         self.events_served = 0
 
     def agent(self, agent_id: str, version: int | None = None) -> Json:
-        versions = lookup(self.agents, agent_id)
+        versions = self.agents[agent_id]
         if version is not None and not 1 <= version <= len(versions):
             raise Refusal(f"{agent_id} has no version {version}", 404)
         return versions[(version or len(versions)) - 1] | {"archived_at": versions[-1]["archived_at"]}
 
-    def listing(self, resources: list[Json], query: Mapping[str, str]) -> Json:
-        conditions = self.script.conditions
+    def listing(self, resources: Iterable[Json], request: Request) -> Json:
+        conditions, query = self.script.conditions, request.query_params
         visible = [
             resource
             for resource in resources
@@ -56,7 +66,10 @@ class Workspace:
         }
 
 
-def lookup(resources: Mapping[str, T], resource_id: str) -> T:
-    if resource_id not in resources:
-        raise Refusal(f"{resource_id} was not found", 404)
-    return resources[resource_id]
+async def _served(request: Request) -> Workspace:
+    workspace: Workspace = request.app.state.workspace
+    return workspace
+
+
+Served = Annotated[Workspace, Depends(_served)]
+"""Gives a route the workspace that its application serves."""

@@ -99,9 +99,8 @@ def article(language: str, message: str, *, has_research: bool = True) -> str:
     }
     asked = {key: known.get(key, _made_up(kind, about)) for key, kind, about in _KEY.findall(message)}
     front = asked or known
-    lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in front.items()]
-    lines = ["---", *lines, "---", ""]
-    lines += ["> Simulated: a script wrote this, not a model.", ""]
+    lines = ["---", *(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in front.items())]
+    lines += ["---", "", "> Simulated: a script wrote this, not a model.", ""]
     for step_ja, step_en in _STEPS:
         lines += [f"## {step_ja if japanese else step_en}", ""]
         lines += [_japanese(subject, step_ja) if japanese else _english(subject, step_en.lower()), ""]
