@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Discriminator,
     Field,
@@ -24,10 +23,24 @@ from editdesk.front_matter import FrontMatterFormat, Kind
 from editdesk.policy import values
 from editdesk.policy.phases import PHASES
 from editdesk.policy.tools import expand
-from editdesk.policy.values import Dollars, Duration, FileText, Identifier, ModelName, Name, ToolName, folded
+from editdesk.policy.values import (
+    ANY_CASE,
+    Count,
+    Dollars,
+    Duration,
+    FileText,
+    Identifier,
+    ModelName,
+    Name,
+    Similarity,
+    Timeout,
+    ToolName,
+)
 
+Names = tuple[Name, ...]
+ToolNames = tuple[ToolName, ...]
 _Address = Annotated[str, Field(pattern=r"\{slug\}")]
-_Severities = dict[values.RuleName, Annotated[Literal["error", "warning", "off"], BeforeValidator(folded)]]
+_Severities = dict[values.RuleName, Annotated[Literal["error", "warning", "off"], ANY_CASE]]
 Publish = Literal["draft", "branch", "push"]
 
 
@@ -36,8 +49,8 @@ class Table(BaseModel):
 
 
 class Delta(Table):
-    add: tuple[Name, ...] = ()
-    remove: tuple[Name, ...] = ()
+    add: Names = ()
+    remove: Names = ()
 
     @model_validator(mode="after")
     def _not_both(self) -> Self:
@@ -47,8 +60,8 @@ class Delta(Table):
 
 
 class ToolDelta(Delta):
-    add: tuple[ToolName, ...] = ()
-    remove: tuple[ToolName, ...] = ()
+    add: ToolNames = ()
+    remove: ToolNames = ()
 
     @model_validator(mode="after")
     def _not_both_by_another_name(self) -> Self:
@@ -68,11 +81,9 @@ _BY_FORM = Discriminator(
     custom_error_type="selection",
     custom_error_message='write a list such as ["a"], or a delta such as { add = ["a"] }',
 )
-Selection = Annotated[
-    Annotated[Delta, Tag("<delta>")] | Annotated[tuple[Name, ...], Tag("<final>")], _BY_FORM
-]
+Selection = Annotated[Annotated[Delta, Tag("<delta>")] | Annotated[Names, Tag("<final>")], _BY_FORM]
 ToolSelection = Annotated[
-    Annotated[ToolDelta, Tag("<delta>")] | Annotated[tuple[ToolName, ...], Tag("<final>")], _BY_FORM
+    Annotated[ToolDelta, Tag("<delta>")] | Annotated[ToolNames, Tag("<final>")], _BY_FORM
 ]
 
 
@@ -94,29 +105,29 @@ class BaseTable(Table):
     agent_id: Identifier | None = None
     environment_id: Identifier | None = None
     workspace_id: Identifier | None = None
-    version: values.Version | None = None
+    version: values.Positive | None = None
     name: Annotated[str, Field(min_length=1, max_length=100)] = "editdesk"
     model: ModelName = "claude-sonnet-5-5"
     system: str | None = None
     system_file: FileText | None = None
-    tools: tuple[ToolName, ...] = ("web_search", "text_editor")
-    allowed_hosts: tuple[Name, ...] | None = None
+    tools: ToolNames = ("web_search", "text_editor")
+    allowed_hosts: Names | None = None
 
     _one_form = field_validator("system_file")(_only_one_form)
 
 
 class Allow(Table):
-    tools: tuple[ToolName, ...]
-    mcp_servers: tuple[Name, ...] = ()
-    skills: tuple[Name, ...] | None = None
+    tools: ToolNames
+    mcp_servers: Names = ()
+    skills: Names | None = None
     models: tuple[ModelName, ...] | None = None
 
 
 class ServerTable(Table):
     url: values.ServerUrl
-    permission: Annotated[Literal["always_allow", "always_ask", "auto"], BeforeValidator(folded)]
+    permission: Annotated[Literal["always_allow", "always_ask", "auto"], ANY_CASE]
     vault_id: Identifier | None = None
-    sites: tuple[Name, ...] | None = None
+    sites: Names | None = None
 
 
 class SkillTable(Table):
@@ -131,10 +142,10 @@ class SkillTable(Table):
 
 
 class PhaseTable(Table):
-    tools: tuple[ToolName, ...] | None = None
-    mcp_servers: tuple[Name, ...] | None = None
-    timeout: Annotated[Duration, Field(gt=0)] = 1800
-    retries: Annotated[int, Field(ge=0, le=20, strict=True)] = 2
+    tools: ToolNames | None = None
+    mcp_servers: Names | None = None
+    timeout: Timeout = 1800
+    retries: values.Repeats = 2
     retry_delay: Duration = 30
     prompt: FileText | None = None
 
@@ -148,8 +159,8 @@ class Limits(Table):
     usd_per_day: Dollars | None = None
     usd_per_month: Dollars | None = None
     late: Duration = 6 * 3600
-    sessions: Annotated[int, Field(ge=1, strict=True)] = 10
-    requests_per_minute: Annotated[int, Field(ge=1, strict=True)] = 500
+    sessions: values.Positive = 10
+    requests_per_minute: values.Positive = 500
 
 
 class ServiceTable(Table):
@@ -168,25 +179,25 @@ class ReportTable(Table):
 
 
 class Gate(Table):
-    required: tuple[Name, ...] = ("title", "description")
+    required: Names = ("title", "description")
     values: dict[Name, tuple[str, ...]] = {}
-    shared: tuple[Name, ...] = ("slug", "category")
-    min_chars: Annotated[int, Field(ge=0, strict=True)] = 1500
-    min_words: Annotated[int, Field(ge=0, strict=True)] = 400
+    shared: Names = ("slug", "category")
+    min_chars: Count = 1500
+    min_words: Count = 400
     polite: bool = False
-    forbid: tuple[Name, ...] = ()
+    forbid: Names = ()
     tables: bool = True
-    elements: tuple[Name, ...] = ()
-    attributes: tuple[Name, ...] = ()
-    schemes: tuple[Name, ...] = ()
-    components: tuple[Name, ...] = ()
-    imports: tuple[Name, ...] = ()
+    elements: Names = ()
+    attributes: Names = ()
+    schemes: Names = ()
+    components: Names = ()
+    imports: Names = ()
     expressions: bool = False
     url: _Address | dict[str, _Address] = {}
-    block_similarity: Annotated[float, Field(gt=0, le=1)] = 0.50
-    warn_similarity: Annotated[float, Field(gt=0, le=1)] = 0.35
+    block_similarity: Similarity = 0.50
+    warn_similarity: Similarity = 0.35
     command: tuple[str, ...] = ()
-    command_timeout: Annotated[Duration, Field(gt=0)] = 300
+    command_timeout: Timeout = 300
     severity: _Severities = {}
 
     @property
@@ -203,15 +214,15 @@ class Site(Table):
     system_append: str | None = None
     system_append_file: FileText | None = None
     model: ModelName | None = None
-    effort: Annotated[Literal["low", "medium", "high", "xhigh", "max"], BeforeValidator(folded)] | None = None
-    base_version: values.Version | None = None
+    effort: Annotated[Literal["low", "medium", "high", "xhigh", "max"], ANY_CASE] | None = None
+    base_version: values.Positive | None = None
     tools: ToolSelection | None = None
     mcp_servers: Selection | None = None
     skills: Selection | None = None
     phases: Phases = Field(default_factory=Phases)
     usd_per_run: Dollars | None = None
     languages: Annotated[tuple[values.Language, ...], Field(min_length=1, max_length=20)] = ("ja", "en")
-    revisions: Annotated[int, Field(ge=0, le=20, strict=True)] = 2
+    revisions: values.Repeats = 2
     schedule: values.Cron | None = None
     timezone: values.TimeZone = "UTC"
     topics: values.ProjectPath | None = None
@@ -219,15 +230,15 @@ class Site(Table):
     branch: values.Branch | None = None
     generator: values.GeneratorName | None = None
     path: Paths = "content/{lang}/{slug}.md"
-    publish: Annotated[Publish, BeforeValidator(folded)] = "draft"
+    publish: Annotated[Publish, ANY_CASE] = "draft"
     live_within: Duration | None = None
     date_key: Name = "date"
     date_format: values.DateFormat | None = None
     quote_date: bool | None = None
     updated_key: Name | None = None
     front_matter: dict[Name, Any] = {}
-    front_matter_types: dict[Name, Annotated[Kind, BeforeValidator(folded)]] = {}
-    front_matter_format: Annotated[FrontMatterFormat, BeforeValidator(folded)] | None = None
+    front_matter_types: dict[Name, Annotated[Kind, ANY_CASE]] = {}
+    front_matter_format: Annotated[FrontMatterFormat, ANY_CASE] | None = None
     notes: Annotated[tuple[values.ProjectPath, ...], Field(max_length=100)] = ()
     gate: Gate = Field(default_factory=Gate)
 

@@ -150,16 +150,21 @@ def _date_format(value: str) -> str:
     return value
 
 
+ANY_CASE = BeforeValidator(folded)
 Name = Annotated[str, Field(min_length=1, max_length=255)]
-ToolName = Annotated[Name, BeforeValidator(folded)]
-ModelName = Annotated[Name, BeforeValidator(folded)]
+ToolName = Annotated[Name, ANY_CASE]
+ModelName = Annotated[Name, ANY_CASE]
 Identifier = Annotated[str, matching(r"[A-Za-z0-9_-]{1,128}", "copy the id as the Console shows it")]
 _SITE_ADVICE = "name a site with up to 64 letters, digits, '-', '_' or '.'"
 SiteName = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", _SITE_ADVICE)]
 Branch = Annotated[str, matching(r"\w[\w-]*(?:[./]\w[\w-]*)*", 'write a branch name such as "main"')]
-Version = Annotated[int, Field(ge=1, strict=True)]
+Count = Annotated[int, Field(ge=0, strict=True)]
+Positive = Annotated[int, Field(ge=1, strict=True)]
+Repeats = Annotated[int, Field(ge=0, le=20, strict=True)]
+Similarity = Annotated[float, Field(gt=0, le=1)]
 Dollars = Annotated[float, Field(ge=0.01, le=1_000_000, strict=True)]
 Duration = Annotated[float, Field(ge=0, le=366 * 86400, strict=True), BeforeValidator(_seconds)]
+Timeout = Annotated[Duration, Field(gt=0)]
 Cron = Annotated[str, AfterValidator(checked_cron)]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
 ServerUrl = Annotated[str, AfterValidator(_server_url)]
@@ -169,8 +174,8 @@ FileText = Annotated[str, BeforeValidator(_file_text)]
 """A path in sites.toml, and the text of that file once loaded."""
 RepositoryAddress = Annotated[str, AfterValidator(_repository)]
 ArticlePath = Annotated[str, AfterValidator(_article_path)]
-GeneratorName = Annotated[str, BeforeValidator(folded), _one_of(GENERATORS)]
-RuleName = Annotated[str, BeforeValidator(folded), _one_of(RULES)]
+GeneratorName = Annotated[str, ANY_CASE, _one_of(GENERATORS)]
+RuleName = Annotated[str, ANY_CASE, _one_of(RULES)]
 DateFormat = Annotated[str, AfterValidator(_date_format)]
 _VARIABLE_ADVICE = "name an environment variable; the URL itself is a secret"
 VariableName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", _VARIABLE_ADVICE)]
