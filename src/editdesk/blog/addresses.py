@@ -1,7 +1,7 @@
 """The pattern of a blog's addresses, where only the blog's own code decides it."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from urllib.parse import unquote
 
@@ -54,10 +54,11 @@ def _from_links(layout: Layout, conventions: Conventions) -> AddressPatterns | N
     for language, patterns in linked.items():
         # One link to another host may end in one of our slugs by chance.
         sizes = {pattern: len(found) for pattern, found in patterns.items() if _is_general(pattern)}
-        counts = Counter({p: size for p, size in sizes.items() if size > bool(origin_of(p))})
+        counts = {p: size for p, size in sizes.items() if size > bool(origin_of(p))}
         # Translations often keep the original's links, so one that names the language is better evidence.
-        for pattern in sorted(counts, key=lambda p: -counts[p] * (3 if "{lang}" in p else 1))[:1]:
-            chosen[language], count = pattern, count + counts[pattern]
+        if counts:
+            chosen[language] = max(counts, key=lambda p: counts[p] * (3 if "{lang}" in p else 1))
+            count += counts[chosen[language]]
     for language in layout.patterns.keys() - chosen.keys():
         if shared := next((pattern for pattern in chosen.values() if "{lang}" in pattern), None):
             chosen[language] = shared

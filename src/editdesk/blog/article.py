@@ -35,8 +35,7 @@ class Article:
             text, unreadable = decode(content, "The file"), None
         except UsageError as error:
             text, unreadable = "", str(error)
-        language = place.language if place else None
-        return cls(file, text, language or "", place, published, unreadable)
+        return cls(file, text, (place and place.language) or "", place, published, unreadable)
 
     @cached_property
     def front(self) -> FrontMatter:

@@ -76,8 +76,7 @@ class Blog:
     def dialects(self, article: Article | None = None) -> tuple[Dialect, ...]:
         """For a new article, unless one is given."""
         is_new = not (article and article.published)
-        is_mdx = self.site.writes_mdx if is_new else False
-        is_mdx |= bool(article and article.file.endswith(".mdx"))
+        is_mdx = (is_new and self.site.writes_mdx) or bool(article and article.file.endswith(".mdx"))
         dialects = self.generator.dialects(is_mdx=is_mdx, is_new=is_new)
         # Until a site says where its articles go or what builds them, they may end up as MDX.
         if not self.site.model_fields_set & {"path", "generator"} and dialects == (Dialect(),):
@@ -97,8 +96,10 @@ class Blog:
         return escaped(body, dialect, lists, is_literal=is_literal, has_escapes=earlier is not None)
 
     def new_articles(self, formed: Formed) -> list[Article]:
-        places = {language: evolve(formed.place, language=language) for language in formed.texts}
-        return [Article(f"{code}.md", text, code, places[code]) for code, text in formed.texts.items()]
+        return [
+            Article(f"{language}.md", text, language, evolve(formed.place, language=language))
+            for language, text in formed.texts.items()
+        ]
 
     @cached_property
     def address_layouts(self) -> dict[str, Layout]:
@@ -131,8 +132,8 @@ class Blog:
             return None
         pattern = self._address_patterns.get(article.language) if article.place else None
         if self._generator_knows_addresses or not pattern:
-            is_new = article.place and not (article.published or article.on_branch)
-            path = self.layout.path(article.place) if is_new and article.place else article.file
+            has_file = article.published or article.on_branch
+            path = self.layout.path(article.place) if article.place and not has_file else article.file
             if address := self.generator.address(path, article.front, self.conventions.moment(article)):
                 return address
         return filled(pattern, self.conventions.dated_place(article)) if pattern else None
@@ -190,8 +191,7 @@ class Blog:
     def _probe(self, language: str) -> str | None:
         place, entries = evolve(_PROBE, language=language), {"title": Entry("probe title", "probe title")}
         keys = self.form.keys
-        asked = [name for name in CATEGORIES if name in keys.asked]
-        categories = {name: ["{category}"] for name in asked}
+        categories = {name: ["{category}"] for name in CATEGORIES if name in keys.asked}
         for key, value in (categories | keys.fixed).items():
             values = value if isinstance(value, list) else [value]
             items = [filled(item, place) for item in values if isinstance(item, str)]
@@ -205,10 +205,10 @@ class Blog:
     @cached_property
     def _by_address(self) -> dict[str, Article]:
         found: dict[str, Article] = {}
-        for page in (page for page in [*self.pages, *self.articles] if not page.on_branch):
-            moved = [*page.front.items("aliases"), *page.front.items("redirect_from")]
-            if address := self.address(page):
-                found |= {unquote(local_part(known)): page for known in [*moved, address]}
+        for page in [*self.pages, *self.articles]:
+            if not page.on_branch and (address := self.address(page)):
+                known = [*page.front.items("aliases"), *page.front.items("redirect_from"), address]
+                found |= {unquote(local_part(one)): page for one in known}
         return found
 
     @cached_property
@@ -263,6 +263,9 @@ async def read_blog(site: Site, files: Files) -> Blog:
 def clues_of(
     sample: str, articles: Sequence[Article], paths: Sequence[str], contents: Mapping[str, bytes | OSError]
 ) -> Clues:
-    readable = ((path, data) for path, data in contents.items() if isinstance(data, bytes))
-    texts = {path: data.decode("utf-8-sig", "replace") for path, data in readable if is_settings_file(path)}
+    texts = {
+        path: data.decode("utf-8-sig", "replace")
+        for path, data in contents.items()
+        if isinstance(data, bytes) and is_settings_file(path)
+    }
     return Clues(sample, articles, frozenset(paths), texts)

@@ -85,23 +85,26 @@ class Convention:
     @cached_property
     def follows_language(self) -> bool:
         """Whether each language has a value of its own, and keeps to it."""
-        texts = defaultdict(list)
-        for article, _, entry in self.uses:
-            texts[article.language].append(entry.text)
-        latest = [group[:RECENT] for group in texts.values()]
+        latest = [[entry.text for entry in group[:RECENT]] for group in self._by_language.values()]
         is_kept = all(len(uses) > 2 and uses.count(commonest(uses)) >= USUAL * len(uses) for uses in latest)
         return is_kept and len(set(map(commonest, latest))) > 1
 
     def commonest_item(self, language: str) -> str:
-        entries = (entry for article, _, entry in self.uses if article.language == language)
-        items = [item for entry in entries for item in self._items(entry)]
+        items = [item for entry in self._by_language.get(language, ()) for item in self._items(entry)]
         return commonest(items or self.values.elements())
 
     def usual(self, language: str) -> Any:
         """The commonest value in this language's newest articles."""
-        entries = [entry for article, _, entry in self.uses if article.language == language][:RECENT]
-        text = commonest(entry.text for entry in entries or self._latest)
-        return next(entry.value for entry in entries or self._latest if entry.text == text)
+        entries = self._by_language.get(language, [])[:RECENT] or self._latest
+        text = commonest(entry.text for entry in entries)
+        return next(entry.value for entry in entries if entry.text == text)
+
+    @cached_property
+    def _by_language(self) -> dict[str, list[Entry]]:
+        groups = defaultdict(list)
+        for article, _, entry in self.uses:
+            groups[article.language].append(entry)
+        return groups
 
     def _items(self, entry: Entry) -> Sequence[str]:
         return entry.text.split() if self.is_word_list and isinstance(entry.text, str) else entry.items
@@ -159,7 +162,7 @@ class Conventions:
 
     @property
     def updated_key(self) -> str | None:
-        dates = [h for key, h in self.keys.items() if _UPDATED_KEYS.fullmatch(key) and h.kind == "date"]
+        dates = [one for key, one in self.keys.items() if _UPDATED_KEYS.fullmatch(key) and one.kind == "date"]
         return max(dates, key=lambda convention: len(convention.uses)).key if dates else None
 
     def commonest_value(self, key: str) -> tuple[Any, int]:
@@ -187,8 +190,9 @@ def _is_date(entry: Entry) -> bool:
 def _date_key(articles: Sequence[Article]) -> str | None:
     entries = (item for article in articles for item in article.front.entries.items())
     dated = Counter(key for key, entry in entries if _DATE_KEYS.fullmatch(key.lower()) and _is_date(entry))
-    if sum(count for key, count in dated.items() if key.lower() == "date") * 2 >= len(articles):
-        dated = Counter({key: count for key, count in dated.items() if key.lower() == "date"})
+    plain = Counter({key: count for key, count in dated.items() if key.lower() == "date"})
+    if plain.total() * 2 >= len(articles):
+        dated = plain
     return next((key for key, count in dated.most_common(1) if count * 2 >= len(articles)), None)
 
 

@@ -35,9 +35,8 @@ def tags(blog: Blog) -> Counter[str]:
 
 
 def _counted(blog: Blog, keys: Sequence[str]) -> Counter[str]:
-    return sum(
-        (blog.conventions.keys[key].values for key in keys if key in blog.conventions.keys), Counter[str]()
-    )
+    used = blog.conventions.keys
+    return sum((used[key].values for key in keys if key in used), Counter[str]())
 
 
 def _key_line(name: str, key: Key, blog: Blog) -> str:

@@ -25,10 +25,11 @@ class Layout:
     """One pattern for all languages, or a table with one for each."""
 
     def __init__(self, patterns: str | Mapping[str, str], languages: Sequence[str]) -> None:
-        self.patterns = dict.fromkeys(languages, patterns) if isinstance(patterns, str) else dict(patterns)
         if isinstance(patterns, str):
+            self.patterns = dict.fromkeys(languages, patterns)
             owners = [(languages[0] if len(languages) == 1 else None, patterns)]
         else:
+            self.patterns = dict(patterns)
             # The longest goes first, or `{slug}.md` would match `tea.ja.md`.
             owners = sorted(patterns.items(), key=lambda pair: -len(_FIELD.sub("", pair[1])))
         self._expressions = [(language, _expression(pattern, languages)) for language, pattern in owners]
@@ -52,8 +53,9 @@ class Layout:
         for language, expression in self._expressions:
             if found := re.search(("(?:^|/)" if anywhere else r"\A") + expression + r"\Z", path):
                 fields = found.groupdict()
-                category = fields.get("category")
-                return Place(fields["slug"], fields.get("lang", language), category, _day(fields))
+                return Place(
+                    fields["slug"], fields.get("lang", language), fields.get("category"), _day(fields)
+                )
         return None
 
 

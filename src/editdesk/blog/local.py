@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from editdesk.blog.article import Article
 from editdesk.blog.layout import Layout
@@ -20,11 +20,11 @@ def working_tree(site: Site) -> Path | None:
     return folder if folder.is_absolute() and folder.is_dir() and not is_bare else None
 
 
+@frozen
 class Folder:
     """The files of a working tree, as they are on disk."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    _root: Path
 
     async def paths(self) -> list[str]:
         found = []
@@ -44,10 +44,9 @@ class Folder:
 
 
 def read_file(path: Path, site: Site) -> Article:
-    if place := Layout(site.path, site.languages).place(path.absolute().as_posix(), anywhere=True):
-        return Article.from_bytes(str(path), _content(path), place, published=True)
-    article = Article.from_bytes(str(path), _content(path), None, published=False)
-    return evolve(article, language=_language(path, article, site))
+    place = Layout(site.path, site.languages).place(path.absolute().as_posix(), anywhere=True)
+    article = Article.from_bytes(str(path), _content(path), place, published=bool(place))
+    return article if place else evolve(article, language=_language(path, article, site))
 
 
 def _language(path: Path, article: Article, site: Site) -> str:

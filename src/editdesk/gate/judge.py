@@ -65,7 +65,7 @@ async def judge(
     clone: Clone | None,
     may_fork: bool,
 ) -> list[Finding]:
-    """Applies the named rules. Only `articles` are judged, so the library's own faults block nothing.
+    """Applies the named rules. Only `articles` are judged, so the library's own errors block nothing.
 
     A process that is running a flow must not fork.
     """
@@ -76,7 +76,7 @@ async def judge(
     findings = own.findings_on_all_cores() if may_fork else await asyncio.to_thread(own.findings)
     faulty = {finding.file for finding in errors(findings)}
     findings = [finding for finding in findings if finding.rule in (*names, UNREADABLE)]
-    # A new article is whole or nothing, so a fault in one language keeps back the others.
+    # A new article is whole or nothing, so an error in one language keeps back the others.
     new_slugs = {article.slug for article in articles if article.file in faulty and not article.published}
     stopped = {article for article in articles if article.file in faulty or article.slug in new_slugs}
     passed = [article for article in articles if article not in stopped]

@@ -106,9 +106,9 @@ class Library:
             close = corpus.nearest_to(subject, least, _MOST_NEIGHBOURS)
             same_title = [(n, 1.0) for n, a in enumerate(peers) if a.title.casefold() == title.casefold()]
             for index, score in [*close, *same_title]:
-                neighbour = Neighbour(peers[index], score)
                 slug = peers[index].slug
-                best[slug] = max(neighbour, best.get(slug, neighbour), key=lambda one: one.score)
+                if slug not in best or score >= best[slug].score:
+                    best[slug] = Neighbour(peers[index], score)
         return sorted(best.values(), key=lambda neighbour: -neighbour.score)[:_MOST_NEIGHBOURS]
 
     def articles_saying(self, sentence: str) -> int:

@@ -29,8 +29,7 @@ _TERM = re.compile(r"[A-Za-z0-9À-ԯ]++|(?=([^\W_A-Za-z0-9À-ԯ]{2}))")
 @define
 class _Section:
     heading: str
-    terms: Counter[str] = Factory(Counter)
-    code: Counter[str] = Factory(Counter)
+    content: Counter[str] = Factory(Counter)
 
 
 class _Inventory:
@@ -40,6 +39,8 @@ class _Inventory:
         front = read_front_matter(text)
         document = Reading(text[front.length :], 1, Dialect()).document
         self.sections, self.code = [_Section("")], Counter[str]()
+        self.prose, self.content, self.sizes = Counter[str](), Counter[str](), Counter[str]()
+        """The terms of the prose, those of prose and code, and the size of the text under each heading."""
         self.links = Counter(link.target for link in document.links)
         self.texts = [front.text("title"), front.text("description"), *(b.text for b in document.blocks)]
         parts = [(b.start, b.text, "heading" if b.is_heading else "prose") for b in document.blocks]
@@ -49,15 +50,14 @@ class _Inventory:
                 self.sections.append(_Section(words.strip()))
             elif kind == "code":
                 self.code[words] += 1
-                self.sections[-1].code.update(_terms(words))
+                self.sections[-1].content.update(_terms(words))
             else:
-                self.sections[-1].terms.update(_terms(words))
+                self.prose.update(_terms(words))
+                self.sections[-1].content.update(_terms(words))
         self.headings = Counter(section.heading for section in self.sections[1:])
-        self.terms = Counter(term for section in self.sections for term in section.terms.elements())
-        self.content, self.sizes = self.terms.copy(), Counter[str]()
         for section in self.sections:
-            self.content.update(section.code)
-            self.sizes[section.heading] += _size(section.terms) + _size(section.code)
+            self.content.update(section.content)
+            self.sizes[section.heading] += _size(section.content)
 
     def figures_apart_from(self, other: "_Inventory") -> list[str]:
         """With their units, and only those of the blocks that differ."""
@@ -70,8 +70,8 @@ def reasons_to_wait(change: Change) -> Iterator[str]:
     before, after = _Inventory(change.before), _Inventory(change.after)
     if removed := list(_removed_sections(before, after)):
         yield f"{change.path}: the revision removes the section {_listed(removed)}."
-    if (lost := _size(before.terms - after.terms)) > _MOST_LOST * _size(before.terms):
-        yield f"{change.path}: the revision removes {lost / _size(before.terms):.0%} of the prose."
+    if (lost := _size(before.prose - after.prose)) > _MOST_LOST * _size(before.prose):
+        yield f"{change.path}: the revision removes {lost / _size(before.prose):.0%} of the prose."
 
 
 def losses(changes: Iterable[Change]) -> Iterator[str]:
@@ -97,16 +97,17 @@ def losses(changes: Iterable[Change]) -> Iterator[str]:
 def _removed_sections(before: _Inventory, after: _Inventory) -> Iterator[str]:
     """One that has only been renamed still has most of its words, and there is a new heading for it."""
     gone, come = before.headings - after.headings, after.headings - before.headings
-    lost, sizes = before.content - after.content, [one.sizes for one in (before, after)]
+    lost = before.content - after.content
     has_fewer = gone.total() > come.total()
     for section in before.sections[1:]:
-        name, content = section.heading, section.terms + section.code
-        is_mostly_lost = 2 * _size(Counter({t: min(n, lost[t]) for t, n in content.items()})) > _size(content)
+        name, content = section.heading, section.content
+        is_mostly_lost = 2 * _size(content & lost) > _size(content)
         if name in gone:
             is_removed = is_mostly_lost or has_fewer
         else:
-            is_removed = is_mostly_lost and sizes[1][name] < _LEAST_LEFT * sizes[0][name]
-        yield from [name] * is_removed
+            is_removed = is_mostly_lost and after.sizes[name] < _LEAST_LEFT * before.sizes[name]
+        if is_removed:
+            yield name
 
 
 def _in_order(old: Sequence[str], new: Sequence[str]) -> tuple[list[str], list[str]]:

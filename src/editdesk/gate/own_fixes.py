@@ -51,13 +51,11 @@ def fixed_text(language: str, text: str, blog: Blog, original: str = "") -> str:
 def _keeps_its_data(before: Article, after: Article, blog: Blog) -> bool:
     """A value that is no sentence may name a file or a page, and so may a title."""
     old, new = before.front, after.front
-    changed = (
-        (key, item)
+    are_words = all(
+        item in new.items(key) or key.lower() in ("title", *DESCRIPTIONS) or item.endswith("。")
         for key, entry in old.entries.items()
         for item in entry.items
-        if item not in new.items(key)
     )
-    are_words = all(key.lower() in ("title", *DESCRIPTIONS) or item.endswith("。") for key, item in changed)
     return (
         are_words
         and not new.problem

@@ -63,9 +63,10 @@ class Passages:
                 digest[:12], file, first, last, "\n".join(shown[first - 1 : last]), joins=(above, below)
             )
 
-        self._all = [passage(first, last) for first, last in _stretches(text, lines)]
         front = FENCED.match(text)
-        self.front = passage(1, front[0].rstrip().count("\n") + 1 if front else 0)
+        head = front[0] if front else ""
+        self._all = [passage(first, last) for first, last in _stretches(text, lines, head)]
+        self.front = passage(1, head.rstrip().count("\n") + 1 if head else 0)
 
     def __iter__(self) -> Iterator[Passage]:
         return iter(self._all)
@@ -121,10 +122,8 @@ def overreach(passage: Passage, text: str) -> str | None:
     if passage.leeways is None:
         return None
     # A passage that is removed takes its list marker along.
-    if any(
-        is_within(passage.text, new, passage.leeways)
-        for new in {text.strip("\n") or _markers(passage.text), text}
-    ):
+    candidates = {text.strip("\n") or _markers(passage.text), text}
+    if any(is_within(passage.text, new, passage.leeways) for new in candidates):
         return None
     free = (
         f"«{one_line(words, 60)}»" for words, allows in stretches(passage.text, passage.leeways) if allows
@@ -168,7 +167,7 @@ def fitted(passage: Passage, answer: str) -> str:
         text = old + text.lstrip(" \t")
     elif new.strip() == old.strip():
         text = old + text.removeprefix(new)
-    # A finding may ask for blank lines around a block. One line break at the end is only a convention.
+    # A finding may ask for blank lines around a block. One line break at the end asks for none.
     is_set_off = answer.lstrip(" \t").startswith("\n")
     has_gap = answer[len(answer.rstrip()) :].count("\n") > (not is_set_off)
     above, below = "\n" * (is_set_off and passage.joins[0]), "\n" * (has_gap and passage.joins[1])
@@ -202,13 +201,12 @@ def _markers(text: str) -> str:
     return found[0] if found else ""
 
 
-def _stretches(text: str, lines: Sequence[str]) -> Iterator[tuple[int, int]]:
-    front = FENCED.match(text)
-    above = text[: front.end() if front else 0]
-    first_line = len(above.split("\n")) + (above[-1:] not in ("", "\n"))
+def _stretches(text: str, lines: Sequence[str], head: str) -> Iterator[tuple[int, int]]:
+    """The first and the last line of each passage below the `head`, which is the front matter."""
+    first_line = len(head.split("\n")) + (head[-1:] not in ("", "\n"))
     owners: dict[int, int] = {}
     try:
-        for first, last in _blocks(text[len(above) :], first_line):
+        for first, last in _blocks(text[len(head) :], first_line):
             owners |= dict.fromkeys(range(first, last + 1), owners.get(first, first))
     except PastLimit:
         return

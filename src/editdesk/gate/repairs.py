@@ -13,7 +13,7 @@ from editdesk.gate.judge import Judge, errors, is_local, rules_that_block
 from editdesk.gate.library import Library
 from editdesk.gate.new_errors import brought, errors_in
 from editdesk.gate.own_fixes import own_fixes, with_fixes
-from editdesk.gate.passages import Passage, Passages, overreach, place_findings, spliced
+from editdesk.gate.passages import Passage, Passages, overreach, place_findings
 from editdesk.gate.rule import Finding
 from editdesk.gate.rules import rules as all_rules
 from editdesk.gate.rules import unsupported_syntax
@@ -42,14 +42,12 @@ def rules_to_fix(blog: Blog, named: Sequence[str]) -> tuple[str, ...]:
 
 def faulty_passages(library: Library, rules: Collection[str]) -> FaultyPassages:
     articles = {article.file: article for article in library.blog.articles if article.published}
-    found, faulty = (
-        _by_file(errors(Judge(list(articles.values()), library, rules).findings())),
-        FaultyPassages(),
-    )
+    found = _by_file(errors(Judge(list(articles.values()), library, rules).findings()))
     fixes = {file: one for file in found if (one := own_fixes(articles[file], library.blog, rules))}
     fixed = {file: with_fixes(articles[file], one) for file, one in fixes.items()}
     before = _by_file(errors_in([articles[file] for file in fixed], library))
     after = _by_file(errors_in(list(fixed.values()), library))
+    faulty = FaultyPassages()
     for file, findings in sorted(found.items()):
         article = current = articles[file]
         if file in fixed and not brought(article, fixed[file], before[file], after[file], is_repair=True):
@@ -74,7 +72,7 @@ class FileRepairs:
     def __init__(
         self, article: Article, accepted: Mapping[Passage, str], library: Library, rules: Collection[str]
     ) -> None:
-        """The errors of `rules` must be gone from a fixed passage."""
+        """The errors of `rules` must be gone from a repaired passage."""
         self._article, self._library, self._rules = article, library, rules
         self._accepted = {passage: text for passage, text in accepted.items() if passage.file == article.file}
         self._current = with_fixes(article, self._accepted)
@@ -86,17 +84,17 @@ class FileRepairs:
             return "The new text is empty, and a fix removes no passage."
         if objection := overreach(passage, text) or self._new_link(passage, text):
             return objection
-        fixed = evolve(self._article, text=spliced(self._article.text, self._accepted | {passage: text}))
-        found = errors_in([fixed], self._library)
+        repaired = with_fixes(self._article, self._accepted | {passage: text})
+        found = errors_in([repaired], self._library)
         earlier = (p for p in self._accepted if p.first < passage.first)
         first = passage.first + sum(self._accepted[p].count("\n") - p.text.count("\n") for p in earlier)
         lines = set(range(first, first + text.count("\n") + 1))
-        for finding in (finding for finding in found if finding.rule in self._rules and is_local(finding)):
-            if lines & {finding.line, *finding.also_on}:
+        for finding in found:
+            if finding.rule in self._rules and is_local(finding) and lines & {finding.line, *finding.also_on}:
                 return f"The new text still has an error: {finding.description}"
-        for finding in brought(self._current, fixed, self._errors, found, is_repair=True):
+        for finding in brought(self._current, repaired, self._errors, found, is_repair=True):
             return f"The new text brings another error: {finding.description}"
-        self._accepted[passage], self._current, self._errors = text, fixed, found
+        self._accepted[passage], self._current, self._errors = text, repaired, found
         return None
 
     def _new_link(self, passage: Passage, text: str) -> str | None:

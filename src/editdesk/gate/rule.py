@@ -73,7 +73,7 @@ class Page:
 @frozen
 class Rule:
     name: str
-    tell: Callable[[Blog], Iterable[str]]
+    told: str | Callable[[Blog], Iterable[str]]
     """What the agent hears of the rule in advance, which costs less than a revision."""
     check: Callable[[Page], Iterable[Finding]] | None
     """None for the site's own command, which the gate runs last and on many articles at once."""
@@ -90,6 +90,9 @@ class Rule:
     """What the agent may change for a finding. Without any, no repair of its passage is asked for."""
     repair: str = ""
     """That leeway in words, for the agent."""
+
+    def tell(self, blog: Blog) -> Iterable[str]:
+        return [self.told] if isinstance(self.told, str) else self.told(blog)
 
     def severity_on(self, gate: Gate) -> Severity | None:
         chosen = gate.severity.get(self.name, self.severity)

@@ -31,11 +31,11 @@ def read_topics(path: Path) -> list[str]:
     """One topic a line. Blank lines, `#` comments, list bullets and a column heading are not topics."""
     topics = []
     for number, line in enumerate(read_text(path).split("\n"), start=1):
+        where = f"{path}, line {number}"
         if SECRET.search(line):
-            raise UsageError(f"{path}, line {number}: this looks like an API key. Take it out.")
+            raise UsageError(f"{where}: this looks like an API key. Take it out.")
         topic = one_line(re.sub(r"^\s*(?:[-*+]|\d{1,4}[.)])\s+", "", line.lstrip("\ufeff")), MAX_TOPIC + 1)
         if len(topic) > MAX_TOPIC:
-            where = f"{path}, line {number}"
             raise UsageError(f"{where}: a topic holds at most {MAX_TOPIC} characters. Shorten it.")
         is_heading = topic.startswith("#") or _plain(topic).rstrip(":") in _HEADINGS
         if re.search(r"\w", topic) and not is_heading:

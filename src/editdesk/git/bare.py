@@ -89,10 +89,11 @@ class BareRepository:
         pairs = (setting.partition("\n") for setting in filter(None, listed.split("\0")))
         return {key: value if has_value else "true" for key, has_value, value in pairs}
 
-    async def text(self, *arguments: str, stdin: bytes = b"", extra: Mapping[str, str] | None = None) -> str:
-        return (await self.git(*arguments, stdin=stdin, extra=extra)).decode(errors="replace").rstrip("\n")
+    async def text(self, *arguments: str, **options: Any) -> str:
+        return (await self.git(*arguments, **options)).decode(errors="replace").rstrip("\n")
 
     async def git(self, *arguments: str, **options: Any) -> bytes:
+        """The options are those of `_run`."""
         return await self._rebuilding_if_damaged(functools.partial(self._run, *arguments, **options))
 
     async def _rebuilding_if_damaged(self, work: Callable[[], Awaitable[T]]) -> T:
@@ -161,7 +162,7 @@ class BareRepository:
             raise GitError(f"{what} took more than {_SECONDS} s. Check that the remote is up.") from error
         except OSError as error:
             raise GitError(f"{what} could not start: {error.strerror}. Install git.") from error
-        if result.status != 0:
+        if result.returncode:
             said = result.stderr.decode(errors="replace")
             raise GitError(f"{what} failed: {one_line(said, 300).removesuffix('.')}. {_fix(arguments, said)}")
         return result.stdout

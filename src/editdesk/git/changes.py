@@ -56,7 +56,7 @@ async def merged(change: Change, current: str) -> str:
             Path(folder, name).write_bytes(text.encode())
         command, environment = ["git", "merge-file", "--stdout", *versions], {"PATH": os.environ["PATH"]}
         result = await run_program(command, Path(folder), environment, seconds=300)
-    if not 0 <= result.status <= _MOST_CONFLICTS:
+    if not 0 <= result.returncode <= _MOST_CONFLICTS:
         raise GitError(f"{change.path} has changed, and git cannot merge it. Check that it is a text file.")
     return result.stdout.decode()
 

@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-from collections.abc import AsyncIterator
 from pathlib import Path
 
 from attrs import frozen
@@ -37,17 +36,13 @@ async def check_out(bare: BareRepository, commit: str, folder: Path) -> None:
         await module.bare.git("read-tree", "--reset", "-u", module.commit, extra=inside)
 
 
-async def fetch_submodules(bare: BareRepository, commit: str) -> list[Submodule]:
+async def fetch_submodules(
+    parent: BareRepository, commit: str, prefix: str = "", depth: int = 0
+) -> list[Submodule]:
     """Those inside others too. Only a commit that the cache lacks is fetched."""
-    return [module async for module in _submodules(bare, commit, "", 0)]
-
-
-async def _submodules(
-    parent: BareRepository, commit: str, prefix: str, depth: int
-) -> AsyncIterator[Submodule]:
-    tree = await parent.tree_of(commit)
+    tree, modules = await parent.tree_of(commit), []
     if ".gitmodules" not in tree:
-        return
+        return []
     settings = await parent.settings("--blob", f"{commit}:.gitmodules")
     names = [key.removesuffix(".path") for key in settings if key.endswith(".path")]
     urls = {settings[f"{name}.path"]: settings.get(f"{name}.url") for name in names}
@@ -66,15 +61,15 @@ async def _submodules(
         except GitError as error:
             fix = "Check its `url` in .gitmodules."
             raise GitError(f"{where} cannot be fetched for gate.command. {fix} {error}") from error
-        yield Submodule(prefix + path, bare, entry.id)
-        async for inner in _submodules(bare, entry.id, f"{prefix}{path}/", depth + 1):
-            yield inner
+        modules.append(Submodule(prefix + path, bare, entry.id))
+        modules += await fetch_submodules(bare, entry.id, f"{prefix}{path}/", depth + 1)
+    return modules
 
 
 async def _fetch_commit(bare: BareRepository, commit: str) -> None:
     async def is_there() -> bool:
-        found = bare.exists and await bare.text("cat-file", "--batch-check", stdin=f"{commit}\n".encode())
-        return bool(found) and "missing" not in str(found)
+        asked = f"{commit}\n".encode()
+        return bare.exists and "missing" not in await bare.text("cat-file", "--batch-check", stdin=asked)
 
     if not await is_there():
         await bare.update()

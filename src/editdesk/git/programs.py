@@ -6,15 +6,7 @@ import os
 import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-from attrs import frozen
-
-
-@frozen
-class Result:
-    status: int
-    stdout: bytes
-    stderr: bytes
+from subprocess import PIPE, CompletedProcess
 
 
 async def run_program(
@@ -24,11 +16,10 @@ async def run_program(
     *,
     seconds: float,
     stdin: bytes = b"",
-) -> Result:
+) -> CompletedProcess[bytes]:
     """Raises TimeoutError, or OSError if the program cannot be started."""
-    pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        *arguments, cwd=folder, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        *arguments, cwd=folder, env=environment, stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True
     )
     try:
         async with asyncio.timeout(seconds):
@@ -38,4 +29,4 @@ async def run_program(
             os.killpg(process.pid, signal.SIGKILL)
         await process.wait()
         raise
-    return Result(await process.wait(), stdout, stderr)
+    return CompletedProcess(arguments, await process.wait(), stdout, stderr)

@@ -6,7 +6,7 @@ regular, so the gate trusts code only there.
 
 import bisect
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Literal
 
@@ -17,7 +17,7 @@ from editdesk.markup.document import Code, Document
 from editdesk.markup.elements import HTML_TAG, PHRASING, VOID
 from editdesk.markup.mdx.jsx import MATH_BLOCK
 from editdesk.markup.search import BLANK_LINE, Search
-from editdesk.markup.sightings import OMITTED
+from editdesk.markup.sightings import OMITTED, Span
 
 Reach = Literal["spans", "html", "fences"]
 
@@ -58,7 +58,7 @@ class Ambiguities:
     def __init__(self, blocks: Iterable[Ambiguity], spans: Iterable[Ambiguity] = ()) -> None:
         blocks, self._spans = list(blocks), spans
         self._by_reach = {
-            reach: _widest(d for d in blocks if d.reach == reach) for reach in ("html", "fences")
+            reach: _widest(one for one in blocks if one.reach == reach) for reach in ("html", "fences")
         }
 
     def over(self, start: int, end: int, *reaches: Reach) -> Ambiguity | None:
@@ -74,8 +74,9 @@ class Ambiguities:
         return next(iter(self._by_reach["fences"]), None)
 
     def about(self, code: Code) -> Ambiguity | None:
-        blocks = self.over(code.start, code.end, "fences", "html")
-        return blocks or (self.over(code.start, code.end, "spans") if not code.is_block else None)
+        if code.is_block:
+            return self.over(code.start, code.end, "fences", "html")
+        return self.over(code.start, code.end, "fences", "html", "spans")
 
     @cached_property
     def _about_spans(self) -> list[Ambiguity]:
@@ -91,7 +92,7 @@ def _widest(ambiguities: Iterable[Ambiguity]) -> list[Ambiguity]:
     return kept
 
 
-def hidden(source: bytes, stretches: Iterable[tuple[int, int]], mark: bytes = b"\0") -> bytes:
+def hidden(source: bytes, stretches: Iterable[Span], mark: bytes = b"\0") -> bytes:
     """`source` with `mark` in place of every byte in those stretches, except the line breaks."""
     text, table = bytearray(source), mark * 10 + b"\n" + mark * 245
     for start, end in stretches:
@@ -99,14 +100,16 @@ def hidden(source: bytes, stretches: Iterable[tuple[int, int]], mark: bytes = b"
     return bytes(text)
 
 
-def without_code(document: Document) -> bytes:
-    return hidden(document.source, ((code.start, code.end) for code in document.code))
+def without_code(document: Document, which: Callable[[Code], bool] | None = None) -> bytes:
+    """The source with its code hidden: all of it, unless `which` chooses."""
+    return hidden(document.source, ((code.start, code.end) for code in filter(which, document.code)))
 
 
-def find_ambiguities(
-    document: Document, prose: bytes, dialect: Dialect, raw: list[tuple[int, int, str]]
-) -> Ambiguities:
-    """`prose` is the source without its code. `raw` comes from the template language."""
+def find_ambiguities(document: Document, dialect: Dialect, raw: list[tuple[int, int, str]]) -> Ambiguities:
+    """`raw` comes from the template language. There are none where HTML is only shown."""
+    if dialect.html == "shown":
+        return Ambiguities(())
+    prose = without_code(document)
     around = [
         Ambiguity(s, e, f"`{name}` may pass it on as HTML. Move it outside", "html") for s, e, name in raw
     ]
@@ -124,11 +127,10 @@ def is_closed(fence: bytes) -> bool:
 
 def _in_other_fences(document: Document, prose: bytes, dialect: Dialect) -> Iterator[Ambiguity]:
     """A fence that only one parser sees turns every later one inside out, up to the very end."""
-    source, end = document.source, len(prose)
-    blocks = ((code.start, code.end) for code in document.code if code.is_block)
+    end = len(prose)
     # Only kramdown takes ```a``` for the first line of a fence.
     pattern = _FENCE_LINE if dialect.kramdown else _COMMONMARK_FENCE_LINE
-    if found := pattern.search(hidden(source, blocks)):
+    if found := pattern.search(without_code(document, lambda code: code.is_block)):
         yield Ambiguity(found.start(), end, _ODD_FENCE, "fences")
     if dialect.kramdown and (found := _EMPTY_ITEM.search(prose)):
         yield Ambiguity(found.start(), end, "the list item here is empty. Give it some text", "fences")

@@ -51,10 +51,8 @@ def _pair(before: str, words: str, after: str) -> str | None:
     tail = _TAIL.search(words)
     if words[0].isspace() or (words[-1].isspace() and not tail):
         return None
-    cannot_open, cannot_close = (
-        _is_stuck(words[0], before),
-        _is_stuck(words[-1], after) or words[-1].isspace(),
-    )
+    cannot_open = _is_stuck(words[0], before)
+    cannot_close = _is_stuck(words[-1], after) or words[-1].isspace()
     # Such marks may be powers, patterns or footnotes, as in 2**(n-1), src/**/a and p<0.01**.
     if cannot_open and (before.isascii() or words[0] not in _OPENERS):
         return None
@@ -64,7 +62,8 @@ def _pair(before: str, words: str, after: str) -> str | None:
         return f"{words[0]}**{words[1:-1]}**{words[-1]}"
     rest = " " * cannot_close
     if cannot_close and tail and words[: tail.start()].strip():
-        words, rest = words[: tail.start()].rstrip(), words[len(words[: tail.start()].rstrip()) :]
+        end = len(words[: tail.start()].rstrip())
+        words, rest = words[:end], words[end:]
     return f"{' ' * cannot_open}**{words}**{rest}"
 
 

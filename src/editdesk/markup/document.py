@@ -12,7 +12,7 @@ from attrs import Factory, define, evolve
 from editdesk.links import IN_TEXT
 from editdesk.markup.dialect import Dialect
 from editdesk.markup.mdx.jsx import TAG_MASK, as_commonmark
-from editdesk.markup.sightings import OMITTED, PastLimit
+from editdesk.markup.sightings import OMITTED, PastLimit, Span
 
 _MAX_DEPTH = 60
 _MAX_EVENTS = 500_000
@@ -78,10 +78,10 @@ class Document:
     code: list[Code] = Factory(list)
     links: list[Link] = Factory(list)
     definitions: list[Link] = Factory(list)
-    link_tails: list[tuple[int, int]] = Factory(list)
+    link_tails: list[Span] = Factory(list)
     """From the end of each link's text to the end of its target."""
-    tables: list[tuple[int, int]] = Factory(list)
-    html_blocks: list[tuple[int, int]] = Factory(list)
+    tables: list[Span] = Factory(list)
+    html_blocks: list[Span] = Factory(list)
     inline_html: set[int] = Factory(set)
     bold_in_bold: list[int] = Factory(list)
     parents: list[tuple[int, int]] = Factory(lambda: [(0, 0)])

@@ -51,7 +51,7 @@ def _outside_templates(edits: Iterable[Edit], source: bytes, dialect: Dialect, l
 
 def _in_markdown(source: bytes, dialect: Dialect, lists: Lists, is_literal: bool) -> Iterator[Edit]:
     document = parse(source, dialect)
-    open_to_edits = hidden(source, ((code.start, code.end) for code in document.code if code.kind == "math"))
+    open_to_edits = without_code(document, lambda code: code.kind == "math")
     scan = Scan(document, dialect, Expansion(source))
     for sighting in scan:
         edit = sighting.escape
@@ -67,7 +67,7 @@ def _in_markdown(source: bytes, dialect: Dialect, lists: Lists, is_literal: bool
 def _in_templates(
     source: bytes, dialect: Dialect, templates: Templates, lists: Lists, is_literal: bool, has_escapes: bool
 ) -> Iterator[Edit]:
-    prose = hidden(source, ((c.start, c.end) for c in parse(source, dialect).code if c.kind != "math"))
+    prose = without_code(parse(source, dialect), lambda code: code.kind != "math")
     pairs = paired(list(templates.tokens(prose)))[0]
     highlighted = dict(code_between(pairs, templates, source))
     prose = hidden(prose, ((call.end, closer.start) for call, closer in pairs if call.start in highlighted))

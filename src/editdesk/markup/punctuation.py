@@ -28,7 +28,8 @@ def in_punctuation(source: bytes, dialect: Dialect) -> Iterator[Edit]:
     prose = without_code(document)
     text = hidden(prose, [*document.link_tails, *(tag.span() for tag in JSX_TAG.finditer(prose))], b"\1")
     for found in _DOLLAR.finditer(text) if dialect.jsx and dialect.math else ():
-        yield from [Edit(*found.span(), b"\\$")] if found[1] else ()
+        if found[1]:
+            yield Edit(*found.span(), b"\\$")
     if dialect.kramdown:
         yield from _pipes_in_prose(text)
     else:

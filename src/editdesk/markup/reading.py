@@ -5,20 +5,13 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from editdesk.markup.ambiguities import (
-    LINE_PREFIX,
-    Ambiguities,
-    find_ambiguities,
-    hidden,
-    is_closed,
-    without_code,
-)
+from editdesk.markup.ambiguities import LINE_PREFIX, find_ambiguities, hidden, is_closed, without_code
 from editdesk.markup.attribute_lists import in_attribute_lists, in_fence_line
 from editdesk.markup.dialect import Dialect
-from editdesk.markup.document import Block, Document, Link, parse
+from editdesk.markup.document import Document, Link, parse
 from editdesk.markup.limits import check_size
 from editdesk.markup.mdx.javascript import in_braces, in_modules
-from editdesk.markup.search import BLANK_LINE, Search
+from editdesk.markup.search import BLANK_LINE, Search, first_on_each_line
 from editdesk.markup.sightings import Edit, MarkupFinding, Sighting
 from editdesk.markup.tags import Tags
 from editdesk.markup.templates.language import Expansion, expand
@@ -47,20 +40,10 @@ class Reading:
     def line_of(self, link: Link) -> int:
         return self.line(link.start) + link.breaks
 
-    def lines_with(
-        self, pattern: re.Pattern[str], block: Block, text: str
-    ) -> Iterator[tuple[int, re.Match[str]]]:
-        """The first match on each line of one of the block's texts."""
-        breaks = position = 0
-        while found := pattern.search(text, position):
-            breaks += text.count("\n", position, found.start())
-            yield self.line(block.start) + breaks, found
-            position = text.find("\n", found.start()) + 1 or len(text)
-            breaks += 1
-
     def in_prose(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, re.Match[str]]]:
         for block in self.document.blocks:
-            yield from self.lines_with(pattern, block, block.text) if pattern.search(block.text) else ()
+            if pattern.search(block.text):
+                yield from first_on_each_line(pattern, block.text, self.line(block.start))
 
     @cached_property
     def sightings(self) -> list[tuple[int, Sighting]]:
@@ -82,15 +65,11 @@ class Scan:
 
     def __init__(self, document: Document, dialect: Dialect, expansion: Expansion) -> None:
         self._document, self._dialect = document, dialect
-        trusts_all = dialect.html == "shown"
-        self.ambiguities = Ambiguities(())
-        if not trusts_all:
-            self.ambiguities = find_ambiguities(document, without_code(document), dialect, expansion.raw)
+        self.ambiguities = find_ambiguities(document, dialect, expansion.raw)
         # Only MDX is known to leave a formula alone, and only one that it is sure to see.
-        code = (
-            c for c in document.code if c.kind != "math" or (dialect.jsx and not self.ambiguities.about(c))
+        self._prose = without_code(
+            document, lambda code: code.kind != "math" or (dialect.jsx and not self.ambiguities.about(code))
         )
-        self._prose = hidden(document.source, ((one.start, one.end) for one in code))
 
     def __iter__(self) -> Iterator[Sighting]:
         document, dialect, prose = self._document, self._dialect, self._prose

@@ -1,6 +1,7 @@
 """Looking ahead in a text without reading any part of it twice."""
 
 import re
+from collections.abc import Iterator
 
 BLANK_LINE = re.compile(rb"\n[ \t]*+(?=\n)")
 
@@ -23,3 +24,13 @@ class Search:
         """The end of the text, if there is no match."""
         found = self.next(pattern, position)
         return found.start() if found else len(self.source)
+
+
+def first_on_each_line(pattern: re.Pattern[str], text: str, line: int) -> Iterator[tuple[int, re.Match[str]]]:
+    """Each match with the number of its line. The text begins on `line`."""
+    position = 0
+    while found := pattern.search(text, position):
+        line += text.count("\n", position, found.start())
+        yield line, found
+        position = text.find("\n", found.start()) + 1 or len(text)
+        line += 1

@@ -6,6 +6,8 @@ from typing import Literal
 from attrs import frozen
 
 ListName = Literal["elements", "attributes", "schemes", "components", "imports"]
+Span = tuple[int, int]
+"""The offsets at which a stretch of the source starts and ends."""
 
 OMITTED = "\ufffc"
 """Stands where code, an address or a template's output was, so that the words around it do not join up."""

@@ -13,7 +13,7 @@ from editdesk.markup.elements import HTML_TAG, JSX_TAG, KNOWN, OPTIONAL_END, VOI
 from editdesk.markup.mdx.javascript import in_expression
 from editdesk.markup.mdx.jsx import lines_of_tags
 from editdesk.markup.search import BLANK_LINE, Search
-from editdesk.markup.sightings import OMITTED, Edit, MarkupFinding, PastLimit, Sighting, Use
+from editdesk.markup.sightings import OMITTED, Edit, MarkupFinding, PastLimit, Sighting, Span, Use
 from editdesk.markup.values import in_address, in_attributes
 
 _MOST_OPEN = 30
@@ -54,7 +54,7 @@ class Tags:
         for start, end in lines_of_tags(prose) if dialect.jsx else document.html_blocks:
             self._raw[start:end] = b"\1" * (end - start)
         self._closers = Counter(name.lower() for name in re.findall(rb"</([\w.:-]++)", prose))
-        self.stretches: list[tuple[int, int]] = []
+        self.stretches: list[Span] = []
         """Where the well-formed tags are, once they have been read."""
 
     def sightings(self) -> Iterator[Sighting]:
@@ -62,8 +62,7 @@ class Tags:
             start = found.end() - 1
             if found[0] == b"<" or (found[0] == b"\\<" and self._may_lose_backslash(start)):
                 yield from self._at(start, Edit(found.start(), found.end(), b"&lt;"))
-        for element in self._open:
-            yield self._unclosed(element)
+        yield from map(_unclosed, self._open)
 
     def _may_lose_backslash(self, offset: int) -> bool:
         return self._is_raw(offset) or bool(self._ambiguities.over(offset, offset + 1, "spans"))
@@ -75,10 +74,10 @@ class Tags:
 
     def _at(self, start: int, escape: Edit) -> Iterator[Sighting]:
         prose, dialect = self._prose, self._dialect
-        link = None if self._is_raw(start) else _BRACKETED_TARGET.match(prose, start)
-        if link and link[0].count(b"/") > 1:
+        is_raw = self._is_raw(start)
+        if not is_raw and (link := _BRACKETED_TARGET.match(prose, start)) and link[0].count(b"/") > 1:
             return
-        if (link := _AUTOLINK.match(prose, start)) and not self._is_raw(start):
+        if not is_raw and (link := _AUTOLINK.match(prose, start)):
             yield from in_address((link[1] or b"").decode(), start)
             if dialect.jsx:
                 yield MarkupFinding(start, "MDX has no links in angle brackets. Write it as [text](address).")
@@ -97,9 +96,8 @@ class Tags:
             yield MarkupFinding(start, "This comment may hide the text after it. Keep it to one paragraph.")
 
     def _is_whole_comment(self, start: int, end: re.Match[bytes]) -> bool:
-        if end[0] != b"-->" or not start + 4 <= end.start() < self._search.start_of(
-            _COMMENT_START, start + 1
-        ):
+        next_comment = self._search.start_of(_COMMENT_START, start + 1)
+        if end[0] != b"-->" or not start + 4 <= end.start() < next_comment:
             return False
         if self._search.start_of(BLANK_LINE, start) < end.start():
             return False
@@ -132,17 +130,16 @@ class Tags:
         if dialect.jsx:
             is_live = not _LESS_THAN.match(prose, start)
         else:
-            is_live = (
+            is_live = bool(
                 start in self._document.inline_html
-                or bool(_LOOSE_TAG.match(prose, start))
-                or bool(_BEFORE_TEMPLATE.match(prose, start))
-                or (self._is_raw(start) and bool(_BEGINS_MARKUP.match(prose, start)))
-                or (dialect.kramdown and bool(_KRAMDOWN_TAG.match(prose, start)))
+                or _LOOSE_TAG.match(prose, start)
+                or _BEFORE_TEMPLATE.match(prose, start)
+                or (self._is_raw(start) and _BEGINS_MARKUP.match(prose, start))
+                or (dialect.kramdown and _KRAMDOWN_TAG.match(prose, start))
             )
-        is_meant = bool(_MEANT_AS_TAG.match(prose, start, start + 2000))
         if prose.startswith(b"<<", start) and not dialect.jsx:
             yield from [MarkupFinding(start, None, escape)] * is_live  # kramdown would print «.
-        elif is_live and is_meant:
+        elif is_live and _MEANT_AS_TAG.match(prose, start, start + 2000):
             yield MarkupFinding(start, "This tag is not well formed. Write it as code, or take it out.")
         elif is_live:
             yield MarkupFinding(
@@ -219,7 +216,7 @@ class Tags:
             yield MarkupFinding(start, f"`</{name}>` closes nothing. Take it out.")
         else:
             while (element := self._open.pop()).name != name:
-                yield self._unclosed(element)
+                yield _unclosed(element)
             if element.home != home:
                 yield MarkupFinding(
                     element.start,
@@ -227,10 +224,9 @@ class Tags:
                     "Put both in one paragraph, or each on a line of its own, indented alike.",
                 )
 
-    def _unclosed(self, element: _Element) -> MarkupFinding:
-        return MarkupFinding(
-            element.start, f"`<{element.name}>` is never closed. Close it, or write it as code."
-        )
+
+def _unclosed(element: _Element) -> MarkupFinding:
+    return MarkupFinding(element.start, f"`<{element.name}>` is never closed. Close it, or write it as code.")
 
 
 def _as_quoted(expression: bytes) -> bytes:

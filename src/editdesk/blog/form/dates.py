@@ -53,8 +53,8 @@ def _read(text: str, format: str | None) -> datetime | None:
 
 def write_date(moment: datetime, format: str) -> str:
     """A format that ends in `Z` or in an offset of its own gets the time of that zone."""
-    if fixed := _FIXED_OFFSET.search(format):
-        moment = moment.astimezone(datetime.strptime(fixed[0], "%z").tzinfo)
+    if own_offset := _FIXED_OFFSET.search(format):
+        moment = moment.astimezone(datetime.strptime(own_offset[0], "%z").tzinfo)
     offset = moment.strftime("%z")
     return moment.strftime(format.replace("%:z", f"{offset[:3]}:{offset[3:5]}"))
 

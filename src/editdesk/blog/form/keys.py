@@ -39,6 +39,10 @@ class Keys:
     def __init__(self, site: Site, generator: Generator, conventions: Conventions) -> None:
         self._site, self._generator, self._conventions = site, generator, conventions
         self._types = {key.lower(): kind for key, kind in site.front_matter_types.items()}
+        self._date_key = conventions.date_key.lower()
+        self._demanded = self._configured("required")
+        """The keys that the site's own `gate.required` names, and not those of the default."""
+        self._is_new_blog = not (conventions.articles or generator.closed_keys)
         self._has_category_folders = Layout(site.path, site.languages).has("category")
 
     def spelled(self, key: str) -> str:
@@ -49,18 +53,18 @@ class Keys:
         return next((name for name in named if name.lower() == key), key)
 
     def steers(self, key: str) -> bool:
-        return key in self._generator.steering_keys and key != self._conventions.date_key.lower()
+        return key in self._generator.steering_keys and key != self._date_key
 
     @cached_property
     def fixed(self) -> dict[str, Any]:
         """What editdesk sets. A text may hold placeholders."""
         listed = {key.lower(): values[0] for key, values in self._site.gate.values.items() if values}
         fixed: dict[str, Any] = {key: value for key, value in listed.items() if self.steers(key)}
-        named = {*listed, *self._configured("required")}
+        named = {*listed, *self._demanded}
         fixed |= {key: value for key, value in self._generator.visible.items() if key in named}
         fixed |= {key: value for key, value in self.placed.items() if self._is_common(key)}
         fixed |= self._generator.necessary_values()
-        fixed |= {k: value for k, (value, _) in self.constants.items() if self.steers(k) or _varies(value)}
+        fixed |= {k: value for k, value in self.constants.items() if self.steers(k) or _varies(value)}
         return fixed | {key.lower(): value for key, value in self._site.front_matter.items()}
 
     @cached_property
@@ -71,8 +75,8 @@ class Keys:
         return {key: [value] if self._kind(key) == "list" else value for key, value in placed.items()}
 
     @cached_property
-    def constants(self) -> dict[str, tuple[Any, int]]:
-        """The values that the recent files agree on, each with how many have it."""
+    def constants(self) -> dict[str, Any]:
+        """The values that the recent files agree on."""
         constants = {}
         for key, convention in self._conventions.keys.items():
             value, count = self._conventions.commonest_value(key)
@@ -81,7 +85,7 @@ class Keys:
                 and convention.kind != "date"
                 and self._is_constant(key, convention, value, count)
             ):
-                constants[key] = (self._generator.visible.get(key, value), count)
+                constants[key] = self._generator.visible.get(key, value)
         return constants
 
     @cached_property
@@ -103,7 +107,7 @@ class Keys:
             for key in dict.fromkeys([*keys, *required])
             if self._kind(key) == "date"
             and (key in required or keys[key].share >= USUAL)
-            and key not in (self._conventions.date_key.lower(), *self.fixed)
+            and key not in (self._date_key, *self.fixed)
             and not re.search("expir|unpublish", key)
         }
 
@@ -111,13 +115,13 @@ class Keys:
     def open(self) -> dict[str, Key]:
         """What the agent may write."""
         gate, conventions, generator = self._site.gate, self._conventions, self._generator
-        on_a_new_blog = {} if conventions.articles or generator.closed_keys else _ON_A_NEW_BLOG
-        named = [*self._configured("required"), *map(str.lower, gate.values), *self._configured("shared")]
+        on_a_new_blog = _ON_A_NEW_BLOG if self._is_new_blog else {}
+        named = [*self._demanded, *map(str.lower, gate.values), *self._configured("shared")]
         candidates = ["title", *conventions.keys, *self._types, *generator.kinds, *on_a_new_blog, *named]
         found = {}
         for key in candidates:
             kind, convention = self._kind(key) or on_a_new_blog.get(key), conventions.keys.get(key)
-            is_ours = key in (*self.fixed, *self.placed, *self.by_language, conventions.date_key.lower())
+            is_ours = key in (*self.fixed, *self.placed, *self.by_language, self._date_key)
             if is_ours or self.steers(key) or kind == "date" or (key == "category" and not convention):
                 continue
             is_wanted = not convention or (
@@ -135,20 +139,13 @@ class Keys:
     @cached_property
     def required(self) -> list[str]:
         """For a new article. A key that nobody writes is left out, since no revision could supply it."""
-        settled = {
-            *self.open,
-            *self.fixed,
-            *self.by_language,
-            *self.dates,
-            self._conventions.date_key.lower(),
-        }
+        settled = {*self.open, *self.fixed, *self.by_language, *self.dates, self._date_key}
         return [key for key in self._site.gate.required if key.lower() in settled]
 
     @property
     def unsettled(self) -> list[str]:
         """Those that were left out. The default's `description` does not count: not every blog has one."""
-        configured = self._configured("required")
-        return [k for k in self._site.gate.required if k.lower() in configured and k not in self.required]
+        return [k for k in self._site.gate.required if k.lower() in self._demanded and k not in self.required]
 
     def follows_path(self, key: str) -> bool:
         """Whether `slug` or `category` in the front matter is the one in the path."""
@@ -162,11 +159,8 @@ class Keys:
             return share > _COMMON and "{slug}" in str(value)
         if self.steers(key):
             # One article alone shows which template a post has, but not that its weight is the rule.
-            is_shown = len({a.slug for a in self._conventions.recent}) > 1 or key in (
-                "layout",
-                "template",
-                "type",
-            )
+            is_template = key in ("layout", "template", "type")
+            is_shown = is_template or len({article.slug for article in self._conventions.recent}) > 1
             is_personal = convention.kind == "list" or re.search("alias|redirect|canonical|menu", key)
             return share > _COMMON and is_shown and not is_personal
         # A picture that lies beside an article, or is named after it, will not be there for a new one.
@@ -192,12 +186,11 @@ class Keys:
         return [key.lower() for key in getattr(gate, setting)] if setting in gate.model_fields_set else []
 
     def _is_named(self, key: str) -> bool:
-        is_new = not (self._conventions.articles or self._generator.closed_keys)
-        return is_new or key in self._types or key in self._configured("required")
+        return self._is_new_blog or key in self._types or key in self._demanded
 
     def _is_common(self, key: str) -> bool:
         convention = self._conventions.keys.get(key)
-        return convention is None or convention.share >= _COMMON or key in self._configured("required")
+        return convention is None or convention.share >= _COMMON or key in self._demanded
 
     def _is_label(self, key: str) -> bool:
         """Whether the key is a label for readers, which differs by language or from the folder's name."""

@@ -76,9 +76,7 @@ class Form:
         key = self.stamper.key.lower()
         dates = ((front.text(key), stamps.get(language, {}).get(key)) for language, front in fronts.items())
         by_hand = [written for written, stamped in dates if written and written != stamped]
-        stamp = self.stamper.stamp(now)
-        if by_hand:
-            stamp = self.stamper.as_written(by_hand[0], now)
+        stamp = self.stamper.as_written(by_hand[0], now) if by_hand else self.stamper.stamp(now)
         formed = Formed(dict(texts), evolve(place, day=stamp.day), warnings=list(stamp.warnings))
         for language, front in fronts.items():
             # Jekyll and gray-matter see no front matter after a blank line.
@@ -177,19 +175,17 @@ class Form:
 
     def _fallback(self, name: str, key: Key, place: Place) -> Any:
         """For a key that the blog's templates may count on. It saves a paid revision."""
-        convention = key.convention
+        convention, language = key.convention, place.language or ""
         if convention is None or convention.share < USUAL or name in ("title", *DESCRIPTIONS):
             return None
         if name in LABELS and key.kind == "list":
             return [place.category] if place.category else None
         if name in CATEGORIES and convention.values:
             same = [value for value in convention.values if value.lower() == (place.category or "").lower()]
-            category = same[0] if same else convention.commonest_item(place.language or "")
+            category = same[0] if same else convention.commonest_item(language)
             return [category] if key.kind == "list" else category
         is_one_of_few = convention.choices or key.kind == "boolean" or name in self.keys.constants
-        return (
-            convention.usual(place.language or "") if is_one_of_few and not convention.names_files else None
-        )
+        return convention.usual(language) if is_one_of_few and not convention.names_files else None
 
     def _entry(self, name: str, value: Any) -> Entry:
         convention = self._conventions.keys.get(name) or self._conventions.keys.get("title")

@@ -71,10 +71,10 @@ def _with_value(article: Article, key: str, entry: Entry, spelling: str | None =
     def others(one: Article) -> dict[str, Entry]:
         return {name: found for name, found in one.front.entries.items() if name.lower() != key.lower()}
 
-    written = next((name for name in article.front.entries if name.lower() == key.lower()), None)
     if article.front.problem:
         return None
-    changed = evolve(article, text=with_entry(article.text, written or spelling or key, entry))
+    written = next((name for name in article.front.entries if name.lower() == key.lower()), spelling or key)
+    changed = evolve(article, text=with_entry(article.text, written, entry))
     is_read_back = isinstance(entry.value, DateText) or changed.front.value(key) == entry.value
     return changed if is_read_back and changed.front.get(key) and others(changed) == others(article) else None
 

@@ -1,5 +1,5 @@
-"""What is particular to each kind of blog. Every module here holds one subclass of `Generator`, and the
-module's name is the value of `generator` in sites.toml. `GENERATORS` lists them.
+"""What is particular to each kind of blog. Every module here holds one subclass of `Generator`, named after
+it. The module's name is the value of `generator` in sites.toml, and `GENERATORS` lists them.
 """
 
 import functools
@@ -43,6 +43,10 @@ class Clues:
     def roots(self) -> list[str]:
         """The folders in which the site could begin, nearest first. Each is empty or ends in a slash."""
         return [f"{folder}/".removeprefix("./") for folder in PurePosixPath(self.sample).parents]
+
+    @property
+    def package(self) -> str:
+        return self.texts.get("package.json", "")
 
     def settings(self, path: str) -> dict[str, Any]:
         """A settings file with its keys in lower case. A missing or broken one is empty."""
@@ -113,7 +117,7 @@ class Generator:
         """The ways in which a text may be read. It must pass in each, and the first gives the escapes."""
         if not is_mdx:
             return (self.dialect,)
-        package = self.clues.texts.get("package.json", "")
+        package = self.clues.package
         mdx = Dialect("MDX", jsx=True, runs_code=True, math="remark-math" in package)
         if not re.search(_PLAIN_COMPILER, package) or re.search(_MDX_COMPILER, package):
             return (mdx,)
@@ -154,7 +158,7 @@ class Generator:
         return {}
 
     def completed(self, values: dict[str, Any], category: str) -> dict[str, Any]:
-        """The agent's values, fixed where the generator would refuse them."""
+        """The agent's values, with a fix where the generator would refuse them."""
         return values
 
     def findings(self, front: FrontMatter) -> Iterator[tuple[str, str]]:
@@ -176,13 +180,7 @@ class Generator:
 
 @functools.cache
 def generators() -> dict[str, type[Generator]]:
-    modules = {name: importlib.import_module(f"{__name__}.{name}") for name in GENERATORS}
-    return {
-        name: value
-        for name, module in modules.items()
-        for value in vars(module).values()
-        if isinstance(value, type) and issubclass(value, Generator) and value.__module__ == module.__name__
-    }
+    return {name: getattr(importlib.import_module(f"{__name__}.{name}"), name.title()) for name in GENERATORS}
 
 
 def choose_generator(name: str | None, clues: Clues) -> Generator:

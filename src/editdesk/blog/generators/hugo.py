@@ -69,8 +69,8 @@ class Hugo(Generator):
 
     @property
     def language(self) -> str | None:
-        named = self._settings.get("defaultcontentlanguage") or self._settings.get("languagecode")
-        return "en" if self._languages and not self._settings.get("defaultcontentlanguage") else named
+        usual = "en" if self._languages else self._settings.get("languagecode")
+        return self._settings.get("defaultcontentlanguage") or usual
 
     def reading_zone(self, date_format: str) -> tzinfo:
         return self.zone or UTC
@@ -116,7 +116,7 @@ class Hugo(Generator):
     @cached_property
     def _main_file(self) -> str | None:
         clues = self.clues
-        for root, name in ((root, name) for root in clues.roots for name in _MAIN_FILES):
+        for root, name in itertools.product(clues.roots, _MAIN_FILES):
             if root + name not in clues.texts:
                 continue
             # Other programs have a `config.toml` too. Zola's, which is the most alike, has `base_url`.
@@ -143,8 +143,8 @@ class Hugo(Generator):
         for key, suffix in itertools.product(("languages", "markup", "permalinks"), _SUFFIXES):
             if own_file := self.clues.settings(f"{self._root}config/_default/{key}.{suffix}"):
                 settings[key] = own_file
+        language_file = rf"{re.escape(self._root)}config/_default/languages\.([\w-]+)\.\w+"
         for path in self.clues.texts:
-            language_file = rf"{re.escape(self._root)}config/_default/languages\.([\w-]+)\.\w+"
             if found := re.fullmatch(language_file, path):
                 languages = table(settings.get("languages"))
                 settings["languages"] = languages | {found[1]: self.clues.settings(path)}

@@ -13,6 +13,6 @@ class Markdown(Generator):
 
     @cached_property
     def dialect(self) -> Dialect:
-        package = self.clues.texts.get("package.json", "")
+        package = self.clues.package
         templates = Liquid(()) if "@11ty/eleventy" in package else None
         return Dialect(math="remark-math" in package, templates=templates)

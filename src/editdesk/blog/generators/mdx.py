@@ -12,8 +12,7 @@ class Mdx(Generator):
         if self.clues.sample.endswith(".mdx"):
             return "the articles are .mdx files"
         # This library compiles .md files as MDX too.
-        is_remote = "next-mdx-remote" in self.clues.texts.get("package.json", "")
-        return "package.json names next-mdx-remote" if is_remote else None
+        return "package.json names next-mdx-remote" if "next-mdx-remote" in self.clues.package else None
 
     def dialects(self, *, is_mdx: bool, is_new: bool) -> tuple[Dialect, ...]:
         return super().dialects(is_mdx=True, is_new=is_new)

@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from datetime import date
-from functools import cached_property
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
 
@@ -38,6 +37,8 @@ class Zenn(Generator):
     date_key = "published_at"
     needs_date = False
     fixed_path = "articles/{slug}.md"
+    dialect = Dialect("Zenn", math=True, html="shown")
+    zone = ZoneInfo("Asia/Tokyo")
 
     def evidence(self) -> str | None:
         clues = self.clues
@@ -46,15 +47,7 @@ class Zenn(Generator):
         typical = sum(bool(a.front.get("emoji")) and a.front.text("type") in _TYPES for a in clues.articles)
         if typical * 2 > len(clues.articles):
             return f"{typical} of {len(clues.articles)} files in articles/ have Zenn's emoji and type"
-        return "package.json names zenn-cli" if "zenn-cli" in clues.texts.get("package.json", "") else None
-
-    @cached_property
-    def dialect(self) -> Dialect:
-        return Dialect("Zenn", math=True, html="shown")
-
-    @property
-    def zone(self) -> ZoneInfo:
-        return ZoneInfo("Asia/Tokyo")
+        return "package.json names zenn-cli" if "zenn-cli" in clues.package else None
 
     def usable_date_format(self, wanted: str) -> str:
         return wanted if wanted == "%Y-%m-%d" else "%Y-%m-%d %H:%M"

@@ -3,7 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -114,28 +114,27 @@ def _zone(blog: Blog, commits: Counter[str], project_zone: str) -> Setting | str
     by_hours = [f"Etc/GMT{-int(hours):+}"] if -12 <= hours <= 14 else []
     names = [project_zone, *_USUAL_ZONES, *by_hours, *sorted(available_timezones())]
     fitting = (n for n in names if moment.astimezone(ZoneInfo(n)).utcoffset() == moment.utcoffset())
-    name = next(fitting, str(UTC))
-    return Setting(("timezone",), name, evidence)
+    return Setting(("timezone",), next(fitting, "UTC"), evidence)
 
 
 def _front_matter(blog: Blog) -> Iterator[Setting | str]:
     conventions, keys = blog.conventions, blog.form.keys
     alike = sum(article.front.format == conventions.format for article in conventions.articles)
     yield Setting(("front_matter_format",), conventions.format, _some(alike, len(conventions.articles)))
-    constants = {key: value for key, (value, _) in keys.constants.items()} | keys.fixed
+    constants = keys.constants | keys.fixed
     # The slug and the category need no setting: every run writes them where the blog has them.
     constants = {key: value for key, value in constants.items() if value != keys.placed.get(key)}
     for key, value in constants.items():
         evidence = f"{blog.generator.name.title()} needs it"
         if key in keys.constants:
             having = sum(bool(article.front.get(key)) for article in conventions.recent)
-            count = having if key in blog.generator.visible else keys.constants[key][1]
+            count = having if key in blog.generator.visible else conventions.commonest_value(key)[1]
             evidence = _some(count, len(conventions.recent), "the newest ")
         yield Setting(("front_matter", keys.spelled(key)), value, evidence)
     for key, convention in conventions.keys.items():
-        is_set = key in (*keys.fixed, *keys.by_language, *keys.dates)
         if key in constants or not convention.share:
             continue
+        is_set = key in (*keys.fixed, *keys.by_language, *keys.dates)
         if keys.steers(key) and convention.share >= USUAL and not is_set:
             effect = ", which may list it last" if key in ("weight", "order") else ""
             lack = f"Most articles have `{convention.key}`, and a new one will not{effect}."
@@ -148,8 +147,11 @@ def _front_matter(blog: Blog) -> Iterator[Setting | str]:
 
 def _gate(blog: Blog) -> Iterator[Setting | str]:
     conventions, keys = blog.conventions, blog.form.keys
-    asked = {name: key.convention for name, key in keys.open.items() if key.is_asked and key.convention}
-    asked = {name: convention for name, convention in asked.items() if name not in keys.constants}
+    asked = {
+        name: key.convention
+        for name, key in keys.asked.items()
+        if key.convention and name not in keys.constants
+    }
     required = [
         convention.key
         for name, convention in asked.items()

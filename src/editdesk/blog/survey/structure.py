@@ -70,7 +70,7 @@ def _by_language(shapes: Sequence[Shape], generator: Generator) -> tuple[dict[st
     by_language = defaultdict(list)
     for shape in shapes:
         by_language[language_named(shape.marker or "") or language].append(shape)
-    if len(unmarked) < len(shapes) and any(shape.marker for shape in shapes):
+    if any(shape.marker for shape in shapes):
         evidence = ", ".join(f"{len(found)} files in {name}" for name, found in by_language.items())
     return by_language, evidence
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from editdesk.blog.blog import Blog
 from editdesk.blog.sentences import LONG_ENOUGH, long_sentences
 from editdesk.gate.leeway import Leeway, Spot, adds_no_fact
 from editdesk.gate.rule import Finding, Page, Rule
@@ -11,10 +10,6 @@ from editdesk.markup.sightings import OMITTED
 
 _ARTICLES = 3
 _WHOLE = re.compile(r"[。！？.!?]\Z")
-
-
-def _tell(blog: Blog) -> Iterator[str]:
-    yield "No sentence is copied from the blog's other articles."
 
 
 def _check(page: Page) -> Iterator[Finding]:
@@ -36,5 +31,6 @@ def _leeway(spot: Spot) -> Iterator[Leeway]:
             yield Leeway(offset, offset + len(sentence), adds_no_fact)
 
 
+_TOLD = "No sentence is copied from the blog's other articles."
 _REPAIR = "Reword or remove that sentence, and bring no new figure or name."
-RULE = Rule("boilerplate", _tell, _check, "warning", leeway=_leeway, repair=_REPAIR)
+RULE = Rule("boilerplate", _TOLD, _check, "warning", leeway=_leeway, repair=_REPAIR)

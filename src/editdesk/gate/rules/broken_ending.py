@@ -76,7 +76,7 @@ def _fix(text: str) -> str:
         before = text[max(0, start - 10) : start].rstrip("*")
         # An ending that closes a quotation, or stands alone, may be what the text is talking about.
         if before[-1:].strip("「『 ") and not text.startswith(("」", "』"), end):
-            rest = text[start:end] + text[end : end + 1]
+            rest = text[start : end + 1]
             for pattern, proper in _FIXES:
                 if found := pattern.match(before + rest, len(before)):
                     text = text[:start] + proper + text[start + len(found[0]) :]

@@ -33,8 +33,9 @@ async def run_command(
         tree.mkdir()
         if clone and clone.tip:
             await check_out(clone, clone.tip, tree)
-        for article in (article for article in stopped if article.published):
-            (tree / _path(article, site, tree)).unlink(missing_ok=True)
+        for article in stopped:
+            if article.published:
+                (tree / _path(article, site, tree)).unlink(missing_ok=True)
         paths = [_put(article, site, tree) for article in articles]
         arguments: list[str] = []
         for argument in site.gate.command:
@@ -46,11 +47,11 @@ async def run_command(
         except TimeoutError:
             return f"`{arguments[0]}` {_TIMEOUT} {site.gate.command_timeout:g} s."
         except OSError as error:
-            # Not a finding: no revision that the agent is paid for could fix it.
+            # Not a finding: no revision that the agent is paid for could repair it.
             cause = f"`{arguments[0]}` cannot be run: {error.strerror}"
             raise UsageError(f"gate.command: {cause}. Check its path.") from error
     output = (result.stdout + result.stderr)[-3000:].decode(errors="replace")
-    return f"`{arguments[0]}` exited with status {result.status}: {output}" if result.status else None
+    return f"`{arguments[0]}` exited with status {result.returncode}: {output}" if result.returncode else None
 
 
 def failure(message: str, severity: Severity, file: str) -> Finding:

@@ -24,20 +24,12 @@ _LINKS = (
 """Each gives the link's words, and then the part that says where it leads."""
 
 
-def _tell(blog: Blog) -> Iterator[str]:
-    yield "Link to an article of this site only if you know its exact address."
-
-
 def _check(page: Page) -> Iterator[Finding]:
-    verdicts: dict[str, bool] = {}
+    is_dead = functools.cache(lambda target: page.blog.is_own(target) and _is_dead(target, page))
     for link in page.reading.document.links if page.gate.url else ():
-        target = link.target
-        if link.alternative is None and OMITTED not in target:
-            if target not in verdicts:
-                verdicts[target] = page.blog.is_own(target) and _is_dead(target, page)
-            if verdicts[target]:
-                message = f"No published article is at {target}. Link to one that exists, or drop the link."
-                yield Finding(page.reading.line_of(link), message, target)
+        if link.alternative is None and OMITTED not in link.target and is_dead(link.target):
+            message = f"No published article is at {link.target}. Link to one that exists, or drop the link."
+            yield Finding(page.reading.line_of(link), message, link.target)
 
 
 def _is_dead(target: str, page: Page) -> bool:
@@ -71,8 +63,9 @@ def _is_relinked(words: str, blog: Blog, old: str, new: str) -> bool:
     return link[1] == words or bool(page and link[1] and link[1] in page.title)
 
 
+_TOLD = "Link to an article of this site only if you know its exact address."
 _REPAIR = (
     "Take away the link and keep its words, or lead it to an article on the same subject. Its words then "
     "stay, or become that article's exact title. The words around the link stay."
 )
-RULE = Rule("dead-link", _tell, _check, leeway=_leeway, repair=_REPAIR)
+RULE = Rule("dead-link", _TOLD, _check, leeway=_leeway, repair=_REPAIR)

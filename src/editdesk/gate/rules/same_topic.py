@@ -18,4 +18,4 @@ def _check(page: Page) -> Iterator[Finding]:
 
 
 _TOLD = "The subject is not that of an article which the blog has."
-RULE = Rule("same-topic", lambda blog: [_TOLD], _check, before_writing=True, is_local=False)
+RULE = Rule("same-topic", _TOLD, _check, before_writing=True, is_local=False)

@@ -37,4 +37,4 @@ def _leeway(spot: Spot) -> Iterator[Leeway]:
 
 
 _TOLD = "Nothing looks like a real key; write placeholders such as YOUR_API_KEY."
-RULE = Rule("secret", lambda blog: [_TOLD], _check, leeway=_leeway, repair="Replace only the stand-in.")
+RULE = Rule("secret", _TOLD, _check, leeway=_leeway, repair="Replace only the stand-in.")

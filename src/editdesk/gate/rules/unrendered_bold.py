@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from editdesk.blog.blog import Blog
 from editdesk.gate.leeway import Leeway, Spot
 from editdesk.gate.rule import Finding, Page, Rule
 from editdesk.markup.bold import has_stray_marks, with_working_bold
+from editdesk.markup.search import first_on_each_line
 from editdesk.markup.sightings import OMITTED
 from editdesk.markup.words import CODE, prose_only
 
@@ -24,23 +24,17 @@ _KRAMDOWN_BOLD = re.compile(r"\*\*(?=[^\s*])(?>[^*]|\*(?!\*))++(?<=\S)\*\*")
 _BOLD = re.compile(r"(?:\\?\*){2,}|</?(?:strong|b)>")
 
 
-def _tell(blog: Blog) -> Iterator[str]:
-    yield "Bold does not start or end on punctuation: write 「**必須**」, not **「必須」**."
-
-
 def _check(page: Page) -> Iterator[Finding]:
     reading = page.reading
     for block in (block for block in reading.document.blocks if "**" in block.markup):
-        markup, source = (
-            block.markup,
-            reading.document.source[block.start : block.end].decode(errors="replace"),
-        )
+        markup = block.markup
+        source = reading.document.source[block.start : block.end].decode(errors="replace")
         if "~" in source and "~~" not in source and not has_stray_marks(source):
             continue  # Our parser has taken two signs for "about" as a strikethrough, which few blogs do.
         # kramdown does not mind punctuation beside the marks.
         for pattern in [_KRAMDOWN_BOLD] * reading.dialect.kramdown + [_HARMLESS]:
             markup = pattern.sub(lambda found: found[0].replace("*", "x"), markup)
-        for line, _ in reading.lines_with(_MARKS, block, markup):
+        for line, _ in first_on_each_line(_MARKS, markup, reading.line(block.start)):
             yield Finding(line, f"`**` will show as typed. {_ADVICE}")
     for offset in () if reading.dialect.kramdown else reading.document.bold_in_bold:
         yield Finding(reading.line(offset), f"These `**` pair up wrongly, so other words are bold. {_ADVICE}")
@@ -81,5 +75,6 @@ def _taken_apart(text: str) -> tuple[str, set[int], set[int]]:
     return "".join(rest), spaces, marks
 
 
+_TOLD = "Bold does not start or end on punctuation: write 「**必須**」, not **「必須」**."
 _REPAIR = "Move, add or remove only asterisks and the spaces beside them."
-RULE = Rule("unrendered-bold", _tell, _check, fix=with_working_bold, leeway=_leeway, repair=_REPAIR)
+RULE = Rule("unrendered-bold", _TOLD, _check, fix=with_working_bold, leeway=_leeway, repair=_REPAIR)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from editdesk.blog.blog import Blog
 from editdesk.gate.citations import citations_in
 from editdesk.gate.leeway import Leeway, Spot, adds_no_fact
 from editdesk.gate.rule import Finding, Page, Rule
@@ -18,10 +17,6 @@ _LINK = re.compile(rf"\[[^\[\]]*+\]|{_TARGET.pattern}", re.ASCII)
 def disputed(findings: Iterable[str]) -> set[str]:
     """The addresses that this rule's findings name."""
     return addresses_in("\n".join(f.rsplit("«", 1)[0] for f in findings if f"[{RULE.name}]" in f))
-
-
-def _tell(blog: Blog) -> Iterator[str]:
-    yield "Link to another site only at an exact address that research or the owner has shown you."
 
 
 def _check(page: Page) -> Iterator[Finding]:
@@ -50,5 +45,6 @@ def _leeway(spot: Spot) -> Iterator[Leeway]:
         yield Leeway(sentence.start() - spot.text.endswith(" ", 0, sentence.start()), sentence.end(), allows)
 
 
+_TOLD = "Link to another site only at an exact address that research or the owner has shown you."
 _REPAIR = "Change only the sentence with the link. You may drop it, but bring no new figure or name."
-RULE = Rule("unseen-source", _tell, _check, needs_research=True, leeway=_leeway, repair=_REPAIR)
+RULE = Rule("unseen-source", _TOLD, _check, needs_research=True, leeway=_leeway, repair=_REPAIR)

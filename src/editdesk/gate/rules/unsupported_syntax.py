@@ -11,6 +11,7 @@ from editdesk.gate.rule import Finding, Page, Rule
 from editdesk.markup.lists import Lists
 from editdesk.markup.mdx.javascript import EXPRESSIONS
 from editdesk.markup.pieces import markup_spans, without_markup
+from editdesk.markup.search import first_on_each_line
 from editdesk.markup.sightings import MarkupFinding, Sighting
 from editdesk.markup.values import in_data, texts_in
 from editdesk.markup.words import CODE, FIGURE, NEGATION, WORD
@@ -41,13 +42,10 @@ def _tell(blog: Blog) -> Iterator[str]:
 
 
 def _check(page: Page) -> Iterator[Finding]:
-    readings, text, line, position = page.readings, page.article.text, 1, 0
-    while found := _UNPRINTABLE.search(text, position):
-        line += text.count("\n", position, found.start())
+    for line, found in first_on_each_line(_UNPRINTABLE, page.article.text, 1):
         yield Finding(line, _unprintable(found))
-        position = text.find("\n", found.start()) % (len(text) + 1)
     yield from _in_front_matter(page)
-    for reading in readings:
+    for reading in page.readings:
         lists = Lists(page.gate, reading.dialect)
         for line, sighting in reading.sightings:
             if message := _message(sighting, lists):
@@ -61,7 +59,7 @@ def _in_front_matter(page: Page) -> Iterator[Finding]:
     keys, dialect = page.blog.form.keys, page.reading.dialect
     lists = Lists(page.gate, dialect)
     for key, entry in page.article.front.entries.items():
-        own = keys.fixed.get(key.lower()), keys.constants.get(key.lower(), (None,))[0]
+        own = keys.fixed.get(key.lower()), keys.constants.get(key.lower())
         if entry.value not in own:
             sightings = in_data(entry.value, is_text=key.lower() in TEXTS)
             messages = [_message(sighting, lists) for sighting in sightings]

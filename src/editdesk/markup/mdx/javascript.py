@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from editdesk.markup.document import Document
-from editdesk.markup.sightings import Edit, MarkupFinding, Sighting, Use
+from editdesk.markup.sightings import Edit, MarkupFinding, Sighting, Span, Use
 
 EXPRESSIONS = "{}"
 """The name under which `gate.expressions` allows them all."""
@@ -48,7 +48,7 @@ def in_braces(prose: bytes) -> Iterator[Sighting]:
             yield from in_expression((found[1] or b"").decode(), start, Edit(start, start + 1, b"\\{"))
 
 
-def in_modules(document: Document, prose: bytes) -> tuple[list[Sighting], list[tuple[int, int]]]:
+def in_modules(document: Document, prose: bytes) -> tuple[list[Sighting], list[Span]]:
     """What was found, and where the statements are."""
     sightings: list[Sighting] = []
     statements, end = [], 0

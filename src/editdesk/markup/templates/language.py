@@ -10,8 +10,10 @@ from attrs import Factory, define, frozen
 
 from editdesk.markup.limits import check_inside_marks
 from editdesk.markup.search import BLANK_LINE, Search
-from editdesk.markup.sightings import OMITTED, Edit, MarkupFinding, Sighting, Use
+from editdesk.markup.sightings import OMITTED, Edit, MarkupFinding, Sighting, Span, Use
 from editdesk.markup.values import in_setting
+
+Inner = Literal["code", "markdown", "html"]
 
 _FENCE_MARK = re.compile(rb"```|~~~")
 
@@ -51,7 +53,7 @@ class Templates:
         """Why the build would fail on a call that is allowed."""
         raise NotImplementedError
 
-    def inner(self, call: Token, source: bytes) -> Literal["code", "markdown", "html"]:
+    def inner(self, call: Token, source: bytes) -> Inner:
         """How the text between a call and its closer is read."""
         raise NotImplementedError
 
@@ -102,7 +104,7 @@ def expand(source: bytes, templates: Templates | None) -> Expansion:
         expansion._anchors.append((len(text), position))
     expansion.text = bytes(text + source[position:])
     search = Search(expansion.text)
-    for call, closer in sorted(pairs, key=lambda pair: pair[0].start):
+    for call, closer in pairs:
         start, end = expansion.offset(call.start), expansion.offset(closer.end)
         if (again := templates.runs_again(call)) and search.start_of(again, start) < end:
             message = f"`{call.name}` may run the shortcodes that are shown inside it. Move them outside."
@@ -112,20 +114,21 @@ def expand(source: bytes, templates: Templates | None) -> Expansion:
             expansion.raw += [(start, start + 1, call.name), (end - 1, end, call.name)]
         elif call.start not in code:
             expansion.raw.append((start, end, call.name))
-    for token in (token for token in tokens if token.prints_html):
-        start = expansion.offset(token.start)
-        expansion.raw.append((start, search.start_of(BLANK_LINE, start), token.name))
-    expansion.sightings += [sighting for token in tokens for sighting in _in_token(token, templates)]
+    for token in tokens:
+        expansion.sightings += _in_token(token, templates)
+        if token.prints_html:
+            start = expansion.offset(token.start)
+            expansion.raw.append((start, search.start_of(BLANK_LINE, start), token.name))
     for token in unpaired:
-        fault = "closes nothing" if token.kind == "closer" else "is never closed"
+        flaw = "closes nothing" if token.kind == "closer" else "is never closed"
         expansion.sightings.append(
-            MarkupFinding(token.start, f"This `{token.name}` {fault}, so the build fails.")
+            MarkupFinding(token.start, f"This `{token.name}` {flaw}, so the build fails.")
         )
     return expansion
 
 
 def paired(tokens: list[Token]) -> tuple[list[tuple[Token, Token]], list[Token]]:
-    """Each call with its closer, and the tokens that lack their other half."""
+    """Each call with its closer, in the order of the calls, and the tokens that lack their other half."""
     pairs, unpaired = [], []
     stack: list[Token] = []
     open_names = Counter[str]()
@@ -141,15 +144,14 @@ def paired(tokens: list[Token]) -> tuple[list[tuple[Token, Token]], list[Token]]
                 unpaired += [call] if call.has_closer else []
             open_names[call.name] -= 1
             pairs.append((call, token))
+    pairs.sort(key=lambda pair: pair[0].start)
     return pairs, unpaired + [call for call in stack if call.has_closer]
 
 
-def code_between(
-    pairs: list[tuple[Token, Token]], templates: Templates, source: bytes
-) -> Iterator[tuple[int, int]]:
+def code_between(pairs: list[tuple[Token, Token]], templates: Templates, source: bytes) -> Iterator[Span]:
     """The stretches that a call turns into code. One with a fence's mark in it could end a fence instead."""
     search = Search(source)
-    for call, closer in sorted(pairs, key=lambda pair: pair[0].start):
+    for call, closer in pairs:
         if templates.inner(call, source) == "code" and search.start_of(_FENCE_MARK, call.end) > closer.start:
             yield call.start, closer.end
 

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Collection
 from functools import cached_property
-from typing import Literal
 
 from attrs import evolve
 
 from editdesk.markup.search import Search
 from editdesk.markup.sightings import Edit
-from editdesk.markup.templates.language import Templates, Token
+from editdesk.markup.templates.language import Inner, Templates, Token
 
 _WHOLE = re.compile(rb"\{\{([^{}]*+)\}\}|\{%([^{}]*+)(?<=.%)\}")
 _RAW_END = re.compile(rb"\{%-?\s*+endraw(\s*+%\})?")
@@ -66,7 +65,7 @@ class Liquid(Templates):
             return f"Jekyll has no file {wanted!r}, so the build fails. Link to one that exists."
         return None
 
-    def inner(self, call: Token, source: bytes) -> Literal["code", "markdown", "html"]:
+    def inner(self, call: Token, source: bytes) -> Inner:
         # Anywhere but at the margin, kramdown reads the highlighted text as Markdown again.
         begins_line = source[call.start - 1 : call.start] in (b"", b"\n")
         is_at_margin = begins_line and source[call.start + 2] != ord("-")

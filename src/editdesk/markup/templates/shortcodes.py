@@ -3,11 +3,10 @@
 import re
 from collections.abc import Collection, Mapping
 from functools import cached_property
-from typing import Literal
 
 from editdesk.markup.search import Search
 from editdesk.markup.sightings import Edit
-from editdesk.markup.templates.language import Templates, Token
+from editdesk.markup.templates.language import Inner, Templates, Token
 
 NOTHING = b"{{% x.inline %}}{{% /x.inline %}}"
 """An empty inline shortcode. It prints nothing, whether or not the site has turned such shortcodes on.
@@ -98,7 +97,7 @@ class Shortcodes(Templates):
             return f"Hugo has no page {target!r}, so the build fails. Link to one that exists."
         return None
 
-    def inner(self, call: Token, source: bytes) -> Literal["code", "markdown", "html"]:
+    def inner(self, call: Token, source: bytes) -> Inner:
         if call.name == "highlight":
             return "code"
         template = self._templates.get(call.name, "")
