@@ -49,6 +49,7 @@ class Report:
         """`table` takes the place of the daily one."""
         self.site, self._table = site, table
         self.columns: tuple[str, ...] = table.columns if table else COLUMNS
+        self.jobs = Counter[str]()
         self.unread = 0
         self.unread_lines: list[Unread] = []
         self._zone = zone
@@ -69,15 +70,6 @@ class Report:
     def inherited(self) -> int:
         return sum(row.runs for (_, _, model), row in self._rows.items() if model == INHERIT)
 
-    @property
-    def jobs(self) -> Counter[str]:
-        jobs = Counter[str]()
-        for row in self._rows.values():
-            for kind, count in row.kinds.items():
-                if kind.job:
-                    jobs[kind.job] += count
-        return jobs
-
     def add_record(self, record: Outline) -> None:
         model = INHERIT if record.model_inherited else record.model or ""
         row = self._counted(record.started_at.astimezone(self._zone).date(), record.site, model)
@@ -85,6 +77,7 @@ class Report:
             return
         if self._table:
             self._table.add_record(record)
+        self.jobs[record.job] += 1
         row.retries += record.retries
         if record.cost_usd is not None:
             row.cents += round(record.cost_usd * 100)

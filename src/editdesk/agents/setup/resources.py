@@ -34,7 +34,7 @@ class Step:
     action: str
     """`create`, `update` or `keep`."""
     apply: Callable[[], Awaitable[None]]
-    """Makes the change, and puts the result into the lock."""
+    """Makes the change, and puts the result into the lockfile."""
     differences: list[str]
 
 
@@ -120,14 +120,12 @@ class Setup:
                 )
 
         async def apply() -> None:
-            if found and current:
-                agent = found
-            else:
-                agent = await (service.once(update, updated) if found else service.once(create, find))
+            agent = found or await service.once(create, find)
+            if found and not current:
+                agent = await service.once(update, updated)
             self._lock.agent = Entry(id=agent["id"], sha256=digest, version=str(agent["version"]))
 
-        action = _action(found, bool(current))
-        return Step(f"agent {base.name}", action, apply, differences)
+        return Step(f"agent {base.name}", _action(found, bool(current)), apply, differences)
 
     async def _environment(self) -> Step:
         service, base = self._service, self._config.base
