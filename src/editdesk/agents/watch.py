@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
-import json
 import time
 from collections.abc import Callable
 
 import anthropic
+import httpx2
 from anthropic import omit
 
 from editdesk.agents.service import Service, as_json, is_transient
@@ -90,13 +90,20 @@ class Watch:
             async with await self._service.streaming.sessions.events.stream(self._session_id) as stream:
                 # A stream has no replay, so what happened before it opened must be listed.
                 await self.catch_up()
-                async for event in stream:
-                    if isinstance(event, anthropic.BaseModel):
+                # Making the SDK's models of them would cost more than all else that is done with an event.
+                async for sent in stream.raw_events(stream.response):
+                    if sent.event == "error":
+                        raise ValueError(sent.data)
+                    if (
+                        sent.event not in (None, "ping")
+                        and sent.data
+                        and isinstance(event := sent.json(), dict)
+                    ):
                         async with self._reading:
-                            self._absorb(self.transcript, as_json(event))
+                            self._absorb(self.transcript, event)
         except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
             raise
-        except (anthropic.APIError, json.JSONDecodeError):
+        except (anthropic.APIError, httpx2.HTTPError, OSError, ValueError):
             with contextlib.suppress(anthropic.APIError):
                 await self.catch_up()
         return self.transcript.cursor != cursor or time.monotonic() - opened_at > 2 * POLL_SECONDS

@@ -69,7 +69,7 @@ class Drafts:
         """A run works in its folder, and checks that in as it ends. It undoes no edit and no decision."""
         _, earlier = (None, None) if is_first else await self.read(new.run)
         if earlier is None or not earlier.is_open:
-            return self.folders.write(earlier or new)
+            return await asyncio.to_thread(self.folders.write, earlier or new)
         earlier = earlier.with_secrets(new.texts)
         if (earlier.files, earlier.repairs) == (new.files, new.repairs) and (
             earlier.is_whole or earlier.problem

@@ -259,9 +259,11 @@ class Attempt:
             await self._locks.release(self._lock)
 
     def _tell(self, event: events.Event) -> None:
-        self._recorder.tell(event, self._conversation.sessions if self._conversation else ())
+        # The agent acts often, and the record need not follow each time.
+        is_news = not isinstance(event, events.AgentActed)
+        self._recorder.tell(event, self._conversation.sessions if self._conversation and is_news else ())
         if (
             isinstance(event, events.SessionChanged | events.Repaired)
             and self._recorder.record.outcome == "running"
         ):
-            self._recorder.save_soon(self._batch.interim_saves)
+            self._recorder.save_soon(self._batch.interim_saves, len(self._batch.sites))

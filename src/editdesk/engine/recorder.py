@@ -173,14 +173,16 @@ class Recorder:
         await self.save()
         await self._records.restate(self._record, texts)
 
-    def save_soon(self, queue: asyncio.Lock) -> None:
+    def save_soon(self, queue: asyncio.Lock, sites: int) -> None:
         """Saves in the background, since a slow server must not keep a turn from being followed.
 
-        Such saves wait in `queue`, so that those of many sites cannot crowd out more urgent calls.
+        Such saves wait in `queue`, and longer for more `sites`, so that they crowd out no urgent call.
         """
         self._is_saved = False
         if self._saving is None or self._saving.done():
-            self._saving = asyncio.create_task(self._keep_saving(queue))
+            self._saving = asyncio.create_task(
+                self._keep_saving(queue, min(1, max(_SAVE_SPACING, sites / 200)))
+            )
 
     async def stop_saving(self) -> None:
         """Lets a write that is under way finish, and drops one that has not begun."""
@@ -191,11 +193,11 @@ class Recorder:
         if self._saving:
             self._saving.cancel()
 
-    async def _keep_saving(self, queue: asyncio.Lock) -> None:
+    async def _keep_saving(self, queue: asyncio.Lock, spacing: float) -> None:
         while not self._is_saved:
             async with queue:
                 # The pause also joins changes that come together, such as a new session and its first turn.
-                await asyncio.sleep(_SAVE_SPACING)
+                await asyncio.sleep(spacing)
                 with contextlib.suppress(Unreachable):
                     await self.save()
 
