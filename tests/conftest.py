@@ -1,9 +1,11 @@
 import atexit
+import contextlib
 import gc
 import json
 import os
 import shutil
 import tempfile
+import threading
 from pathlib import Path
 
 import certifi
@@ -46,10 +48,10 @@ def workspace(monkeypatch):
     from editdesk.simulator.app import running
     from editdesk.simulator.workspace import Workspace
 
-    workspace = Workspace()
-    with running(workspace) as url:
-        monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
-        yield workspace
+    workspace, simulator = Workspace(), contextlib.ExitStack()
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", simulator.enter_context(running(workspace)))
+    yield workspace
+    threading.Thread(target=simulator.close).start()  # The next test need not wait for it to stop.
 
 
 @pytest.fixture

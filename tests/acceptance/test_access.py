@@ -69,6 +69,7 @@ def test_the_secret_goes_to_the_projects_own_server_and_to_no_other(folder):
         ({"sec-fetch-site": "same-site", "sec-fetch-dest": "document"}, 403),
     ],
 )
+@pytest.mark.slow
 def test_a_temporary_server_needs_the_secret_and_its_own_origin(prefect_server, headers, status):
     address, host = f"{prefect_server.api_url}/variables/count", prefect_server.url.removeprefix("http://")
     headers = {name: value.format(host=host) for name, value in headers.items()}

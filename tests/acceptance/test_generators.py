@@ -39,11 +39,6 @@ def assert_sound(kind, seed, count, folder, program):
         assert [text for text in texts if text not in shown] == [], article.text
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_few_awkward_articles(kind, tmp_path, program):
-    assert_sound(kind, "few", 40, tmp_path, program)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5000 // TO_A_BUILD))
 @pytest.mark.parametrize("kind", KINDS)

@@ -137,6 +137,7 @@ def test_a_repeated_topic_is_asked_for_again_twice_and_then_skipped_unless_overr
     assert project.run(*TOPIC, "--allow-similar", key="b").record["outcome"] == "published"
 
 
+@pytest.mark.slow
 def test_the_topic_is_not_judged_again_once_the_article_is_paid_for(project, remote):
     project.run(*TOPIC, "--draft-only")
     remote.push({"content/ja/guides/old.mdx": article("Cron and time zones")})
@@ -195,6 +196,7 @@ def test_approve_judges_the_persons_edits_then_delivers_and_updates_the_record(p
     assert cli("review", "list", "--json").lines == []
 
 
+@pytest.mark.slow
 def test_approve_fetches_a_draft_that_another_machine_saved(project, remote):
     project.run(*TOPIC, "--draft-only")
     (project.folder / "drafts").rename(project.folder / "elsewhere")
@@ -203,6 +205,7 @@ def test_approve_fetches_a_draft_that_another_machine_saved(project, remote):
     assert project.phases == CLEAN_RUN
 
 
+@pytest.mark.slow
 def test_a_rejected_draft_keeps_its_files_and_cannot_be_approved(project, remote):
     record = project.run(*TOPIC, "--draft-only").record
 

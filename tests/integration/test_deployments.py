@@ -133,6 +133,7 @@ def as_by_an_older_release(project):
     prefect_api(f"/deployments/{ours['id']}", {"version": "editdesk-0123456789ab"}, method="PATCH")
 
 
+@pytest.mark.slow
 def test_an_edit_in_the_ui_stays_until_sites_toml_changes_the_same_thing(project, notifications):
     def applied():
         result, ours = cli("deploy", "--pool", project.site), deployments(project)[project.site]
@@ -198,6 +199,7 @@ def test_a_change_of_schedule_keeps_the_rest_of_the_uis_form(project):
     assert ours["global_concurrency_limit"]["limit"] == 2
 
 
+@pytest.mark.slow
 def test_of_the_missed_scheduled_runs_the_last_is_paid_for_and_so_is_any_that_a_person_started(project):
     deploy(project)
     too_late, overdue, latest = missed(project, hours_ago=(7, 2, 1))
@@ -212,6 +214,7 @@ def test_of_the_missed_scheduled_runs_the_last_is_paid_for_and_so_is_any_that_a_
     assert len(project.sessions) == 2
 
 
+@pytest.mark.slow
 def test_retry_of_an_old_run_is_not_late_and_keeps_its_session(project):
     deploy(project)
     project.mishap("refusal", "edit")
@@ -226,6 +229,7 @@ def test_retry_of_an_old_run_is_not_late_and_keeps_its_session(project):
 
 
 @pytest.mark.parametrize("parameters", [{"add_tools": ["web_fetch"]}, {"model": "claude-opus-4-8"}])
+@pytest.mark.slow
 def test_parameters_pass_through_the_guard(project, parameters):
     project.configure(allow={"models": ["claude-sonnet-5-5"]})
     deploy(project)
@@ -237,6 +241,7 @@ def test_parameters_pass_through_the_guard(project, parameters):
     assert project.sessions == []
 
 
+@pytest.mark.slow
 def test_a_crashed_run_is_resumed_a_bounded_number_of_times_and_a_person_is_told(project, notifications):
     deploy(project)
     flow_run, names = schedule(project), []

@@ -25,6 +25,7 @@ def test_a_lost_reply_makes_one_session_and_one_message(project, operation, effe
 @pytest.mark.on_both_ports
 @pytest.mark.parametrize("status", [429, 529])
 @pytest.mark.parametrize("operation", ["sessions.create", "files.list"])
+@pytest.mark.slow
 def test_retry_after_is_honoured(project, operation, status):
     project.fault(operation, status=status, retry_after=1)
 
@@ -119,6 +120,7 @@ def test_a_failed_turn_is_retried_alone_and_the_agent_is_told_why(project, kind,
     assert project.sessions[0]["interrupts"] == (kind == "hang")
 
 
+@pytest.mark.slow
 def test_retries_are_prefect_task_retries_and_are_bounded_for_each_attempt(project):
     project.configure(phases={"edit": {"retries": 1}})
     project.mishap("die", "edit", times=3)

@@ -107,6 +107,7 @@ def test_other_obstacles(folder, remote, site, said):
     assert said in obstacles(folder, **site)
 
 
+@pytest.mark.slow
 def test_without_the_right_to_push_a_run_pays_nothing_unless_it_only_drafts(project, remote):
     configure_git(project.folder, f'[url "{project.folder}/closed.git"]\npushInsteadOf = {remote.path}\n')
     project.configure_site(**blogs.SITES["jekyll"], repo="remote.git", publish="push")
@@ -128,6 +129,7 @@ def test_a_missing_branch_is_found_before_the_run_pays(project, remote):
     assert project.sessions == []
 
 
+@pytest.mark.slow
 def test_an_address_that_a_person_gave_the_draft_never_replaces_a_page(project, remote):
     project.configure_site(**blogs.SITES["jekyll"], repo="remote.git")
     path = Path(project.run().record["outputs"][0])

@@ -78,6 +78,7 @@ def test_every_assumption_holds_in_one_small_session_and_plain_doctor_is_free(pr
 
 
 @pytest.mark.parametrize("departure", get_args(Departure))
+@pytest.mark.slow
 def test_a_broken_assumption_fails_its_own_line_and_no_other(project, departure):
     project.conditions.departure = departure
 

@@ -63,6 +63,7 @@ def test_a_finished_run_is_only_reported(project):
     assert project.workspace.calls == []
 
 
+@pytest.mark.on_both_ports
 @pytest.mark.parametrize("outcome", ["drafted", "held"])
 def test_a_finished_run_is_rebuilt_from_the_service_when_all_else_is_lost(project, outcome):
     project.configure_site(revisions=0)

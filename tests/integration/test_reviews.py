@@ -69,6 +69,7 @@ def add_line(project, line):
     path.write_text(f"{path.read_text()}\n{line}\n")
 
 
+@pytest.mark.slow
 def test_an_approval_needs_no_files_and_the_sites_run_then_gives_the_address(
     project, remote, reviews, review
 ):

@@ -140,6 +140,7 @@ def test_an_override_keeps_the_policies_filters_and_region_of_the_base(project):
         ({"topics": "missing.txt"}, {}, "missing.txt cannot be read"),
     ],
 )
+@pytest.mark.slow
 def test_a_refusal_creates_no_session_and_leaves_a_record(project, site, base, cause):
     project.configure_site(**site)
     project.sdk.agents.update(project.agent_id, **base)
@@ -182,6 +183,7 @@ def test_after_the_revisions_the_article_is_held_with_its_findings(project):
     assert project.sessions[0]["archived_at"]
 
 
+@pytest.mark.slow
 def test_under_all_a_failure_or_refusal_touches_no_other_site_and_a_retry_resumes_only_those(project):
     refused, failing = project.add_sites(2)
     project.configure(sites={refused: {"tools": {"add": ["web_fetch"]}}})
@@ -260,6 +262,7 @@ def test_without_a_key_it_points_to_the_demo(project):
     assert "editdesk demo" in result.err
 
 
+@pytest.mark.slow
 def test_a_failed_fetch_of_the_base_fails_only_the_site_that_made_it(project):
     project.add_sites(1)
     project.configure(limits={"sessions": 1})

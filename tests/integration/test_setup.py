@@ -118,6 +118,7 @@ def test_what_is_given_by_id_is_never_modified(bare_project):
     assert bare_project.workspace.calls == []
 
 
+@pytest.mark.slow
 def test_plan_shows_what_run_sends(project):
     project.configure_site(tools={"add": ["bash"], "remove": ["web_search", "computer"]})
 

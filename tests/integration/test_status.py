@@ -29,6 +29,7 @@ def test_a_new_project_has_only_its_schedule_and_starts_no_server(bare_project):
     assert not (bare_project.folder / ".editdesk/prefect").exists()
 
 
+@pytest.mark.slow
 def test_a_draft_waits_and_a_failure_stands_until_its_command_has_made_it_good(project):
     project.run("--topic", "Cron", key="a")
     project.mishap("refusal", "edit")

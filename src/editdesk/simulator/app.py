@@ -27,10 +27,9 @@ _ROUTES = [route for router in _ROUTERS for route in router.routes if isinstance
 
 
 def create_app(workspace: Workspace) -> FastAPI:
-    app = FastAPI(title="editdesk simulator", openapi_url=None)
+    # Including the routers would build every route again for each simulator.
+    app = FastAPI(title="editdesk simulator", openapi_url=None, routes=[*_ROUTES])
     app.state.workspace = workspace
-    for router in _ROUTERS:
-        app.include_router(router)
     app.add_middleware(_Gateway, workspace=workspace)
 
     @app.exception_handler(Refusal)
