@@ -1,10 +1,9 @@
 """Makes a Prefect server's deployments match sites.toml, touching only what differs."""
 
 import contextlib
-from collections import Counter
 from typing import Any
 
-from attrs import Factory, define, frozen
+from attrs import Factory, frozen
 from prefect import Flow
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.actions import WorkPoolCreate
@@ -16,7 +15,7 @@ from prefect.exceptions import ObjectAlreadyExists
 from pydantic import ValidationError
 
 from editdesk.deployments.edits import (
-    Remarks,
+    Applied,
     merged_parameters,
     merged_schedules,
     note_removal,
@@ -51,13 +50,6 @@ class Wanted:
     tags: tuple[str, ...] = (TAG,)
 
 
-@define
-class Applied:
-    actions: Counter[str] = Factory(Counter)
-    """How many were created, updated, unchanged and removed."""
-    remarks: Remarks = Factory(Remarks)
-
-
 def wanted_by(config: Config) -> list[Wanted]:
     return [
         *(
@@ -86,7 +78,8 @@ async def apply(client: PrefectClient, config: Config, pool: str) -> Applied:
     existing = {(found.flow_id, found.name): found for found in await our_deployments(client)}
     applied = Applied()
     for wanted in wanted_by(config):
-        flow, name = wanted.flow, wanted.name
+        flow = wanted.flow
+        name = wanted.name
         fields: dict[str, Any] = {
             "name": name,
             "description": flow.description,
@@ -96,14 +89,16 @@ async def apply(client: PrefectClient, config: Config, pool: str) -> Applied:
         }
         version = _VERSION_PREFIX + content_hash(fields)[:12] + stamp_of(wanted.schedule)
         old = existing.pop((flow_ids[flow.name], name), None)
-        schedules = merged_schedules(name, wanted.schedule, old, applied.remarks)
-        parameters = merged_parameters(name, wanted.parameters, old, applied.remarks)
+        schedules = merged_schedules(name, wanted.schedule, old, applied)
+        parameters = merged_parameters(name, wanted.parameters, old, applied)
         if old and (old.version, old.work_pool_name, old.parameters) == (version, pool, parameters):
             applied.actions["unchanged"] += 1
             continue
         fields |= {"parameters": parameters, "tags": sorted({*wanted.tags, *(old.tags if old else ())})}
-        fields |= other_settings(old, pool, version) if old else {}
-        flow_id, paused = flow_ids[flow.name], bool(old and old.paused)
+        if old:
+            fields |= other_settings(old, pool, version)
+        flow_id = flow_ids[flow.name]
+        paused = bool(old and old.paused)
         await client.create_deployment(flow_id, version=version, schedules=schedules, paused=paused, **fields)
         applied.actions["updated" if old else "created"] += 1
     for old in existing.values():
@@ -112,7 +107,7 @@ async def apply(client: PrefectClient, config: Config, pool: str) -> Applied:
         if is_a_site and old.work_pool_name == pool and (old.version or "").startswith(_VERSION_PREFIX):
             await client.delete_deployment(old.id)
             applied.actions["removed"] += 1
-            note_removal(old, applied.remarks)
+            note_removal(old, applied)
     return applied
 
 

@@ -3,6 +3,7 @@
 An edit stays until sites.toml changes the very same thing. Then sites.toml wins, and the apply says so.
 """
 
+from collections import Counter
 from typing import Any
 
 from attrs import Factory, define
@@ -14,9 +15,13 @@ from prefect.client.schemas.schedules import CronSchedule
 from editdesk.redaction import one_line
 from editdesk.runtime.names import SCHEDULE_SLUG, STAMP, cron_in_words, schedule_stamp
 
+Parameters = dict[str, Any]
+
 
 @define
-class Remarks:
+class Applied:
+    actions: Counter[str] = Factory(Counter)
+    """How many deployments were created, updated, unchanged and removed."""
     kept: list[str] = Factory(list)
     replaced: list[str] = Factory(list)
 
@@ -44,22 +49,23 @@ def schedule_in_force(stated: CronSchedule | None, old: DeploymentResponse | Non
 
 
 def merged_schedules(
-    name: str, stated: CronSchedule | None, old: DeploymentResponse | None, remarks: Remarks
+    name: str, stated: CronSchedule | None, old: DeploymentResponse | None, applied: Applied
 ) -> list[DeploymentScheduleCreate]:
     """Schedules that a person added stay, and so do the pause and the parameters that they gave ours."""
-    ours, chosen = own_schedule(old), schedule_in_force(stated, old)
+    ours = own_schedule(old)
+    chosen = schedule_in_force(stated, old)
     was = ours.schedule if ours else None
     if stamp_of(chosen) != stamp_of(stated):
-        remarks.kept.append(
+        applied.kept.append(
             f"{name}: {described(chosen)}, as set in the UI, stays in place of {described(stated)} from "
             "sites.toml, until you change the schedule there."
         )
     elif old and stamp_of(was) != stamp_of(stated) and not (old.version or "").endswith(stamp_of(was)):
-        remarks.replaced.append(
+        applied.replaced.append(
             f"{name}: sites.toml replaced {described(was)}, which the UI had, with {described(stated)}."
         )
     if ours and ours.parameters and chosen is None:
-        remarks.replaced.append(f"{name}: {_lost(ours.parameters, 'its schedule')}")
+        applied.replaced.append(f"{name}: {_lost(ours.parameters, 'its schedule')}")
     added = [
         DeploymentScheduleCreate(schedule=s.schedule, active=s.active, slug=s.slug, parameters=s.parameters)
         for s in (old.schedules if old else ())
@@ -72,16 +78,15 @@ def merged_schedules(
 
 
 def merged_parameters(
-    name: str, stated: dict[str, Any], old: DeploymentResponse | None, remarks: Remarks
-) -> dict[str, Any]:
+    name: str, stated: Parameters, old: DeploymentResponse | None, applied: Applied
+) -> Parameters:
     before = old.parameters if old else {}
-    for key in (key for key in stated if before.get(key, stated[key]) != stated[key]):
-        edit = _listed({key: before[key]})
-        remarks.replaced.append(
-            f"{name}: sites.toml replaced {edit}, which the UI had, with {stated[key]!r}."
-        )
+    for key, value in stated.items():
+        if before.get(key, value) != value:
+            edit = _listed({key: before[key]})
+            applied.replaced.append(f"{name}: sites.toml replaced {edit}, which the UI had, with {value!r}.")
     if edits := _listed({key: value for key, value in before.items() if key not in stated}):
-        remarks.kept.append(f"{name}: its runs from Prefect keep {edits}, as set in the UI.")
+        applied.kept.append(f"{name}: its runs from Prefect keep {edits}, as set in the UI.")
     return before | stated
 
 
@@ -92,21 +97,24 @@ def other_settings(old: DeploymentResponse, pool: str, version: str) -> dict[str
         "concurrency_limit": limit and limit.limit,
         "concurrency_options": old.concurrency_options,
     }
-    kept |= {"work_queue_name": old.work_queue_name} if old.work_pool_name == pool else {}
+    if old.work_pool_name == pool:
+        kept["work_queue_name"] = old.work_queue_name
     is_same_flow = (old.version or "").partition(STAMP)[0] == version.partition(STAMP)[0]
-    return kept | ({"description": old.description} if is_same_flow else {})
+    if is_same_flow:
+        kept["description"] = old.description
+    return kept
 
 
-def note_removal(old: DeploymentResponse, remarks: Remarks) -> None:
+def note_removal(old: DeploymentResponse, applied: Applied) -> None:
     given = [old.parameters, *(schedule.parameters for schedule in old.schedules)]
     if edits := {key: value for one in given for key, value in one.items() if value and key != "site"}:
-        remarks.replaced.append(f"{old.name}: {_lost(edits, 'the site')}")
+        applied.replaced.append(f"{old.name}: {_lost(edits, 'the site')}")
 
 
-def _lost(parameters: dict[str, Any], what: str) -> str:
+def _lost(parameters: Parameters, what: str) -> str:
     return f"sites.toml no longer has {what}, so {_listed(parameters)}, as set in the UI, is gone with it."
 
 
-def _listed(parameters: dict[str, Any]) -> str:
+def _listed(parameters: Parameters) -> str:
     """The UI's form saves its empty fields too."""
     return one_line(", ".join(f"{key} = {value!r}" for key, value in parameters.items() if value), 500)

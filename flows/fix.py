@@ -1,6 +1,6 @@
 """The flow that fixes published articles."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from prefect import flow
 from prefect.client.schemas.objects import State
@@ -44,6 +44,6 @@ async def fix_flow(
     ] = 0,
     draft_only: DraftOnly = False,
     key: Key = "",
-) -> State[Any]:
+) -> State:
     """Fixes the passages of published articles in which the gate finds errors."""
     return await run_sites(fix_articles, [site], locals() | {"job": FIX.name, "limit": limit or None})

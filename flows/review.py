@@ -1,6 +1,6 @@
 """The flows that carry out a person's decision on a draft."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from prefect import flow
 from prefect.client.schemas.objects import State
@@ -28,7 +28,7 @@ async def review_flow(
     text_id: Annotated[
         str, Field(description="Names the text and the destination that are shown. editdesk sets it.")
     ] = "",
-) -> State[Any]:
+) -> State:
     """Each Suspended run is a draft that waits for you. Open it and press Resume to read it and decide."""
     if not text_id:
         return Completed(message="A review starts by itself. Open one of this deployment's Suspended runs.")
@@ -37,7 +37,7 @@ async def review_flow(
     return await ask_again_or_end(draft, text_id, result)
 
 
-async def _carry_out(answer: Decision, name: str, question: str) -> State[Any]:
+async def _carry_out(answer: Decision, name: str, question: str) -> State:
     note = answer.note.strip() or None
     if answer.decision == "revise":
         return await _revise(name, note) if note else Failed(message="Revise needs a note.")
@@ -50,15 +50,16 @@ async def _carry_out(answer: Decision, name: str, question: str) -> State[Any]:
         return Failed(message=f"Your decision, {answer.decision}, was not carried out. {error}", data=error)
 
 
-async def _revise(name: str, note: str) -> State[Any]:
-    asked_at, endings = now(), []
+async def _revise(name: str, note: str) -> State:
+    asked_at = now()
+    endings = []
     LISTENER.set(lambda record, _: endings.append(record.ended_at))
     state = await send_back(name, note)
     return Failed(message=SAME_NOTE) if endings and (endings[-1] or now()) < asked_at else state
 
 
 @flow(name="editdesk-review", flow_run_name="approve", persist_result=False)
-async def approve_flow(draft: DraftName) -> State[Any]:
+async def approve_flow(draft: DraftName) -> State:
     """Runs the gate again on a draft or a held article, and delivers it."""
     try:
         async with decisions_in_flow() as decisions:

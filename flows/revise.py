@@ -1,6 +1,6 @@
 """The flow that updates a published article."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from prefect import flow
 from prefect.client.schemas.objects import State
@@ -42,6 +42,6 @@ async def revise_flow(
     note: Note,
     draft_only: DraftOnly = False,
     key: Key = "",
-) -> State[Any]:
+) -> State:
     """Updates a published article in all its languages."""
     return await run_sites(revise_article, [site], locals() | {"job": REVISE.name})

@@ -1,6 +1,6 @@
 """The flow that revises a draft by a reviewer's note."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from prefect import flow, get_client
 from prefect.client.schemas.objects import State
@@ -57,7 +57,7 @@ async def _repair_again(run: Run, plan: Plan, brief: Brief, returned: LockedDraf
     return with_leftovers(await replace_draft(run, returned, draft), progress)
 
 
-async def send_back(name: str, note: str) -> State[Any]:
+async def send_back(name: str, note: str) -> State:
     try:
         async with get_client() as client:
             decisions = Decisions(drafts_on(client, load_config()))
@@ -71,6 +71,6 @@ async def send_back(name: str, note: str) -> State[Any]:
 @flow(name=SEND_BACK.flow_name, persist_result=False)
 async def revise_draft_flow(
     draft: Annotated[str, Field(description="The draft, as site/slug or site/key.")], note: Note
-) -> State[Any]:
+) -> State:
     """Sends a draft back to edit with a note. Its revision then waits in its place."""
     return await send_back(draft, note)

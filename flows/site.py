@@ -1,6 +1,6 @@
 """The flows that write articles."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from prefect import flow
 from prefect.client.schemas.objects import State
@@ -66,7 +66,7 @@ async def site_flow(
     draft_only: DraftOnly = False,
     allow_similar: AllowSimilar = False,
     key: Key = "",
-) -> State[Any]:
+) -> State:
     """Researches, writes, checks and delivers one article for one site."""
     return await run_sites(write_article, [site], locals())
 
@@ -79,7 +79,7 @@ async def all_sites_flow(
     draft_only: DraftOnly = False,
     allow_similar: AllowSimilar = False,
     key: Key = "",
-) -> State[Any]:
+) -> State:
     """One article for each site. Retry resumes only the sites that did not finish."""
     # The sites are chains of tasks in one flow run, since hundreds of subflows would lock SQLite.
     return await run_sites(write_article, sites, locals())

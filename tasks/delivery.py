@@ -20,8 +20,11 @@ from editdesk.runtime.steps import step
 
 @step("draft")
 async def save_draft(run: Run, brief: Brief, judgement: Judgement) -> Draft:
-    version, formed, original = judgement.version, judgement.formed, brief.original
-    proposal, changes = version.researched.proposal, original.changes(formed) if original else {}
+    version = judgement.version
+    formed = judgement.formed
+    original = brief.original
+    proposal = version.researched.proposal
+    changes = original.changes(formed) if original else {}
     title = read_front_matter(next(iter(formed.texts.values()))).text("title") if original else ""
     run.warn(*formed.warnings, *(() if run.will_push and not judgement.findings else judgement.holds))
     note_sources(run, judgement, brief.library.blog)
@@ -51,7 +54,8 @@ async def deliver(run: Run, draft: Draft, judgement: Judgement | None = None) ->
         return Ending(outcome="drafted")
     causes = [f"{file} has been edited since it was verified." for file in draft.edited_files]
     causes += [*(judgement.holds if judgement else ()), *filter(None, [draft.problem])]
-    commit, publication = Commit([f"{cause} Approve the draft to publish it." for cause in causes]), None
+    commit = Commit([f"{cause} Approve the draft to publish it." for cause in causes])
+    publication = None
     if not causes:
         prepare = functools.partial(commit_of, run.repository, draft)
         publication, commit = await push.deliver(run.repository, draft.key, prepare, run.fence.before_pushing)
@@ -76,7 +80,8 @@ def held(findings: Sequence[str], preface: str = "") -> Ending:
 
 
 async def save(run: Run, contents: Mapping[str, str | Change], **fields: Any) -> Draft:
-    request, repo = run.request, repo_of(run.settings)
+    request = run.request
+    repo = repo_of(run.settings)
     new = Draft(site=run.site, key=run.key, replaces=request.draft, note=request.note, repo=repo, **fields)
     draft = await run.drafts.save_for_run(with_contents(new, contents), is_first=run.batch.has_new_key)
     run.recorder.note_draft(draft)

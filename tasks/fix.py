@@ -33,8 +33,9 @@ async def find_passages(run: Run, brief: Brief) -> FixProgress:
         raise Refused([f"{run.site} has no published articles to fix. Set its `repo`."])
     library = brief.library
     rules = rules_to_fix(library.blog, run.request.rules)
-    for name in (name for name in run.request.rules if name not in rules):
-        run.warn(f"{name} gives no errors that `fix` takes on on this site.")
+    for name in run.request.rules:
+        if name not in rules:
+            run.warn(f"{name} gives no errors that `fix` takes on on this site.")
     faulty = await asyncio.to_thread(faulty_passages, library, rules)
     asked = run.inputs.passages
     free = await _not_waiting(run, {*faulty.by_code, *faulty.for_agent}, asked)
@@ -47,16 +48,19 @@ async def find_passages(run: Run, brief: Brief) -> FixProgress:
     fixes = {passage: faulty.by_code[passage] for passage in fixable[: run.request.limit]}
     open_ones = [passage for passage in faulty.for_agent if passage in free and passage not in refused]
     limit = run.request.limit - len(fixes) if run.request.limit else USUAL_LIMIT
-    chosen, left = choose(open_ones, limit, asked, failures), list[str]()
+    chosen = choose(open_ones, limit, asked, failures)
+    left = list[str]()
     if chosen and run.batch.lack:
         if not fixes:
             raise run.batch.lack
         run.warn(f"{_counted(len(open_ones), 'passage')} can be fixed only by the agent. {run.batch.lack}")
-        chosen, left = [], [f"{p.file}:{p.first} {p.findings[0]}" for p in open_ones]
+        chosen = []
+        left = [f"{p.file}:{p.first} {p.findings[0]}" for p in open_ones]
     if later := len(free - {*refused, *fixes, *open_ones}) + len(open_ones) - len(chosen) - len(left):
         run.warn(f"{_counted(later, 'more passage')} with errors will be left for the next fix.")
-    for passage in (p for p in dict.fromkeys([*faulty.for_agent, *faulty.by_code]) if p in refused):
-        left.append(" ".join([f"{passage.file}:{passage.first}", *passage.findings[:1], _GIVEN_UP]))
+    for passage in dict.fromkeys([*faulty.for_agent, *faulty.by_code]):
+        if passage in refused:
+            left.append(" ".join([f"{passage.file}:{passage.first}", *passage.findings[:1], _GIVEN_UP]))
     left += [f"{finding} No repair of a passage can fix that." for finding in faulty.beyond_repair]
     by_file: dict[str, dict[Passage, str]] = {passage.file: {} for passage in (*fixes, *chosen)}
     for passage, text in fixes.items():
@@ -71,7 +75,8 @@ async def find_passages(run: Run, brief: Brief) -> FixProgress:
 @step("passages")
 async def find_repairs(run: Run, brief: Brief, draft: Draft) -> FixProgress:
     """The passages that the draft of a fix changes, for a reviewer who sends it back."""
-    changes, findings = draft.changes.values(), (f"The blog's owner asks: {brief.note}",)
+    changes = draft.changes.values()
+    findings = (f"The blog's owner asks: {brief.note}",)
     passages = []
     for change in changes:
         before = {passage.text for passage in Passages(change.path, change.before)}
@@ -87,7 +92,8 @@ async def find_repairs(run: Run, brief: Brief, draft: Draft) -> FixProgress:
 
 @phase_step(EDIT, "repair")
 async def repair_passages(run: Run, session: OpenSession, progress: FixProgress) -> Answer:
-    round, passages = progress.round + 1, progress.next_turn(run.settings.revisions + 1)
+    round = progress.round + 1
+    passages = progress.next_turn(run.settings.revisions + 1)
     run.recorder.note_passages([*progress.tried, *passages], progress.fixed, progress.by_code)
     try:
         result = await run.turns.take(assign_repair(session, round, passages))
@@ -102,11 +108,9 @@ async def repair_passages(run: Run, session: OpenSession, progress: FixProgress)
     if not result.files:
         return Answer(())
     # A passage that the owner has changed since it was asked for is no longer found.
-    [file], asked, known = (
-        result.files,
-        result.passages or (),
-        {p.id: p for p in (*progress.passages, *passages)},
-    )
+    [file] = result.files
+    asked = result.passages or ()
+    known = {p.id: p for p in (*progress.passages, *passages)}
     return Answer(
         tuple(known[name] for name in asked if name in known), file, *read_repairs(file.text, asked)
     )
@@ -149,7 +153,7 @@ def nothing_fixed(progress: FixProgress) -> Ending:
 
 
 def with_leftovers(ending: Ending, progress: FixProgress) -> Ending:
-    return ending.model_copy(update={"findings": (*ending.findings, *progress.findings)})
+    return ending.but(findings=(*ending.findings, *progress.findings))
 
 
 async def _not_waiting(run: Run, passages: set[Passage], asked: Set[str]) -> set[Passage]:
@@ -160,7 +164,8 @@ async def _not_waiting(run: Run, passages: set[Passage], asked: Set[str]) -> set
     ]
     taken: set[str] = set()
     for change in changes:
-        lines, before = change.lines_in_the_way, Passages(change.path, change.before)
+        lines = change.lines_in_the_way
+        before = Passages(change.path, change.before)
         taken |= {passage.id for line in lines if (passage := before.at(line))}
         taken |= {before.front.id for line in lines if line <= before.front.last}
     free = {passage for passage in passages if passage.id in asked or passage.id not in taken}

@@ -25,10 +25,12 @@ _MOST_REPAIRED = 100
 
 @step("gate")
 async def gate(run: Run, session: OpenSession, version: ArticleVersion) -> Judgement:
-    blog, original = session.brief.library.blog, session.brief.original
+    blog = session.brief.library.blog
+    original = session.brief.original
     provenance = provenance_of(run, session.plan, session.brief, version)
     library = Library(blog, session.brief.library.articles, provenance)
-    repository, place = run.repository, version.researched.place
+    repository = run.repository
+    place = version.researched.place
     judgement = Judgement(
         version, *await asyncio.to_thread(in_form, version.texts, blog, original, place, run.began_at)
     )
@@ -71,7 +73,9 @@ def _passages_of(
     wrong: Sequence[Finding], judgement: Judgement, languages: Mapping[str, str], blog: Blog
 ) -> tuple[Passage, ...]:
     """None if any finding calls for more than a repair. `languages` goes by the files that were judged."""
-    divided, shifts, found = judgement.divided, _shifts(judgement), list[Passage]()
+    divided = judgement.divided
+    shifts = _shifts(judgement)
+    found = []
     # Markup that is still wrong after its repair may have its cause in another passage.
     markup = {finding.description for finding in wrong if finding.rule == unsupported_syntax.RULE.name}
     if markup & set(judgement.version.answered) or len(wrong) > _MOST_REPAIRED:

@@ -43,7 +43,8 @@ async def research(run: Run, session: OpenSession, turned_down: Research | None 
     run.recorder.note_proposal(proposal)
     if file.name in result.final:
         return researched
-    library, allow_similar = session.brief.library, run.request.allow_similar
+    library = session.brief.library
+    allow_similar = run.request.allow_similar
     comparison = await asyncio.to_thread(compare, proposal, library, allow_similar=allow_similar)
     run.warn(*comparison.warnings)
     branch = run.repository.clone and run.repository.clone.branch_named(proposal.slug)
@@ -55,11 +56,12 @@ async def research(run: Run, session: OpenSession, turned_down: Research | None 
 @phase_step(EDIT)
 async def edit(run: Run, session: OpenSession, source: Research | Judgement) -> ArticleVersion:
     """Writes the researched article, or rewrites one that was sent back."""
-    last = source.version if isinstance(source, Judgement) else ArticleVersion(source, 0, {}, {})
     if isinstance(source, Judgement):
+        last = source.version
         assignment = assign(session, EDIT, last.round + 1, last, source.findings, source.fixed)
         assignment = evolve(assignment, text=assignment.text + source.line_note)
     else:
+        last = ArticleVersion(source, 0, {}, {})
         assignment = assign(session, EDIT, 1, last)
     files = dict(zip(session.brief.languages, (await run.turns.take(assignment)).files, strict=True))
     version = ArticleVersion(last.researched, assignment.round, files, texts_of(files, None))
@@ -73,9 +75,13 @@ async def revise(run: Run, session: OpenSession, source: Research | Judgement) -
     original = session.brief.original
     assert original
     if isinstance(source, Judgement):
-        last, fixed, findings = source.version, source.fixed, source.findings
+        last = source.version
+        fixed = source.fixed
+        findings = source.findings
     else:
-        last, fixed, findings = ArticleVersion(source, 0, {}, original.texts), original.texts, ()
+        last = ArticleVersion(source, 0, {}, original.texts)
+        fixed = original.texts
+        findings = ()
     keys = original.keys.values()
     passages = [p for code, text in last.texts.items() for p in all_passages(code, text, fixed[code], keys)]
     result = await run.turns.take(assign_revision(session, last, passages, findings))
@@ -91,13 +97,15 @@ async def revise(run: Run, session: OpenSession, source: Research | Judgement) -
 @phase_step(EDIT, "repair")
 async def repair(run: Run, session: OpenSession, judgement: Judgement) -> ArticleVersion:
     """Asks only for the passages that the findings are in, and puts each answer in its place."""
-    last, round = judgement.version, judgement.version.round + 1
+    last = judgement.version
+    round = judgement.version.round + 1
     result = await run.turns.take(
         assign_repair(session, round, judgement.passages, last.sources, last.problem)
     )
     if not result.files:
         return evolve(last, round=round, objections=judgement.findings)
-    [file], asked = result.files, result.passages or ()
+    [file] = result.files
+    asked = result.passages or ()
     answers, problem = read_repairs(file.text, asked)
     known = {p.id: p for p in itertools.chain(*judgement.divided.values(), judgement.passages)}
     unjudged = [known[name] for name in asked if name in known and name not in result.final]
@@ -123,22 +131,20 @@ async def verify(run: Run, session: OpenSession, gated: Judgement) -> Judgement:
 
 def next_edit(run: Run, judgement: Judgement) -> Edit | None:
     """None if nothing was found, or the rounds are used up."""
+    if not judgement.findings:
+        return None
     last = judgement.version
     wanted: Edit = "repair" if judgement.passages else "rewrite"
     may_pay = last.round <= run.settings.revisions
-    return (
-        run.turns.next_edit(last.round + 1, last.sources, wanted, may_pay=may_pay)
-        if judgement.findings
-        else None
-    )
+    return run.turns.next_edit(last.round + 1, last.sources, wanted, may_pay=may_pay)
 
 
 async def research_from(run: Run, proposal: Proposal, file: Output, round: int = 1) -> Research:
     day = run.began_at.astimezone(ZoneInfo(run.settings.timezone)).date()
     slug = (await run.repository.blog()).generator.slug(proposal.slug, day)
-    return Research(proposal.model_copy(update={"slug": slug}), file, round)
+    return Research(proposal.but(slug=slug), file, round)
 
 
 def research_at(place: Place, proposal: Proposal, file: Output | None) -> Research:
     """A revision keeps its place whatever the agent proposes, and its topic is not judged."""
-    return Research(proposal.model_copy(update={"slug": place.slug, "category": place.category or ""}), file)
+    return Research(proposal.but(slug=place.slug, category=place.category or ""), file)

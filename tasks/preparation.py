@@ -52,10 +52,13 @@ async def make_brief(run: Run) -> Brief:
         raise Refused([unwritable])
     if fetch_error := await run.repository.fetch_once():
         run.warn(f"The repository is read as it was last fetched. {fetch_error}")
-    inputs, original, topic = run.inputs, None, run.inputs.topic
+    inputs = run.inputs
+    original = None
+    topic = run.inputs.topic
     if run.request.slug:
         original = await published_original(run.repository, run.request.slug, inputs.commit)
-    drafts, blog = await run.other_drafts(), await run.repository.blog()
+    drafts = await run.other_drafts()
+    blog = await run.repository.blog()
     if run.request.definition is WRITE and not (topic or inputs.are_settled):
         topic = await _next_topic(run, drafts)
     run.recorder.note_topic(topic)
@@ -75,9 +78,8 @@ async def open_session(run: Run, plan: Plan, brief: Brief) -> OpenSession:
         # Research reads as much of the article as the note calls for. Edit is sent it as passages.
         texts = brief.original.texts.items() if brief.original and run.request.slug else ()
         article = "\n".join(f"# {language}.md\n\n{redact(text)}" for language, text in texts)
-        return (material(brief.library) if has_material else {}) | (
-            {"article.md": article} if article else {}
-        )
+        found = material(brief.library) if has_material else {}
+        return found | {"article.md": article} if article else found
 
     commit = brief.original.commit if brief.original else None
     return OpenSession(plan, brief, await run.open(plan, brief.topic, files, commit))
@@ -86,8 +88,12 @@ async def open_session(run: Run, plan: Plan, brief: Brief) -> OpenSession:
 async def _next_topic(run: Run, drafts: list[Draft]) -> str | None:
     if not run.settings.topics:
         return None
-    used = [*await run.repository.topics(), *run.drafts.folders.topics(run.site)]
-    used += [*(draft.topic or "" for draft in drafts), *topics_used(await run.other_runs())]
+    used = [
+        *await run.repository.topics(),
+        *run.drafts.folders.topics(run.site),
+        *(draft.topic or "" for draft in drafts),
+        *topics_used(await run.other_runs()),
+    ]
     if not (topic := first_unused(read_topics(run.settings.topics), used)):
         run.warn(f"{run.settings.topics} has no unused topic, so the agent proposes one.")
     return topic

@@ -50,7 +50,8 @@ async def recall_research(run: Run, draft: Draft) -> Research:
 @step("replacement")
 async def replace_draft(run: Run, returned: LockedDraft, new: Draft) -> Ending:
     """A draft that had passed does not give way to a revision that has not."""
-    before, findings = returned.draft, new.findings
+    before = returned.draft
+    findings = new.findings
     if findings and before.status == "drafted":
         run.drafts.folders.write(new.after("reject"))
         waits = f"{before.name} still waits, and another note would start another revision."

@@ -31,7 +31,8 @@ class Server:
     """A server that somebody else runs."""
 
     def __init__(self, api_url: str, secret: str | None = None) -> None:
-        self.api_url, self.secret = api_url.rstrip("/"), secret or ""
+        self.api_url = api_url.rstrip("/")
+        self.secret = secret or ""
 
     def request(self, method: str, path: str, body: object = None) -> httpx.Response:
         """For the few questions that are asked before Prefect's own client has been loaded."""
@@ -67,9 +68,12 @@ class OwnServer(Server):
         """A `lasting` one has the UI and the scheduler."""
         state_folder(project)
         self.secret = server_secret(project)
-        self._home, self._database = prefect_home(project), database_file(project)
+        self._home = prefect_home(project)
+        self._database = database_file(project)
         self._home.mkdir(exist_ok=True)
-        self._host, self._port, self._lasting = host, port, lasting
+        self._host = host
+        self._port = port
+        self._lasting = lasting
         self._start()
 
     @property

@@ -47,6 +47,11 @@ def address_of_serve(project: Path) -> str | None:
     return _running_serve(project).get("api_url")
 
 
+def running_address(project: Path) -> str | None:
+    """That of the owner's own server, or else of the project's `serve`."""
+    return os.environ.get("PREFECT_API_URL") or address_of_serve(project)
+
+
 def secret_of_serve(project: Path, api_url: str) -> str | None:
     """None unless the project's `serve` is at that address, so that no other server is sent its secret."""
     serve = _running_serve(project)

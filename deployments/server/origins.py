@@ -1,16 +1,17 @@
 """Keeps other web pages away from the server, even those that know its secret."""
 
+from attrs import frozen
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 
+@frozen
 class OwnOriginOnly:
     """CORS would not do: it hides an answer but lets the request through, and it ignores WebSockets."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    _app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app

@@ -23,7 +23,7 @@ def cloud_warning(api_url: str) -> str | None:
 
 def vacuum_warning(server: Server | None) -> str | None:
     """`server` is None if none is up. Then the variables count with which the project's own would start."""
-    setting: object = os.environ.get(VARIABLE, "")
+    setting = os.environ.get(VARIABLE, "")
     if server:
         try:
             setting = server.request("GET", "/admin/settings").json()["server"]["services"]["db_vacuum"][
@@ -33,7 +33,8 @@ def vacuum_warning(server: Server | None) -> str | None:
             return (
                 f"The server does not tell whether it deletes old runs. See that its {VARIABLE} is not set."
             )
-    kinds, fix = set(re.findall(r"\w+", str(setting).lower())), f"Set {VARIABLE}=events for the server."
+    kinds = set(re.findall(r"\w+", str(setting).lower()))
+    fix = f"Set {VARIABLE}=events for the server."
     if kinds & {"flow_runs", "true", "1"}:
         return (
             f"Prefect's vacuum deletes old runs with their records, by default after 90 days. {_LOSS} {fix}"

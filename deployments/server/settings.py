@@ -19,11 +19,10 @@ _DEFAULTS = {
 
 def prepare_prefect() -> None:
     """Each setting yields to the user's own."""
-    quiet = (
-        {} if os.environ.get("EDITDESK_VERBOSE") else {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
-    )
-    for name, value in (_DEFAULTS | quiet).items():
+    for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
+    if not os.environ.get("EDITDESK_VERBOSE"):
+        os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     for name in os.environ.keys() & {"PREFECT_HOME", "PREFECT_PROFILES_PATH"}:
         # Prefect is imported from another folder.
         os.environ[name] = str(Path(os.environ[name]).expanduser().absolute())

@@ -7,23 +7,20 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from datetime import timedelta
+
+from attrs import define
 
 from editdesk.errors import EditdeskError
 from editdesk.runtime.undocumented.database import Activity, Database
 
-_PREFETCH = timedelta(seconds=15)
-"""A worker takes a run up to ten seconds before it is due."""
-_LATELY = timedelta(minutes=5)
-"""Longer than the watchdog waits for a run to start or to beat."""
 _POLL_SECONDS = 25
 """The UI calls a pool not ready once it has not been polled for a minute."""
 
 
+@define
 class IdleCheck:
-    def __init__(self, database: Database | None) -> None:
-        self._database = database
-        self._polled_at = -math.inf
+    _database: Database | None
+    _polled_at: float = -math.inf
 
     def should_poll(self) -> bool:
         if time.monotonic() - self._polled_at < _POLL_SECONDS and not self._activity().is_run_due:
@@ -44,7 +41,8 @@ class IdleCheck:
         while True:
             yield
             # A round that began while a run was under way is followed by another, which sees how it ended.
-            deadline, before = time.monotonic() + (0 if is_busy else longest), seen
+            deadline = time.monotonic() + (0 if is_busy else longest)
+            before = seen
             while True:
                 await asyncio.sleep(seconds)
                 is_busy, seen = await look()
@@ -54,6 +52,6 @@ class IdleCheck:
     def _activity(self) -> Activity:
         unknown = Activity(is_run_due=True, is_busy=True, last_change=())
         try:
-            return self._database.activity(_PREFETCH, _LATELY) if self._database else unknown
+            return self._database.activity() if self._database else unknown
         except EditdeskError:
             return unknown

@@ -14,7 +14,7 @@ from editdesk.agents.service import connect
 from editdesk.engine.notifications import notify_of
 from editdesk.engine.takeover import close_run
 from editdesk.errors import EditdeskError
-from editdesk.history.record import Outcome, now
+from editdesk.history.record import Outcome, RunName, now
 from editdesk.locks import site_lock
 from editdesk.policy.config import Config
 from editdesk.policy.lockfile import Project
@@ -32,7 +32,9 @@ class Stranded:
     """An unfinished run keeps its site's lock, so it is found at once. Records are read once a minute."""
 
     def __init__(self, client: PrefectClient) -> None:
-        self._client, self._records, self._locks = client, RecordStore(client), VariableLocks(client)
+        self._client = client
+        self._records = RecordStore(client)
+        self._locks = VariableLocks(client)
         self._next_scan_at = 0.0
         self._scan_from: date | None = None
 
@@ -47,9 +49,10 @@ class Stranded:
         for site, key in (await self._unfinished(config)).get(flow_run.id, ()):
             await self._close(config, site, key, flow_run, reason)
 
-    async def _unfinished(self, config: Config) -> dict[UUID, set[tuple[str, str]]]:
-        """Site and key, by flow run."""
-        sites, found = {site_lock(site): site for site in config.sites}, defaultdict(set)
+    async def _unfinished(self, config: Config) -> dict[UUID, set[RunName]]:
+        """By flow run."""
+        sites = {site_lock(site): site for site in config.sites}
+        found = defaultdict(set)
         for name, holder in (await self._locks.holders(list(sites))).items():
             if holder.key:
                 found[holder.flow_run_id].add((sites[name], holder.key))
@@ -58,7 +61,7 @@ class Stranded:
             oldest = now().date() - timedelta(days=1)
             async for record in self._records.outlines(self._scan_from):
                 if record.outcome == "running" and record.site in config.sites:
-                    found[UUID(record.flow_run_id or UUID(int=0).hex)].add((record.site, record.key))
+                    found[UUID(record.flow_run_id or UUID(int=0).hex)].add(record.run)
                     oldest = min(oldest, record.started_at.astimezone(UTC).date())
             self._scan_from, self._next_scan_at = oldest, time.monotonic() + _SCAN_SECONDS
         return found

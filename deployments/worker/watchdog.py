@@ -8,7 +8,6 @@ import asyncio
 import contextlib
 import logging
 import time
-from typing import Any
 
 import httpx
 from prefect.client.orchestration import PrefectClient
@@ -25,6 +24,7 @@ from editdesk.errors import EditdeskError
 from editdesk.history.record import now
 from editdesk.policy.config import Config
 from editdesk.runtime.liveness import GRACE_SECONDS, life_of
+from editdesk.runtime.undocumented.api import having
 
 RESUMES = 3
 _ROUND_SECONDS = 5
@@ -36,7 +36,8 @@ log = logging.getLogger("editdesk")
 class Watchdog:
     def __init__(self, client: PrefectClient, config: Config, pool: str) -> None:
         self.config = config
-        self._client, self._pool = client, pool
+        self._client = client
+        self._pool = pool
         self.stranded = Stranded(client)
 
     async def keep_watch(self, idle: IdleCheck) -> None:
@@ -61,26 +62,26 @@ class Watchdog:
 
     async def unsettled_runs(self) -> list[FlowRun]:
         kinds = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
-        unsettled = {"operator": "or_", "type": {"any_": kinds}, "name": {"any_": ["Crashed"]}}
+        unsettled = {"operator": "or_", "type": {"any_": kinds}} | having(name="Crashed")
         return await self._client.read_flow_runs(
             flow_filter=FlowFilter.model_validate({"name": {"any_": [flow.name for flow in RESUMED_FLOWS]}}),
-            work_pool_filter=WorkPoolFilter.model_validate({"name": {"any_": [self._pool]}}),
+            work_pool_filter=WorkPoolFilter.model_validate(having(name=self._pool)),
             flow_run_filter=FlowRunFilter.model_validate({"state": unsettled}),
         )
 
     async def tend(self, flow_run: FlowRun, *, trust_silence: bool = True) -> None:
         state = flow_run.state
         if state is None or life_of(flow_run, trust_silence=trust_silence) != "dead":
-            return None
+            return
         if state.is_pending() and (now() - state.timestamp).total_seconds() < _START_SECONDS:
-            return None
+            return
         if not await self._is_ours_to_handle(flow_run, state):
-            return None
+            return
         if state.is_cancelling():
             await self.stranded.close_runs_of(self.config, flow_run, "It was cancelled after it had died.")
-            return await self._set(
-                flow_run, Cancelled(message="It was cancelled after its process had died. Retry resumes it.")
-            )
+            news = "It was cancelled after its process had died. Retry resumes it."
+            await self._set(flow_run, Cancelled(message=news))
+            return
         inputs = await self._client.filter_flow_run_input(flow_run.id, "editdesk-", 200, set())
         deaths = len({entry.key.split("-")[1] for entry in inputs})
         if deaths <= RESUMES:
@@ -93,9 +94,8 @@ class Watchdog:
         log.warning("%s: %s", flow_run.name, news)
         if problem := await notify(self.config, f"{flow_run.name}: crashed", news):
             log.warning("%s", problem)
-        return None
 
-    async def _is_ours_to_handle(self, flow_run: FlowRun, state: State[Any]) -> bool:
+    async def _is_ours_to_handle(self, flow_run: FlowRun, state: State) -> bool:
         """Only the watchdog that creates this input acts. Its key changes with time, in case it dies."""
         period = int((now() - state.timestamp).total_seconds() // (2 * _START_SECONDS))
         try:
@@ -106,5 +106,5 @@ class Watchdog:
             raise
         return (await self._client.read_flow_run(flow_run.id)).state_id == flow_run.state_id
 
-    async def _set(self, flow_run: FlowRun, state: State[Any]) -> None:
+    async def _set(self, flow_run: FlowRun, state: State) -> None:
         await self._client.set_flow_run_state(flow_run.id, state, force=True)

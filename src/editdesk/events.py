@@ -1,14 +1,13 @@
 """What a run reports as it goes. The record, the log and the terminal are all fed by these events."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar
 
 from attrs import asdict, frozen
 
 
 @frozen
 class Event:
-    line: ClassVar[str] = ""
+    line = ""
     """How the event reads after the site's name. An event with no line is not shown."""
 
     def __str__(self) -> str:

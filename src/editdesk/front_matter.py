@@ -86,7 +86,8 @@ def read_front_matter(text: str) -> FrontMatter:
     if found is None:
         fix = "Begin the file with YAML between two lines of ---."
         return FrontMatter(problem=f"There is no front matter. {fix}")
-    source, length = found[2], found.end()
+    source = found[2]
+    length = found.end()
     try:
         if len(source) > MAX_CHARACTERS or sum(map(source.count, ("[", "{", "- -", "? ?"))) > _MAX_BRACKETS:
             raise _TooComplex
@@ -108,7 +109,8 @@ def read_front_matter(text: str) -> FrontMatter:
 
 
 def _yaml_entries(root: yaml.MappingNode) -> dict[str, Entry]:
-    entries, count = {}, itertools.count()
+    entries = {}
+    count = itertools.count()
     for key, node in _pairs(root):
         is_list = isinstance(node, yaml.SequenceNode)
         style = getattr(node.value[0] if is_list and node.value else node, "style", None)

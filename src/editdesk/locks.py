@@ -2,14 +2,14 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Protocol
+from typing import Protocol, cast
 from uuid import UUID
 
 from attrs import evolve, frozen
 
 from editdesk.events import Tell, Waiting
 from editdesk.files import digest
-from editdesk.waiting import until
+from editdesk.waiting import poll
 
 SPENDING = "spending"
 
@@ -46,7 +46,7 @@ async def wait_for(take: Callable[[], Awaitable[Lock | None]], what: str, tell: 
     if lock := await take():
         return lock
     tell(Waiting(what))
-    return evolve(await until(take, longest_pause=2), contested=True)
+    return evolve(cast("Lock", await poll(take, longest_pause=2)), contested=True)
 
 
 @contextlib.asynccontextmanager

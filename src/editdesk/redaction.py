@@ -42,9 +42,9 @@ def unmasked(text: str, original: str) -> str:
     return text
 
 
-def quoted(value: object, indent: int | None = None) -> str:
+def quoted(value: object) -> str:
     """Masked texts as JSON that cannot end a code fence, and that `redact` leaves as it is."""
-    text = json.dumps(value, ensure_ascii=False, indent=indent).replace("```", "\\u0060" * 3)
+    text = json.dumps(value, ensure_ascii=False).replace("```", "\\u0060" * 3)
     # With its line breaks escaped, `://host:80` and an `@` on the next line look like a password.
     return _URL_PASSWORD.sub(lambda found: found[0].replace("@", "\\u0040"), text)
 

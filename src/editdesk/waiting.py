@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar, cast
+from typing import Generic, TypeVar
 
 from tenacity import AsyncRetrying, retry_if_result, stop_before_delay, wait_exponential
 
@@ -31,16 +31,13 @@ async def poll(look: Callable[[], Awaitable[T]], seconds: float = math.inf, long
     return await (retrying(answer) if seconds > 0 else look())
 
 
-async def until(look: Callable[[], Awaitable[T | None]], longest_pause: float) -> T:
-    return cast("T", await poll(look, longest_pause=longest_pause))
-
-
 class SharedAnswer(Generic[T]):
     """One request that serves many sites. It is repeated only for a caller who needs a newer answer."""
 
     def __init__(self, fetch: Callable[[], Awaitable[T]], spacing: float = 0) -> None:
         """`spacing` is the least time between two requests, so that more callers share each."""
-        self._fetch, self._spacing = fetch, spacing
+        self._fetch = fetch
+        self._spacing = spacing
         self._asked_at = -math.inf
         self._lock = asyncio.Lock()
 
@@ -50,5 +47,6 @@ class SharedAnswer(Generic[T]):
             if self._asked_at < not_before:
                 await asyncio.sleep(self._asked_at + self._spacing - time.monotonic())
                 asked_at = time.monotonic()
-                self._answer, self._asked_at = await self._fetch(), asked_at
+                self._answer = await self._fetch()
+                self._asked_at = asked_at
             return self._answer

@@ -5,35 +5,30 @@ from typing import Any
 
 import anthropic
 from anthropic import omit
-from msgspec import Struct, structs
+from msgspec import structs
 
 from editdesk.agents.marks import PROBE, run_of
 from editdesk.agents.service import Json, Service, as_json
 from editdesk.agents.transcript import Usage
-
-
-class Charge(Struct, frozen=True):
-    session_id: str
-    run: tuple[str, str]
-    """Site and key. The session of `doctor --live` has no site."""
-    created_at: datetime
-    cents: int
-    at_most: int
-    """What it may come to: its budget while it works or if its cost is not told, and otherwise its cost."""
-    is_working: bool
-    is_final: bool
+from editdesk.policy.charge import Charge
 
 
 async def list_charges(
     service: Service, agent_id: str, since: datetime, until: datetime | None = None, *, archived: bool
 ) -> list[Charge]:
     """Of the sessions that were created in that time. Those that editdesk did not create are left out."""
-    query: dict[str, Any] = {"created_at_gte": since, "created_at_lt": until or omit}
-    query |= {"agent_id": agent_id, "include_archived": archived, "limit": 100}
-    charges, cursor = [], None
+    charges = []
+    cursor = None
     while True:
         # A month's sessions would take the SDK seconds to turn into its models.
-        reply = await service.api.sessions.with_raw_response.list(**query, page=cursor or omit)
+        reply = await service.api.sessions.with_raw_response.list(
+            agent_id=agent_id,
+            created_at_gte=since,
+            created_at_lt=until or omit,
+            include_archived=archived,
+            limit=100,
+            page=cursor or omit,
+        )
         page: Any = await reply.json()
         charges += [charge for session in page["data"] if (charge := _charge_of(session))]
         if not (cursor := page.get("next_page")):
@@ -49,10 +44,12 @@ async def read_again(service: Service, charge: Charge) -> Charge:
 
 
 def _charge_of(session: Json) -> Charge | None:
-    metadata, usage = session.get("metadata") or {}, Usage.of(session.get("usage") or {})
+    metadata = session.get("metadata") or {}
+    usage = Usage.of(session)
     if not (run := run_of(metadata) or (("", session["id"]) if PROBE in metadata else None)):
         return None
-    cents, is_final = usage.cents or 0, bool(session.get("archived_at"))
+    cents = usage.cents or 0
+    is_final = bool(session.get("archived_at"))
     is_working = not is_final and session["status"] in ("running", "rescheduling")
     has_worked = is_final or usage.tokens or (session.get("stats") or {}).get("active_seconds")
     budget = int(session["budget"]["max_list_cost"]["amount"]) if session.get("budget") else 0

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 import anthropic
@@ -54,11 +54,14 @@ class Connection:
 
 class Conversation:
     def __init__(self, connection: Connection, site: str, fence: Fences, tell: events.Tell) -> None:
-        self.service, self.fence, self.tell = connection.service, fence, tell
+        self.service = connection.service
+        self.fence = fence
+        self.tell = tell
         self.sessions: list[Session] = []
         self.inherited: set[str] = set()
         """The labels of the turns that were over, or being stopped, before this attempt began."""
-        self._connection, self.site = connection, site
+        self._connection = connection
+        self.site = site
         self._budget = round(connection.project.config.budget(site) * 100)
         self._lines_left = _MOST_LINES_PER_TURN
 
@@ -92,7 +95,8 @@ class Conversation:
 
     def evidence_for(self, outputs: Sequence[Output]) -> Evidence:
         """Up to the last turn that wrote one of them, so that a resumed run judges them as the first did."""
-        labels, turns = {output.label for output in outputs}, reversed(self.turns.items())
+        labels = {output.label for output in outputs}
+        turns = reversed(self.turns.items())
         earlier = itertools.dropwhile(lambda pair: pair[0] not in labels, turns)
         return Evidence.joined(turn.evidence for _, (_, turn) in earlier)
 
@@ -115,12 +119,16 @@ class Conversation:
         self, plan: Plan, request: Request, material: Callable[[], dict[str, str]], basis: str | None
     ) -> None:
         """Creates the first session, or judges the live ones by today's rules. `material` is mounted."""
-        self._plan, self._request, self._material, self._basis = plan, request, material, basis
+        self._plan = plan
+        self._request = request
+        self._material = material
+        self._basis = basis
         if not self.sessions:
             await self._create(next(iter(plan.phases.values())).session)
         else:
-            for session in (session for session in self.current.values() if not session.gone):
-                await self._resume(session)
+            for session in self.current.values():
+                if not session.gone:
+                    await self._resume(session)
 
     async def ask(self, assignment: Assignment, problem: str | None) -> str:
         """Sends one message, into a session that has the phase's tools and no others. Returns its label."""
@@ -176,7 +184,7 @@ class Conversation:
                 elif session.cents is None:
                     await session.refresh()
             if not (self.ending or self.main.archived):
-                await self.main.mark_finished(ending)
+                await self.main.update_metadata(marks.ending_metadata(ending))
             for session in self.sessions:
                 with contextlib.suppress(SessionGone):
                     await session.archive()
@@ -207,12 +215,11 @@ class Conversation:
         return self._budget - sum(other.cents or 0 for other in self.sessions if other is not session)
 
     async def _resume(self, session: Session) -> None:
-        plan, live = self._plan, session.agent
+        plan = self._plan
+        live = session.agent
         as_started = evolve(plan.agent, model=evolve(plan.agent.model, id=live.model.id), skills=live.skills)
         unchangeable = evolve(live, tools=(), servers=())
-        self._refuse(
-            session, [*self._beyond_allowlist(unchangeable), *guard.fixed_departures(as_started, live)]
-        )
+        self._refuse(session, self._beyond_allowlist(unchangeable), guard.fixed_departures(as_started, live))
         if live.model.id != plan.agent.model.id:
             self.warn(f"The session keeps the model that it began with, {live.model.id}.")
         if self._beyond_allowlist(live) and not session.stall and (last := session.transcript.last):
@@ -233,7 +240,9 @@ class Conversation:
                 self.inherited.discard(turn.mark.label)
 
     async def _create(self, name: str) -> Session:
-        plan, service, connection = self._plan, self.service, self._connection
+        plan = self._plan
+        service = self.service
+        connection = self._connection
         if (cents := self._budget_of(None)) <= 0:
             raise self.over_budget()
         texts = await asyncio.to_thread(self._material)
@@ -261,9 +270,7 @@ class Conversation:
         self.sessions.append(session := await service.once(act, find, self.fence.before_paying))
         self.tell(events.SessionChanged())
         echo = session.agent
-        self._refuse(
-            session, [*guard.fixed_departures(plan.agent, echo), *guard.departures(plan.agent, echo)]
-        )
+        self._refuse(session, guard.fixed_departures(plan.agent, echo), guard.departures(plan.agent, echo))
         if plan.agent.model.effort not in (None, echo.model.effort):
             self.warn(f"The service ignored the effort `{plan.agent.model.effort}`.")
         session.watch.start(self._heard)
@@ -285,8 +292,9 @@ class Conversation:
 
     async def _make_room(self, session: Session) -> None:
         """Only one session works at a time, so each can be given all that is left of the budget."""
-        for busy in (one for one in self.current.values() if one.busy):
-            await busy.stop()
+        for one in self.current.values():
+            if one.busy:
+                await one.stop()
         await self._fit_cap(session)
         if session.at_cap or (session.cents or 0) >= self._budget_of(session):
             raise self.over_budget()
@@ -301,11 +309,11 @@ class Conversation:
         if any(guard.departures(phase.agent, session.agent)):
             await self.fence.before_paying()
             await session.swap_tools(phase.agent)
-        self._refuse(session, [*guard.departures(phase.agent, session.agent)])
+        self._refuse(session, guard.departures(phase.agent, session.agent))
 
     def _beyond_allowlist(self, agent: Agent) -> list[str]:
         return list(guard.beyond_allowlist(self._connection.project, self.site, agent))
 
-    def _refuse(self, session: Session, violations: list[str]) -> None:
-        if violations:
+    def _refuse(self, session: Session, *found: Iterable[str]) -> None:
+        if violations := list(itertools.chain(*found)):
             raise Refused(f"{self.site}: session {session.id}: {v.rstrip('.')}." for v in violations)

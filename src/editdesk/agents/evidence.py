@@ -50,8 +50,9 @@ class Evidence:
         blocks = result.get("content") or ()
         texts = [text for block in blocks if (text := _text_of(block))]
         if result.get("is_error"):
-            self.failed |= lookup.fetched if lookup.tool == "web_fetch" else set()
-            if lookup.tool == "web_search":
+            if lookup.tool == "web_fetch":
+                self.failed |= lookup.fetched
+            elif lookup.tool == "web_search":
                 self.search_error = " ".join(texts)[:1000] or "no reason given"
             return
         self.has_worked = True
@@ -115,5 +116,6 @@ def _listed_in(text: str) -> set[str]:
 def _in_fields(value: object) -> Iterator[str]:
     for name, item in value.items() if isinstance(value, dict) else ():
         yield from [item] if isinstance(item, str) and name.lower().endswith(_FIELDS) else _in_fields(item)
-    for item in value if isinstance(value, list) else ():
-        yield from [item] if isinstance(item, str) else _in_fields(item)
+    if isinstance(value, list):
+        for item in value:
+            yield from [item] if isinstance(item, str) else _in_fields(item)

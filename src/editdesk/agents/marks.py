@@ -8,10 +8,11 @@ import json
 from collections.abc import Mapping
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from editdesk.policy.phases import WRITER
 from editdesk.policy.request import Request
+from editdesk.policy.values import Value
 
 FORMAT = "1"
 PROBE = "editdesk_probe"
@@ -19,10 +20,8 @@ PROBE = "editdesk_probe"
 _PREFIX = "[editdesk] "
 
 
-class Mark(BaseModel):
+class Mark(Value):
     """The first line of every message."""
-
-    model_config = ConfigDict(frozen=True)
 
     format: Literal[1] = 1
     phase: str
@@ -54,7 +53,7 @@ class Mark(BaseModel):
             return None
 
 
-class Ending(BaseModel):
+class Ending(Value):
     """How a finished run ended. It is written on the session just before that is archived."""
 
     outcome: Literal["drafted", "published", "held", "skipped"]
@@ -80,8 +79,7 @@ def uploads_metadata(ids: Mapping[str, str]) -> dict[str, str]:
 
 def uploads_of(metadata: Mapping[str, str]) -> dict[str, str]:
     """The id of each file that is mounted in the session, by its name there."""
-    ids: dict[str, str] = json.loads(metadata.get("editdesk_uploads", "{}"))
-    return ids
+    return dict(json.loads(metadata.get("editdesk_uploads", "{}")))
 
 
 def ending_metadata(ending: Ending) -> dict[str, str | None]:
@@ -115,6 +113,6 @@ def ending_of(metadata: Mapping[str, str]) -> Ending | None:
     return Ending.model_validate(marked) if "outcome" in marked else None
 
 
-def _fields(metadata: Mapping[str, str], model: type[BaseModel]) -> dict[str, str]:
+def _fields(metadata: Mapping[str, str], model: type[Value]) -> dict[str, str]:
     keys = {field: f"editdesk_{field}" for field in model.model_fields}
     return {field: metadata[key] for field, key in keys.items() if key in metadata}

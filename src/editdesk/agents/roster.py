@@ -15,17 +15,18 @@ from editdesk.agents.session import Session
 from editdesk.waiting import SharedAnswer
 
 CLOCK_SKEW = timedelta(minutes=15)
-_WORKING = ("running", "rescheduling")
 
 
 class Roster:
     """Sessions come oldest first. `not_before` is as for `SharedAnswer.get`."""
 
     def __init__(self, service: Service, agent_id: str, key: str | None) -> None:
-        self._service, self._agent_id, self._key = service, agent_id, key
-        self._working = self._listing(None, agent_id=agent_id, statuses=list(_WORKING))
-        self._ever = self._listing(key, agent_id=agent_id, include_archived=True)
-        self._recent = self._listing(key, agent_id=agent_id, created_at_gte=datetime.now(UTC) - CLOCK_SKEW)
+        self._service = service
+        self._agent_id = agent_id
+        self._key = key
+        self._working = self._listing(None, statuses=["running", "rescheduling"])
+        self._ever = self._listing(key, include_archived=True)
+        self._recent = self._listing(key, created_at_gte=datetime.now(UTC) - CLOCK_SKEW)
 
     async def working(self, site: str, not_before: float = 0) -> list[Session]:
         return self._sessions((await self._working.get(not_before))[site])
@@ -38,8 +39,9 @@ class Roster:
 
     async def has_any(self, since: datetime) -> bool:
         """Whether the key has a session, for any site, that was created since then."""
-        wanted = {"agent_id": self._agent_id, "include_archived": True, "created_at_gte": since - CLOCK_SKEW}
-        return bool(await self._listing(self._key, **wanted).get())
+        return bool(
+            await self._listing(self._key, include_archived=True, created_at_gte=since - CLOCK_SKEW).get()
+        )
 
     async def named(self, ids: Sequence[str]) -> list[Session]:
         """A session that has been deleted is left out."""
@@ -52,7 +54,7 @@ class Roster:
     def _listing(self, key: str | None, **query: Any) -> SharedAnswer[dict[str, list[Json]]]:
         async def by_site() -> dict[str, list[Json]]:
             found = defaultdict(list)
-            async for session in self._service.api.sessions.list(limit=100, **query):
+            async for session in self._service.api.sessions.list(agent_id=self._agent_id, limit=100, **query):
                 if (run := run_of(session.metadata or {})) and key in (None, run[1]):
                     found[run[0]].append(as_json(session))
             return found

@@ -51,7 +51,7 @@ class Service:
         self.has_key = _has_key(client)
         self.listing_lag = config.service.listing_lag
         self.output_wait = config.service.output_wait
-        self.betas = list(config.service.betas)
+        self.betas = list(config.service.betas) or anthropic.omit
         self.workspace_id = _workspace_id(config)
         """As configured, or else as the service's replies have named it."""
         limit = config.limits.requests_per_minute
@@ -199,7 +199,8 @@ def _workspace_id(config: Config) -> str | None:
 
 
 def _fix_for(error: anthropic.APIStatusError) -> str:
-    status, named = error.status_code, error.request.headers.get(_WORKSPACE_HEADER)
+    status = error.status_code
+    named = error.request.headers.get(_WORKSPACE_HEADER)
     is_about_workspace = "workspace" in (error.api_message or "").lower()
     if named and is_about_workspace and status in (400, 403, 404):
         return f"Check that {_WORKSPACE_SETTINGS} names a workspace of this key. It is {named} now."

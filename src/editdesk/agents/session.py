@@ -11,7 +11,7 @@ from anthropic import omit
 from attrs import evolve, frozen
 
 from editdesk.agents import wire
-from editdesk.agents.marks import FORMAT, Ending, ending_metadata, name_of
+from editdesk.agents.marks import FORMAT, name_of
 from editdesk.agents.service import Fence, Json, Service, as_json
 from editdesk.agents.transcript import Call, Stall, Transcript, Usage
 from editdesk.agents.watch import Watch
@@ -120,8 +120,7 @@ class Session:
         """If a turn is about to begin or go on, returns once the events show it."""
 
         async def is_settled() -> bool:
-            await self.watch.catch_up()
-            await self.refresh()
+            await self._read_news()
             return bool(self.transcript.open) or not (self.busy or self.running)
 
         if not self.transcript.open and (self.busy or self.running):
@@ -129,7 +128,9 @@ class Session:
 
     async def swap_tools(self, agent: Agent) -> None:
         update = self._service.api.sessions.update
-        await self._when_idle(lambda: update(self.id, agent=wire.tools_and_servers(agent), betas=self._betas))
+        await self._when_idle(
+            lambda: update(self.id, agent=wire.tools_and_servers(agent), betas=self._service.betas)
+        )
 
     async def set_cap(self, cents: int) -> None:
         paused = self.transcript.at_cap
@@ -148,18 +149,20 @@ class Session:
             await self.await_start()
 
     async def send(self, text: str, fence: Fence) -> None:
-        turns, stall = len(self.transcript.turns), self.transcript.stall
+        turns = len(self.transcript.turns)
+        stall = self.transcript.stall
 
         async def act() -> bool:
             self._unconfirmed = sending = _Sending(time.monotonic(), turns, stall)
             message: Any = {"type": "user.message", "content": [{"type": "text", "text": text}]}
-            await self._service.unrepeated.sessions.events.send(self.id, events=[message], betas=self._betas)
+            await self._service.unrepeated.sessions.events.send(
+                self.id, events=[message], betas=self._service.betas
+            )
             self._unconfirmed = evolve(sending, is_accepted=True)
             return True
 
         async def find() -> bool:
-            await self.watch.catch_up()
-            await self.refresh()
+            await self._read_news()
             # The listing may lack a queued message, but only our message can have made the session busy.
             return self._has_arrived() or self.busy
 
@@ -176,15 +179,22 @@ class Session:
 
     async def decline(self, call: Call) -> None:
         """Denies a confirmation, or answers a custom tool with an error, since a run is unattended."""
-        answer: Any = {"type": "user.tool_confirmation", "tool_use_id": call.id}
-        answer |= {"result": "deny", "deny_message": _NOBODY_THERE}
+        answer: Any = {
+            "type": "user.tool_confirmation",
+            "tool_use_id": call.id,
+            "result": "deny",
+            "deny_message": _NOBODY_THERE,
+        }
         if not call.needs_confirmation:
-            answer = {"type": "user.custom_tool_result", "custom_tool_use_id": call.id}
-            answer |= {"is_error": True, "content": [{"type": "text", "text": _NOBODY_THERE}]}
+            answer = {
+                "type": "user.custom_tool_result",
+                "custom_tool_use_id": call.id,
+                "is_error": True,
+                "content": [{"type": "text", "text": _NOBODY_THERE}],
+            }
 
-        async def act() -> bool:
-            await self._service.unrepeated.sessions.events.send(self.id, events=[answer])
-            return True
+        async def act() -> object:
+            return await self._service.unrepeated.sessions.events.send(self.id, events=[answer])
 
         async def find() -> bool:
             await self.watch.catch_up()
@@ -200,13 +210,14 @@ class Session:
 
     async def stop(self) -> None:
         """Returns once the session has stopped working. It needs no stream, so it works during shutdown."""
-        begun_at, interrupted_at = time.monotonic(), None
+        begun_at = time.monotonic()
+        interrupted_at = None
         if self.busy or self.running or self._may_start():
             interrupted_at = await self._interrupt()
         while True:
-            await self.watch.catch_up()
-            await self.refresh()
-            transcript, waited = self.transcript, time.monotonic() - begun_at
+            await self._read_news()
+            transcript = self.transcript
+            waited = time.monotonic() - begun_at
             if waited > _START_SECONDS:
                 transcript.queue_stalled(datetime.now(UTC))
             may_start = self._may_start() or (transcript.open and interrupted_at is None)
@@ -221,9 +232,6 @@ class Session:
             await asyncio.sleep(0.25 if waited < 3 else 1.5)
         transcript.stopped(datetime.now(UTC))
 
-    async def mark_finished(self, ending: Ending) -> None:
-        await self.update_metadata(ending_metadata(ending))
-
     async def update_metadata(self, patch: dict[str, str | None]) -> None:
         self._note(as_json(await self._service.api.sessions.update(self.id, metadata=patch)))
 
@@ -231,9 +239,9 @@ class Session:
         if not self.gone:
             await self._when_idle(lambda: self._service.api.sessions.archive(self.id))
 
-    @property
-    def _betas(self) -> Any:
-        return self._service.betas or omit
+    async def _read_news(self) -> None:
+        await self.watch.catch_up()
+        await self.refresh()
 
     def _may_start(self) -> bool:
         """Whether a message could still be on its way into the session."""
@@ -244,7 +252,8 @@ class Session:
 
     def _has_arrived(self) -> bool:
         """Whether the events show that the last message has begun a turn, ended a stall or met one."""
-        sent, transcript = self._unconfirmed, self.transcript
+        sent = self._unconfirmed
+        transcript = self.transcript
         return sent is not None and (len(transcript.turns), transcript.stall) != (sent.turns, sent.stall)
 
     async def _interrupt(self) -> float:
@@ -252,13 +261,14 @@ class Session:
             await self._service.urgent.sessions.events.send(self.id, events=[{"type": "user.interrupt"}])
         except _REFUSALS:
             await self.refresh()
-            if not self.gone and self._status != "idle":
+            if self.running:
                 raise
         return time.monotonic()
 
     async def _when_idle(self, change: Callable[[], Awaitable[anthropic.BaseModel]]) -> None:
         """The status can trail the idle event, and meanwhile changes are refused with a plain 400."""
-        deadline, refusals_while_idle = time.monotonic() + _STATUS_LAG_SECONDS, 0
+        deadline = time.monotonic() + _STATUS_LAG_SECONDS
+        refusals_while_idle = 0
 
         async def is_accepted() -> bool:
             nonlocal refusals_while_idle
@@ -284,7 +294,7 @@ class Session:
         self.archived = bool(resource.get("archived_at"))
         self.cap = int(resource["budget"]["max_list_cost"]["amount"]) if resource.get("budget") else None
         self._status = resource["status"]
-        self._reported_cents = Usage.of(resource.get("usage") or {}).cents
+        self._reported_cents = Usage.of(resource).cents
 
 
 async def create_session(
@@ -309,7 +319,7 @@ async def create_session(
         resources=mounts or omit,
         vault_ids=list(plan.vault_ids) or omit,
         budget=wire.budget(cents),
-        betas=service.betas or omit,
+        betas=service.betas,
     )
     return Session(service, as_json(created))
 

@@ -30,13 +30,17 @@ class Usage:
     tokens: Counter[str] = Factory(Counter)
 
     @classmethod
-    def of(cls, usage: Event) -> "Usage":
+    def of(cls, holder: Event, field: str = "usage") -> "Usage":
+        usage = holder.get(field) or {}
         amount = (usage.get("list_cost") or {}).get("amount")
-        tokens = {kind: usage.get(f"{kind}_tokens") or 0 for kind in ("input", "output")}
-        tokens["cache_read"] = usage.get("cache_read_input_tokens") or 0
         by_lifetime = (usage.get("cache_creation") or {}).values()
-        tokens["cache_write"] = usage.get("cache_creation_input_tokens") or sum(filter(None, by_lifetime))
-        return cls(None if amount is None else round(float(amount)), +Counter(tokens))
+        tokens = Counter(
+            input=usage.get("input_tokens") or 0,
+            output=usage.get("output_tokens") or 0,
+            cache_read=usage.get("cache_read_input_tokens") or 0,
+            cache_write=usage.get("cache_creation_input_tokens") or sum(filter(None, by_lifetime)),
+        )
+        return cls(None if amount is None else round(float(amount)), +tokens)
 
 
 @frozen
@@ -171,7 +175,8 @@ class Transcript:
         self.waiting.clear()
         self._undecided.clear()
         if turn := self.open:
-            turn.stop, turn.ended_at = stop, moment
+            turn.stop = stop
+            turn.ended_at = moment
 
     def _message(self, event: Event, moment: datetime) -> None:
         mark = Mark.of(text_of(event))
@@ -182,10 +187,13 @@ class Transcript:
             self.turns[mark.label] = Turn(mark, moment, before, errors=self._early_errors)
             self._early_errors = {}
             self.queued.discard(mark.label)
-        self.working, self.stall = True, None
+        self.working = True
+        self.stall = None
 
     def _running(self, event: Event, moment: datetime) -> None:
-        self.working, self.at_cap, self.stall = True, False, None
+        self.working = True
+        self.at_cap = False
+        self.stall = None
         # Raising the budget resumes the turn without a message.
         if self.last and self.last.stop == "budget_reached":
             self.last.stop = self.last.ended_at = None
@@ -206,7 +214,8 @@ class Transcript:
             self.open.stop_detail = (event.get("stop_details") or {}).get("explanation") or ""
         elif (self.working and stop != "end_turn") or any_fatal(self._early_errors):
             self.stall = Stall(moment, stop, self._early_errors)
-        self.at_cap, self._early_errors = stop == "budget_reached", {}
+        self.at_cap = stop == "budget_reached"
+        self._early_errors = {}
         self._end_turn(stop, moment)
 
     def _terminated(self, event: Event, moment: datetime) -> None:
@@ -226,13 +235,13 @@ class Transcript:
         errors[str(error.get("type")), error.get("mcp_server_name") or ""] = error
 
     def _usage(self, event: Event, moment: datetime) -> None:
-        self.usage = Usage.of(event.get("usage") or {})
+        self.usage = Usage.of(event)
         if self.open:
             self.open.usage_after = self.usage
 
     def _model_request(self, event: Event, moment: datetime) -> None:
         if self.open:
-            self.open.request_tokens += Usage.of(event.get("model_usage") or {}).tokens
+            self.open.request_tokens += Usage.of(event, "model_usage").tokens
 
     def _updated(self, event: Event, moment: datetime) -> None:
         if event.get("budget"):

@@ -40,8 +40,10 @@ async def result_of(conversation: Conversation, label: str, work: Assignment, wa
 
 async def revive(conversation: Conversation, phase: PhasePlan) -> None:
     """Returns once the unread message has begun its turn, or the service has shown that it dropped it."""
-    session, seconds = conversation.current[phase.session], phase.settings.timeout
-    turns, idles = len(session.transcript.turns), session.transcript.idles
+    session = conversation.current[phase.session]
+    seconds = phase.settings.timeout
+    turns = len(session.transcript.turns)
+    idles = session.transcript.idles
     await conversation.wake(phase)
     try:
         async with asyncio.timeout(seconds):
@@ -62,14 +64,14 @@ async def revive(conversation: Conversation, phase: PhasePlan) -> None:
 
 
 async def _follow(conversation: Conversation, label: str, phase: PhasePlan, was_reported: bool) -> Turn:
-    session, seconds = conversation.session_of(label, phase), phase.settings.timeout
+    session = conversation.session_of(label, phase)
+    seconds = phase.settings.timeout
     idles = session.transcript.idles
     try:
         async with asyncio.timeout(seconds):
             while True:
                 transcript = session.transcript
-                turn = transcript.turns.get(label)
-                if turn:
+                if turn := transcript.turns.get(label):
                     _raise_if_hopeless(turn, finished=turn.stop == "end_turn" and was_reported)
                     if turn.stop:
                         return turn
@@ -86,7 +88,7 @@ async def _follow(conversation: Conversation, label: str, phase: PhasePlan, was_
         # A silent stream may have hidden a turn that ended in time.
         await session.watch.catch_up()
         if (turn := session.transcript.turns.get(label)) and turn.stop:
-            _raise_if_hopeless(turn, finished=False)
+            _raise_if_hopeless(turn)
             return turn
         _raise_if_stalled(conversation, session)
         raise await _timed_out(conversation, session, seconds) from None
@@ -110,7 +112,7 @@ async def _timed_out(conversation: Conversation, session: Session, seconds: floa
 
 def _raise_if_stalled(conversation: Conversation, session: Session) -> None:
     if stall := session.stall:
-        _raise_if_incurable(stall.errors, finished=False)
+        _raise_if_incurable(stall.errors)
         if session.at_cap:
             raise conversation.over_budget()
         if any_fatal(stall.errors, ("terminal",)):
@@ -122,7 +124,7 @@ def _causes(stop: str | None, errors: Errors) -> str:
     return one_line(", ".join([str(stop), *(kind for kind, _ in errors)]))
 
 
-def _raise_if_hopeless(turn: Turn, *, finished: bool) -> None:
+def _raise_if_hopeless(turn: Turn, *, finished: bool = False) -> None:
     """A `finished` turn is kept even though an MCP server rejected its credential."""
     if turn.trespasses:
         tools = one_line(", ".join(sorted(turn.trespasses)))
@@ -147,7 +149,7 @@ def _raise_if_blind(conversation: Conversation, turn: Turn) -> None:
             )
 
 
-def _raise_if_incurable(errors: Errors, *, finished: bool) -> None:
+def _raise_if_incurable(errors: Errors, *, finished: bool = False) -> None:
     for (kind, server), error in errors.items():
         message = one_line(error.get("message") or "")
         if kind == "billing_error":
@@ -159,7 +161,9 @@ def _raise_if_incurable(errors: Errors, *, finished: bool) -> None:
 
 
 async def _collect(conversation: Conversation, turn: Turn, assignment: Assignment) -> Result:
-    label, service, session = turn.mark.label, conversation.service, conversation.turns[turn.mark.label][0]
+    label = turn.mark.label
+    service = conversation.service
+    session = conversation.turns[turn.mark.label][0]
     if turn.interrupted and label not in conversation.inherited and not session.gone:
         raise Interrupted("Somebody else interrupted the session.")
     if turn.interrupted:
@@ -174,7 +178,8 @@ async def _collect(conversation: Conversation, turn: Turn, assignment: Assignmen
 
     # A turn that stopped at the budget has written its files only if it finished just as it got there.
     paused = turn.stop == "budget_reached" and session.at_cap and not session.gone
-    wait, may_go_on = service.output_wait, turn.stop == "budget_reached" and not paused
+    wait = service.output_wait
+    may_go_on = turn.stop == "budget_reached" and not paused
     if label in conversation.inherited and turn.ended_at and not may_go_on:
         wait -= max(0, (datetime.now(UTC) - turn.ended_at).total_seconds())
     try:

@@ -23,7 +23,9 @@ class Uploads:
     """One listing serves all the sites of a flow run."""
 
     def __init__(self, service: Service, key: str, *, is_first_attempt: bool) -> None:
-        self._service, self._key, self._is_first_attempt = service, key, is_first_attempt
+        self._service = service
+        self._key = key
+        self._is_first_attempt = is_first_attempt
         self._listing = SharedAnswer(self._list)
         self._sites: set[str] = set()
 
@@ -50,7 +52,8 @@ class Uploads:
 
     async def _upload(self, filename: str, text: str, fence: Fence) -> str:
         async def act() -> str:
-            file, life = (filename, text.encode(), "text/plain"), int(_LIFE.total_seconds())
+            file = (filename, text.encode(), "text/plain")
+            life = int(_LIFE.total_seconds())
             files = self._service.unrepeated.files
             uploaded = await files.upload(file=file, expires_in_seconds=life, betas=FILE_BETAS)
             return uploaded.id

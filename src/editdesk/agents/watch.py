@@ -85,7 +85,8 @@ class Watch:
 
     async def _listen(self) -> bool:
         """Reads one stream to its end, and returns whether it was of any use."""
-        opened_at, cursor = time.monotonic(), self.transcript.cursor
+        opened_at = time.monotonic()
+        cursor = self.transcript.cursor
         try:
             async with await self._service.streaming.sessions.events.stream(self._session_id) as stream:
                 # A stream has no replay, so what happened before it opened must be listed.

@@ -17,7 +17,7 @@ def read_agent(resource: Json) -> Agent:
     """An agent resource, or the `agent` of a session."""
     resource = _without_nulls(resource)
     enabled: list[str] = []
-    on_by_default: list[str] = []
+    on_by_default = []
     settings: dict[str, Json] = {}
     toolsets: dict[str, Json] = {}
     for entry in resource.get("tools", []):
@@ -29,8 +29,10 @@ def read_agent(resource: Json) -> Agent:
             for name in dict.fromkeys([*named, *BUILT_IN]):
                 config = default | named.get(name, {})
                 settings[name] = _except(config, "enabled", "name", "type")
-                enabled += [name] if config["enabled"] else []
-                on_by_default += [name] if config["enabled"] and name not in named else []
+                if config["enabled"]:
+                    enabled.append(name)
+                    if name not in named:
+                        on_by_default.append(name)
         else:
             # A custom tool, or a kind newer than this code: named, so that the guard sees it.
             name = entry.get("name", entry["type"])

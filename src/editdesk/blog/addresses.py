@@ -50,7 +50,8 @@ def _from_links(layout: Layout, conventions: Conventions) -> AddressPatterns | N
             language = next((part for part in parts if part in layout.patterns), article.language)
             if target := targets.get((parts[-1].removesuffix(".html"), language)):
                 linked[language][generalised(link, conventions.dated_place(target))].add(target.slug)
-    chosen, count = {}, 0
+    chosen = {}
+    count = 0
     for language, patterns in linked.items():
         # One link to another host may end in one of our slugs by chance.
         sizes = {pattern: len(found) for pattern, found in patterns.items() if _is_general(pattern)}

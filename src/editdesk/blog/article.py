@@ -32,7 +32,8 @@ class Article:
         try:
             if isinstance(content, OSError):
                 raise UsageError(f"The file cannot be read: {content.strerror}.")
-            text, unreadable = decode(content, "The file"), None
+            text = decode(content, "The file")
+            unreadable = None
         except UsageError as error:
             text, unreadable = "", str(error)
         return cls(file, text, (place and place.language) or "", place, published, unreadable)

@@ -55,7 +55,8 @@ class Blog:
         pages: Sequence[Article] = (),
         recently_added: Sequence[str] = (),
     ) -> None:
-        self.site, self.layout = site, Layout(site.path, site.languages)
+        self.site = site
+        self.layout = Layout(site.path, site.languages)
         self.articles = articles
         """The files that fit `path`, on the site's branch or on one that waits to be merged."""
         self.pages = pages
@@ -189,7 +190,8 @@ class Blog:
         )
 
     def _probe(self, language: str) -> str | None:
-        place, entries = evolve(_PROBE, language=language), {"title": Entry("probe title", "probe title")}
+        place = evolve(_PROBE, language=language)
+        entries = {"title": Entry("probe title", "probe title")}
         keys = self.form.keys
         categories = {name: ["{category}"] for name in CATEGORIES if name in keys.asked}
         for key, value in (categories | keys.fixed).items():
@@ -215,8 +217,17 @@ class Blog:
     def _other_addresses(self) -> set[str]:
         """Each file and folder outside `path`, as seen from each folder above it."""
         articles = {article.file for article in self.articles}
-        found = {"tags", "categories", "archive", "archives"}
-        found |= {"feed", "rss", "index.xml", "feed.xml", "sitemap.xml"}
+        found = {
+            "tags",
+            "categories",
+            "archive",
+            "archives",
+            "feed",
+            "rss",
+            "index.xml",
+            "feed.xml",
+            "sitemap.xml",
+        }
         for parts in (path.lower().split("/") for path in self.generator.clues.paths - articles):
             tails = ["/".join(parts[start:]) for start in range(len(parts))]
             found.update(tails)
@@ -236,7 +247,8 @@ class Blog:
 
 
 async def read_blog(site: Site, files: Files) -> Blog:
-    layout, paths = Layout(site.path, site.languages), await files.paths()
+    layout = Layout(site.path, site.languages)
+    paths = await files.paths()
     places = {path: place for path in paths if (place := layout.place(path))}
     contents = await files.read([*places, *filter(is_settings_file, paths)])
     articles = [Article.from_bytes(path, contents[path], places[path], published=True) for path in places]

@@ -122,7 +122,8 @@ class Conventions:
     ) -> None:
         readable = [article for article in articles if article.front.entries]
         shown = [article for article in readable if not generator.hiding_key(article.front)] or readable
-        self._site, self._word_lists = site, generator.word_lists
+        self._site = site
+        self._word_lists = generator.word_lists
         if "date_key" in site.model_fields_set:
             self.date_key = site.date_key
         else:
@@ -142,7 +143,8 @@ class Conventions:
         return written or (datetime(day.year, day.month, day.day) if day else None)
 
     def dated_place(self, article: Article) -> Place:
-        place, moment = article.place or Place(article.slug), self.moment(article)
+        place = article.place or Place(article.slug)
+        moment = self.moment(article)
         return evolve(place, day=moment.date()) if moment else place
 
     @cached_property

@@ -40,7 +40,8 @@ def _counted(blog: Blog, keys: Sequence[str]) -> Counter[str]:
 
 
 def _key_line(name: str, key: Key, blog: Blog) -> str:
-    convention, listed = key.convention, {k.lower(): v for k, v in blog.site.gate.values.items()}.get(name)
+    convention = key.convention
+    listed = {k.lower(): v for k, v in blog.site.gate.values.items()}.get(name)
     if hint := blog.generator.hints.get(name):
         about = hint
     elif name in ("title", *DESCRIPTIONS):

@@ -76,8 +76,9 @@ def generalised(text: str, place: Place) -> str:
     before, slug, after = text.rpartition(place.slug)
     if not slug or before[-1:].isalnum() or after[:1].isalnum() or " " in text:
         return text
-    for pattern in _DATE_PATTERNS if place.day else ():
-        before = re.sub(rf"(?<![0-9A-Za-z]){filled(pattern, place)}(?![0-9A-Za-z])", pattern, before)
+    if place.day:
+        for pattern in _DATE_PATTERNS:
+            before = re.sub(rf"(?<![0-9A-Za-z]){filled(pattern, place)}(?![0-9A-Za-z])", pattern, before)
     names = {place.category: "{category}", place.language: "{lang}"}
     return "/".join(names.get(part, part) for part in before.split("/")) + "{slug}" + after
 
@@ -87,8 +88,15 @@ def has_placeholder(text: str) -> bool:
 
 
 def _expression(pattern: str, languages: Sequence[str]) -> str:
-    choices = {"lang": "|".join(map(re.escape, languages)), "category": "[^/]+", "slug": "[^/]+"}
-    choices |= {"date": r"\d{4}-\d\d?-\d\d?", "year": r"\d{4}", "month": r"\d\d?", "day": r"\d\d?"}
+    choices = {
+        "lang": "|".join(map(re.escape, languages)),
+        "category": "[^/]+",
+        "slug": "[^/]+",
+        "date": r"\d{4}-\d\d?-\d\d?",
+        "year": r"\d{4}",
+        "month": r"\d\d?",
+        "day": r"\d\d?",
+    }
     expression = ""
     for position, part in enumerate(_FIELD.split(pattern)):
         if position % 2 == 0:

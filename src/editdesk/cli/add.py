@@ -46,8 +46,8 @@ async def add(
         load_config()  # A name that was typed and leads nowhere is more likely a slip than a new project.
     text = _LEAST_PROJECT if is_new_project else read_text(path)
     repo = _seen_from(path.parent, repo)
-    publish = Setting(("publish",), "draft", "articles wait for `editdesk review approve`")
-    given = [Setting(("repo",), repo, ""), publish]
+    publish = Setting("publish", "draft", "articles wait for `editdesk review approve`")
+    given = [Setting("repo", repo, ""), publish]
     so_far = _checked(text, _table(site, Survey(given)), path, site)
 
     tell(f"Reading {one_line(repo)}")
@@ -67,8 +67,7 @@ async def add(
         write_new(path.parent, starter_files(path.parent) if is_new_project else {}, say=tell)
         _append(path, table, site)
     show(table.rstrip("\n"))
-    for unknown in found.unknowns:
-        warn(unknown)
+    warn(*found.unknowns)
     for obstacle in obstacles:
         warn(f"`editdesk review approve` cannot push as things stand. {obstacle}")
     if dry_run:
@@ -118,13 +117,12 @@ def _table(site: str, found: Survey) -> str:
     for unknown in found.unknowns:
         for line in textwrap.wrap(one_line(unknown, 500), _WIDTH - 2):
             table.add(tomlkit.comment(line))
-    for setting in sorted(found.settings, key=lambda setting: len(setting.key)):
-        *parents, key = setting.key
-        parent: Any = table
-        for name in parents:
+    for setting in sorted(found.settings, key=lambda setting: len(setting.tables)):
+        parent = table
+        for name in setting.tables:
             parent = parent.setdefault(name, tomlkit.table())
         item = _item(setting.value)
-        parent.add(key, item.comment(one_line(setting.evidence, 160)) if setting.evidence else item)
+        parent.add(setting.key, item.comment(one_line(setting.evidence, 160)) if setting.evidence else item)
     sites = tomlkit.table(is_super_table=True)
     sites.add(site, table)
     return tomlkit.dumps({"sites": sites})

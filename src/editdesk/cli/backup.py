@@ -6,22 +6,17 @@ import os
 import signal
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from editdesk.cli.shared.connection import with_prefect
+from editdesk.cli.shared.connection import with_drafts
 from editdesk.cli.shared.output import show, warn
 from editdesk.deployments.server.location import own_database
 from editdesk.drafts.folders import Folders
 from editdesk.drafts.latest import all_waiting
 from editdesk.errors import UsageError
-from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
 from editdesk.runtime.history import History
 from editdesk.runtime.undocumented.backup import check_destination, write_backup
 from editdesk.runtime.undocumented.database import Database
-
-if TYPE_CHECKING:
-    from prefect.client.orchestration import PrefectClient
 
 _ELSEWHERE = (
     "Back that database up where it is: with `pg_dump` for PostgreSQL, or with `sqlite3 prefect.db "
@@ -50,7 +45,7 @@ def backup(file: Path, /) -> None:
     check_destination(target, path)
     with _stopping_cleanly():
         if not database.is_ready() or _unstored(database, Folders(config)):
-            _check_in(config)
+            with_drafts(config, lambda drafts: drafts.sweep(warn))
         _warn_of_gaps(database, Folders(config))
         contents = write_backup(database, target)
     counts = f"Run records: {contents.records}. Waiting drafts: {contents.drafts}."
@@ -66,23 +61,13 @@ def _warn_of_gaps(database: Database, folders: Folders) -> None:
             warn(f"The backup lacks the present text of {draft.name}. {fix}")
         elif draft.is_open and draft.edited_files and not draft.without_secrets().is_whole:
             warn(f"{draft.name} has text that looks like a secret, which the backup leaves out. {fix}")
-    for problem in dict.fromkeys(folders.problems):
-        warn(problem)
+    warn(*dict.fromkeys(folders.problems))
 
 
 def _unstored(database: Database, folders: Folders) -> bool:
     """Without `serve`, nothing has told the database of a person's edits."""
     found = asyncio.run(all_waiting(History(database), folders)).values()
     return any(stored is None or stored.version != draft.version for stored, draft in found)
-
-
-def _check_in(config: Config) -> None:
-    async def sweep(client: "PrefectClient") -> None:
-        from editdesk.runtime.drafts.decisions import drafts_on
-
-        await drafts_on(client, config).sweep(warn)
-
-    with_prefect(config.folder, sweep)
 
 
 @contextlib.contextmanager

@@ -51,11 +51,12 @@ async def check(site: str, /, *files: Path, rule: tuple[str, ...] = (), json: bo
     if not articles:
         warn(f"{site} has no articles to check. `path` is {repository.site.path!r}.")
     library = Library(blog, [*published, *drafts] if files else published)
-    for name in names if rule else ():
-        if not rules()[name].severity_on(repository.site.gate):
-            warn(f"{name} finds nothing, because sites.{site}.gate.severity turns it off.")
-        elif rules()[name].needs_research:
-            warn(f"{name} finds nothing here, because only a run has the research to judge links by.")
+    if rule:
+        for name in names:
+            if not rules()[name].severity_on(repository.site.gate):
+                warn(f"{name} finds nothing, because sites.{site}.gate.severity turns it off.")
+            elif rules()[name].needs_research:
+                warn(f"{name} finds nothing here, because only a run has the research to judge links by.")
     findings = await repository.gate(articles, library, names, may_fork=True)
     if json:
         for finding in findings:

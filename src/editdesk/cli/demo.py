@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import tomlkit
 
@@ -53,7 +52,7 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
         from editdesk.simulator.workspace import Workspace
 
         workspace = Workspace()
-        workspace.script.conditions.turn_seconds = 0.5
+        workspace.conditions.turn_seconds = 0.5
         workspace.script.mishaps.append(Mishap(kind="flawed", phase="edit", site="gemilab"))
         url = stack.enter_context(running(workspace))
         os.environ.update(ANTHROPIC_BASE_URL=url, ANTHROPIC_API_KEY="simulated")
@@ -79,14 +78,14 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
         show(f"  git -C {shlex.quote(str(config.folder / 'remotes' / 'gemilab.git'))} log --stat")
         show(f"  editdesk report --config {shlex.quote(str(config.path))}\n")
         if lasting:
-            workspace.script.conditions.turn_seconds = 3
+            workspace.conditions.turn_seconds = 3
             serve_on(lasting, load_config())
     outcomes = [record.outcome for record in [*records, *widened, *fixed]]
     return int(outcomes != ["published"] * len(records) + ["refused", "published"])
 
 
 def _forbid_and_fix(server: Server, config: Config) -> list[RunRecord]:
-    document: Any = tomlkit.parse(config.path.read_text(encoding="utf-8"))
+    document = tomlkit.parse(config.path.read_text(encoding="utf-8"))
     document["sites"]["gemilab"].setdefault("gate", tomlkit.inline_table())["forbid"] = ["Try it small"]
     write_atomically(config.path, document.as_string())
     records = run_and_watch(server, ["gemilab"], Request(job="fix"))
@@ -99,7 +98,7 @@ def _forbid_and_fix(server: Server, config: Config) -> list[RunRecord]:
 
 def _write_project(folder: Path) -> Config:
     """The example, with a local repository for each site to publish to."""
-    document: Any = tomlkit.parse(packaged("example.toml"))
+    document = tomlkit.parse(packaged("example.toml"))
     for name, site in document["sites"].items():
         remote = f"remotes/{name}.git"
         subprocess.run(["git", "init", "--quiet", "--bare", "-b", "main", folder / remote], check=True)

@@ -1,22 +1,28 @@
 """`editdesk doctor`."""
 
+import contextlib
 import os
+from pathlib import Path
 
 from editdesk.agents.base import fetch_agent
 from editdesk.agents.doctor import health
 from editdesk.agents.doctor.health import Checkup, Level, Say
 from editdesk.agents.messages import template_problems
 from editdesk.agents.service import Service, connect
-from editdesk.cli.prefect_health import check_prefect
 from editdesk.cli.probe import probe_service
 from editdesk.cli.shared.output import show
 from editdesk.delivery.page import obstacle_to_waiting
 from editdesk.delivery.readiness import delivery_obstacles, writing_obstacles
 from editdesk.delivery.repository import Repository
+from editdesk.deployments.server.connection import running_server
+from editdesk.deployments.server.location import running_address
+from editdesk.deployments.server.retention import cloud_warning, vacuum_warning
+from editdesk.deployments.server.settings import prepare_prefect
 from editdesk.drafts.folders import Folders
 from editdesk.drafts.latest import without_site
 from editdesk.engine.work.material import read_notes
 from editdesk.errors import EditdeskError
+from editdesk.files import MAX_BYTES
 from editdesk.gate.topics import first_unused, read_topics
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
@@ -25,6 +31,11 @@ from editdesk.policy.lockfile import Project
 from editdesk.policy.plan import Plan, resolve
 
 _STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
+_SIGNS_OF_SETTINGS = {
+    ".env": (b"PREFECT_", b"ANTHROPIC_"),
+    "prefect.toml": (b"=",),
+    "pyproject.toml": (b"[tool.prefect",),
+}
 
 
 async def doctor(*, live: bool = False) -> int:
@@ -33,15 +44,19 @@ async def doctor(*, live: bool = False) -> int:
     Args:
         live: Also test editdesk's assumptions on the service, in one session with a budget of $0.50.
     """
-    project, problems, plans = Project.of(load_config()), list[str](), list[Plan]()
+    project = Project.of(load_config())
+    problems = []
+    plans = list[Plan]()
 
     def report(subject: str, level: Level, detail: str) -> None:
         # A message that begins with its site or field would say that twice.
         detail = detail.removeprefix(f"{subject.rpartition(' of ')[2]}: ").removeprefix("notes: ")
         show(f"{level:<8} {subject}: {detail}", _STYLES[level])
-        problems.extend([subject] * (level == "problem"))
+        if level == "problem":
+            problems.append(subject)
 
-    config, checkup = project.config, Checkup(report)
+    config = project.config
+    checkup = Checkup(report)
     report("config", "ok", str(config.path))
     health.check_addresses(checkup, project)
     with checkup.of("API key"):
@@ -53,7 +68,7 @@ async def doctor(*, live: bool = False) -> int:
     folders = Folders(config)
     for draft in folders.open(folders.former_sites):
         report("drafts", "warning", without_site(draft))
-    check_prefect(checkup, config)
+    _check_prefect(checkup, config)
     _check_notifications(checkup, config)
     usable = [plan for plan in plans if _needs_of(plan).isdisjoint(problems)]
     if live and usable:
@@ -74,7 +89,8 @@ def _needs_of(plan: Plan) -> set[str]:
 
 
 async def _check_service(checkup: Checkup, service: Service, project: Project) -> list[Plan]:
-    config, bases = project.config, {}
+    config = project.config
+    bases = {}
     for version in dict.fromkeys(map(config.base_version, config.sites)):
         with checkup.of("agent") as say:
             bases[version] = base = await fetch_agent(service, project.agent_id, version)
@@ -101,7 +117,8 @@ def _check_plan(say: Say, project: Project, plan: Plan) -> None:
         say("problem", problem)
     for warning in plan.warnings:
         say("warning", warning)
-    limits, budget = project.config.limits, project.config.budget(plan.site)
+    limits = project.config.limits
+    budget = project.config.budget(plan.site)
     if budget > min(filter(None, [limits.usd_per_day, limits.usd_per_month, budget])):
         say("problem", "usd_per_run is above the daily or monthly limit, so no run can start. Lower it.")
     elif not found:
@@ -109,7 +126,9 @@ def _check_plan(say: Say, project: Project, plan: Plan) -> None:
 
 
 async def _check_articles(checkup: Checkup, repository: Repository) -> None:
-    name, site, folders = repository.name, repository.site, Folders(repository.config)
+    name = repository.name
+    site = repository.site
+    folders = Folders(repository.config)
     with checkup.of(f"repository of {name}") as say:
         if repository.clone:
             await repository.clone.fetch()
@@ -146,3 +165,36 @@ def _check_notifications(checkup: Checkup, config: Config) -> None:
             if not (urls := os.environ.get(variable, "").split()) or not apprise.Apprise().add(list(urls)):
                 raise EditdeskError(f"{variable} holds no Apprise URL. Set it where the runs start.")
             say("ok", variable)
+
+
+def _check_prefect(checkup: Checkup, config: Config) -> None:
+    url = running_address(config.folder)
+    if cloud := cloud_warning(url or ""):
+        checkup.report("records", "warning", cloud)
+    with checkup.of("Prefect") as say:
+        prepare_prefect()
+        if server := running_server(config.folder, url) if url else None:
+            server.wait_until_ready()
+            say("ok", server.api_url)
+        elif any(site.schedule for site in config.sites.values()):
+            say("warning", "No server is up, so no schedule fires. Start `editdesk serve`.")
+        else:
+            say("ok", "a command that needs a server starts a temporary one on .editdesk/")
+        if not cloud:
+            warning = vacuum_warning(server)
+            checkup.report(
+                "records", "warning" if warning else "ok", warning or "the server keeps them for good"
+            )
+    for name, signs in _SIGNS_OF_SETTINGS.items():
+        if any(sign in _start_of(Path(name)) for sign in signs):
+            checkup.report(
+                name, "warning", "Its settings are ignored. Export those that you want as variables."
+            )
+
+
+def _start_of(path: Path) -> bytes:
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(MAX_BYTES)
+    return b""

@@ -6,7 +6,6 @@ import shlex
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import tomlkit
 
@@ -37,7 +36,7 @@ def starter_files(folder: Path) -> dict[str, str]:
     """A project with no site yet."""
     # The name is how `setup` finds the agent again, so two projects in one workspace must differ in it.
     stem = re.sub(r"[^A-Za-z0-9]+", "-", folder.resolve().name).strip("-")[:40] or "editdesk"
-    document: Any = tomlkit.parse(packaged("starter.toml"))
+    document = tomlkit.parse(packaged("starter.toml"))
     document["base"]["name"] = f"{stem}-{secrets.token_hex(2)}"
     prompts = {f"prompts/{phase.prompt}": phase.template for phase in PHASES}
     return skill_files() | prompts | {".gitignore": ".editdesk/\n", "sites.toml": document.as_string()}

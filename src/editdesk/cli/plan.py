@@ -34,10 +34,12 @@ async def plan(
         json: Print one object per site and line.
     """
     project = Project.of(load_config())
-    config, chosen = project.config, project.config.chosen(sites)
+    config = project.config
+    chosen = project.config.chosen(sites)
     versions = {*map(config.base_version, chosen), *filter(None, [base_version])}
     bases = await _bases(project, versions, base_version)
-    refused, inheriting = [], []
+    refused = []
+    inheriting = []
     for site in chosen:
         today = resolve(project, site, bases[config.base_version(site)])
         shown = resolve(project, site, bases[base_version]) if base_version else today
@@ -45,8 +47,10 @@ async def plan(
         found = violations(project, shown)
         # `run` would refuse these too, but they are no widening.
         blockers = [*obstacles(project, shown), *template_problems(shown)]
-        refused += [site] if found else []
-        inheriting += [site] if upgrade and upgrade.changes else []
+        if found:
+            refused.append(site)
+        if upgrade and upgrade.changes:
+            inheriting.append(site)
         (_show_json if json else _show)(shown, found, blockers, upgrade)
     if base_version and not json:
         show(f"Version {base_version} would change: {', '.join(inheriting) or 'no site'}.")
@@ -121,6 +125,5 @@ def _show(plan: Plan, found: list[str], blockers: list[str], upgrade: Upgrade | 
     for blocker in blockers:
         show_field("cannot run", blocker.removeprefix(f"{plan.site}: "), "red")
     allowed = Text("allowed, but cannot run yet" if blockers else "allowed", "green")
-    verdict = Text("refused", "bold red") if found else allowed
-    show_field("verdict", verdict)
+    show_field("verdict", Text("refused", "bold red") if found else allowed)
     show()

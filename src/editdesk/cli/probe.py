@@ -72,7 +72,8 @@ def _cancelled_by_signals(work: asyncio.Task[None]) -> Iterator[None]:
 
 
 def _report(probe: Probe) -> Iterator[str]:
-    session, versions = probe.session, (f"{name} {version(name)}" for name in ("editdesk", "anthropic"))
+    session = probe.session
+    versions = (f"{name} {version(name)}" for name in ("editdesk", "anthropic"))
     yield f"{', '.join(versions)}, Python {platform.python_version()} on {platform.system()}"
     yield f"ANTHROPIC_BASE_URL is {'set' if os.environ.get('ANTHROPIC_BASE_URL') else 'not set'}"
     if session:
@@ -91,8 +92,13 @@ def _report(probe: Probe) -> Iterator[str]:
 def _described(event: Json) -> str:
     """Its type, and the kinds of what it holds, but none of its text."""
     blocks = event.get("content") or () if event["type"].endswith("tool_result") else ()
-    details = [event.get("name"), event.get("evaluated_permission"), event.get("is_error") and "error"]
-    details += [(event.get("stop_reason") or {}).get("type"), *(block.get("type") for block in blocks)]
+    details = [
+        event.get("name"),
+        event.get("evaluated_permission"),
+        event.get("is_error") and "error",
+        (event.get("stop_reason") or {}).get("type"),
+        *(block.get("type") for block in blocks),
+    ]
     listed = ",".join(dict.fromkeys(filter(None, details)))
     return f"{event['type']}({listed})" if listed else str(event["type"])
 

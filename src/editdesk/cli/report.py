@@ -2,10 +2,8 @@
 
 import os
 import sys
-from collections.abc import Awaitable, Callable
 from datetime import UTC, date
-from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -20,9 +18,6 @@ from editdesk.history.summary import TURN_COLUMNS, console_urls, facts, headline
 from editdesk.history.tables import Grouping, Runs, Totals
 from editdesk.policy.config_file import CONFIG_VARIABLE, config_path, load_config
 from editdesk.runtime.history import History
-from editdesk.runtime.reader import Reader
-
-T = TypeVar("T")
 
 
 def report(
@@ -52,9 +47,8 @@ def report(
         raise UsageError("--run, --by and --runs each choose what is shown. Use one of them.")
     # Old logs can be read without a project.
     config = load_config() if not log or config_path().exists() or os.environ.get(CONFIG_VARIABLE) else None
-    project = config.folder if config else None
     if run:
-        records = _from_history(project, lambda history: history.with_key(run)) or []
+        records = with_reader(config.folder, lambda reader: History(reader).with_key(run)) if config else []
         return _show_runs([r for r in records if site in (None, r.site)], run, as_json=format == "json")
     first, last = _day("--since", since), _day("--until", until)
     if first and last and first > last:
@@ -63,8 +57,8 @@ def report(
     totals = Report(zone, first, last, site, Totals(by) if by else Runs(zone) if runs else None)
     for name in log:
         _add_log(totals, name)
-    _from_history(project, lambda history: history.add_to(totals))
-
+    if config:
+        with_reader(config.folder, lambda reader: History(reader).add_to(totals))
     allowed = config.allow.mcp_servers if config else None
     if format == "table":
         show_table(totals.columns, formats.cells(totals, for_people=True))
@@ -76,13 +70,6 @@ def report(
     else:
         sys.stdout.write(formats.as_separated(totals, "\t" if format == "tsv" else ","))
     return (show if format == "table" else tell)("\n".join(formats.notes(totals, allowed)))
-
-
-def _from_history(project: Path | None, read: Callable[[History], Awaitable[T]]) -> T | None:
-    async def reading(reader: Reader | None) -> T | None:
-        return await read(History(reader)) if reader else None
-
-    return with_reader(project, reading) if project else None
 
 
 def _add_log(totals: Report, name: str) -> None:

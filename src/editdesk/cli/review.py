@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from cyclopts import App
 
 from editdesk.cli.run import require_key_and_setup, show_records, watch
-from editdesk.cli.shared.connection import prefect_server, with_prefect
+from editdesk.cli.shared.connection import prefect_server, with_drafts
 from editdesk.cli.shared.output import show, show_diff, show_field, show_json, show_table, tell, warn
 from editdesk.cli.shared.reading import with_reader
 from editdesk.drafts.draft import Draft
@@ -25,9 +25,8 @@ from editdesk.redaction import one_line
 from editdesk.runtime.history import History
 
 if TYPE_CHECKING:
-    from prefect.client.orchestration import PrefectClient
-
     from editdesk.drafts.decisions import Decisions
+    from editdesk.drafts.store import Drafts
 
 T = TypeVar("T")
 
@@ -43,13 +42,14 @@ def list_drafts(*sites: str, json: bool = False) -> None:
         json: Print one object per draft and line.
     """
     config = load_config()
-    folders, chosen = Folders(config), config.chosen(sites)
+    folders = Folders(config)
+    chosen = config.chosen(sites)
     found = _reading(config, lambda history: waiting_drafts(history, folders))
     waiting = [_checked_out(folders, d) for d in found if d.site in chosen or d.site not in config.sites]
-    for problem in dict.fromkeys(folders.problems):
-        warn(problem)
-    for draft in (draft for draft in waiting if draft.site not in config.sites):
-        warn(without_site(draft))
+    warn(*dict.fromkeys(folders.problems))
+    for draft in waiting:
+        if draft.site not in config.sites:
+            warn(without_site(draft))
     if json:
         for draft in waiting:
             fields = draft.model_dump(mode="json", exclude={"texts"})
@@ -81,15 +81,17 @@ def show_draft(draft: str, name: str | None = None, /) -> None:
     show_field("key", found.key)
     for finding in found.findings:
         show_field("finding", finding, "red")
-    for loss in losses(found.changes.values()) if found.job == "revise" else ():
-        show_field("look at", loss, "yellow")
+    if found.job == "revise":
+        for loss in losses(found.changes.values()):
+            show_field("look at", loss, "yellow")
     if found.targets:
         show_field("folder", str(found.folder))
         show()
         show_diff(diff(found.changes.values()))
-    for language, path in () if found.targets else found.paths.items():
-        show(f"\n{path}", "bold")
-        show(found.contents.get(language, "(missing)"))
+    if not found.targets:
+        for language, path in found.paths.items():
+            show(f"\n{path}", "bold")
+            show(found.contents.get(language, "(missing)"))
 
 
 @review.command
@@ -120,7 +122,8 @@ def revise(draft: str, name: str | None = None, /, *, note: str, json: bool = Fa
         note: What should change. The same note resumes a revision, or reports it if it has finished.
         json: Print the run record.
     """
-    config, named = load_config(), _joined(draft, name)
+    config = load_config()
+    named = _joined(draft, name)
     note = str(Request.of(note=note).note)  # No secret in it may become a flow's parameter.
     require_key_and_setup(config)
     asked_at = now()
@@ -179,17 +182,14 @@ def _checked_out(folders: Folders, draft: Draft) -> Draft:
 
 
 def _decide(name: str, decide: "Callable[[Decisions, Draft], Awaitable[object]]") -> Draft:
-    config = load_config()
-
-    async def deciding(client: "PrefectClient") -> Draft:
+    async def deciding(drafts: "Drafts") -> Draft:
         from editdesk.drafts.decisions import Decisions
-        from editdesk.runtime.drafts.decisions import drafts_on
 
-        decisions = Decisions(drafts_on(client, config), _show_event)
+        decisions = Decisions(drafts, _show_event)
         await decide(decisions, found := await decisions.find(name))
         return found
 
-    return with_prefect(config.folder, deciding)
+    return with_drafts(load_config(), deciding)
 
 
 def _show_event(record: RunRecord, event: Event) -> None:

@@ -94,7 +94,7 @@ def watch(server: Server, flow: "Flow[..., Any]", **parameters: Any) -> dict[str
 
     async def running() -> Any:
         LISTENER.set(progress.listen)
-        state: Any = flow(**parameters, return_state=True)
+        state = flow(**parameters, return_state=True)
         return await state
 
     server.wait_until_ready()
@@ -126,9 +126,7 @@ def show_records(config: Config, records: Sequence[RunRecord], *, json: bool = F
         if record.article:
             show_field("title", record.article.title)
         # What a fix has left alone is no reason for its outcome.
-        left = (
-            [] if not job_named(record.job).works_by_passage or record.outcome == "held" else record.findings
-        )
+        left = record.findings if job_named(record.job).works_by_passage and record.outcome != "held" else []
         reasons = record.violations or ([] if left else record.findings[:10])
         for reason in reasons or filter(None, [trouble(record)]):
             show_field("reason", reason)

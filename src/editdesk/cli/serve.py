@@ -109,8 +109,9 @@ def _prepare_worker(config: Config) -> None:
     os.environ[CONFIG_VARIABLE] = str(config.path)
     news = logging.StreamHandler()
     news.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    logging.getLogger("editdesk").addHandler(news)
-    logging.getLogger("editdesk").propagate = False
+    log = logging.getLogger("editdesk")
+    log.addHandler(news)
+    log.propagate = False
 
 
 async def _apply(config: Config, pool: str) -> None:
@@ -124,12 +125,11 @@ async def _apply(config: Config, pool: str) -> None:
     async with get_client() as client:
         applied = await apply(client, config, pool)
         coming = await next_runs(reader_for(client), config)
-    for remark in applied.remarks.kept:
+    for remark in applied.kept:
         tell(remark)
-    for remark in applied.remarks.replaced:
-        warn(remark)
+    warn(*applied.replaced)
     # Under `serve` nobody may be reading this output.
-    replaced = "\n".join(applied.remarks.replaced)
+    replaced = "\n".join(applied.replaced)
     if replaced and (problem := await notify(config, "sites.toml replaced an edit in the UI", replaced)):
         warn(problem)
     show_table(("site", "next run"), ((run.site, str(run)) for run in coming))

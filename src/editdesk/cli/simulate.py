@@ -17,7 +17,7 @@ def simulate(*, port: int = 4300, turn_seconds: float = 1) -> None:
         turn_seconds: How long each turn takes. Default: 1.
     """
     workspace = Workspace()
-    workspace.script.conditions.turn_seconds = turn_seconds
+    workspace.conditions.turn_seconds = turn_seconds
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with contextlib.suppress(KeyboardInterrupt), running(workspace, port) as url:

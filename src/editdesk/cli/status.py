@@ -1,12 +1,11 @@
 """`editdesk status`."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
 from editdesk.cli.shared.output import show, show_json, warn
 from editdesk.cli.shared.reading import with_reader
-from editdesk.deployments.server.location import address_of_serve
+from editdesk.deployments.server.location import running_address
 from editdesk.deployments.server.settings import prepare_prefect
 from editdesk.drafts.folders import Folders
 from editdesk.drafts.latest import without_site
@@ -15,6 +14,9 @@ from editdesk.policy.config import Config
 from editdesk.policy.config_file import config_option, load_config
 from editdesk.redaction import one_line
 from editdesk.runtime.overview import Entry, Overview, overview
+
+Status = dict[str, Any]
+"""As --json prints it."""
 
 _MOST_SHOWN = 8
 _RUN_FIELDS = ("key", "site", "job", "outcome")
@@ -29,21 +31,21 @@ def status(*, json: bool = False) -> None:
     """
     config = load_config()
     prepare_prefect()
-    is_served = bool(os.environ.get("PREFECT_API_URL") or address_of_serve(config.folder))
+    is_served = bool(running_address(config.folder))
     folders = Folders(config)
     found = with_reader(config.folder, lambda reader: overview(reader, config, folders))
     lost = (without_site(draft) for draft in found.waiting if draft.site not in config.sites)
-    for problem in dict.fromkeys([*folders.problems, *lost]):
-        warn(problem)
+    warn(*dict.fromkeys([*folders.problems, *lost]))
     whole = _as_json(config, found)
     return show_json(whole) if json else _show(config, found, whole, is_served=is_served)
 
 
-def _as_json(config: Config, found: Overview) -> dict[str, Any]:
+def _as_json(config: Config, found: Overview) -> Status:
     def described(entry: Entry) -> dict[str, Any]:
         return {name: getattr(entry.record, name) for name in _RUN_FIELDS} | {"reason": entry.reason}
 
-    spending, option = found.spending, config_option(config)
+    spending = found.spending
+    option = config_option(config)
     return {
         "waiting": [
             {"draft": one.name} | one.model_dump(include={"title", "site", "key", "job", "status"})
@@ -58,7 +60,7 @@ def _as_json(config: Config, found: Overview) -> dict[str, Any]:
     }
 
 
-def _show(config: Config, found: Overview, whole: dict[str, Any], *, is_served: bool) -> None:
+def _show(config: Config, found: Overview, whole: Status, *, is_served: bool) -> None:
     waiting = [
         f"{w['draft']}  {one_line(w['title'], 80)}{' (held)' * (w['status'] == 'held')}"
         for w in whole["waiting"]
@@ -87,9 +89,8 @@ def _section(heading: str, lines: Sequence[str], style: str = "") -> None:
         show(f"  There are {len(more)} more, which --json lists.", "dim")
 
 
-def _spent(whole: dict[str, Any], period: str, words: str) -> str:
+def _spent(whole: Status, period: str, words: str) -> str:
     limit, reserved = whole["limits"][period], whole["reserved"][period]
     against = f"of {dollars(limit)} {words}" if limit else f"{words}, with no limit"
-    return f"{dollars(whole['spent'][period])} {against}" + f"; {dollars(reserved)} more is reserved" * bool(
-        reserved
-    )
+    more = f"; {dollars(reserved)} more is reserved" if reserved else ""
+    return f"{dollars(whole['spent'][period])} {against}{more}"

@@ -25,14 +25,16 @@ async def deliver(
     if not (clone := repository.clone):
         return None, await prepare()
     failure = GitError(f"{repository.name}: the push was accepted, but the commit is not on the remote.")
-    heads, commit = None, Commit()
+    heads = None
+    commit = Commit()
     for pushes in range(PUSHES + 1):
         await clone.fetch()
         if publication := await repository.publication(key):
             return publication, commit
         if clone.heads == heads or pushes == PUSHES:
             break  # Nobody else pushed first, so trying again would change nothing.
-        heads, commit = clone.heads, await prepare()
+        heads = clone.heads
+        commit = await prepare()
         if commit.objections:
             return None, commit
         try:

@@ -18,7 +18,9 @@ from editdesk.policy.config import Site
 
 async def writing_obstacles(repository: Repository) -> list[str]:
     """What would keep any article from passing the gate."""
-    blog, clone, gate = await repository.blog(), repository.clone, repository.site.gate
+    blog = await repository.blog()
+    clone = repository.clone
+    gate = repository.site.gate
     found = []
     if problem := blog.generator.path_problem(blog.generator.clues.sample):
         found.append(f"{repository.name}: `path` is {blog.site.path!r}, but {problem}")
@@ -52,7 +54,9 @@ async def delivery_obstacles(site: Site, clone: Clone | None) -> list[str]:
 
 
 async def _in_repository(site: Site, clone: Clone, branch: str) -> AsyncIterator[str]:
-    name, tree, layout = clone.site, await clone.tree(), Layout(site.path, site.languages)
+    name = clone.site
+    tree = await clone.tree()
+    layout = Layout(site.path, site.languages)
     above = {str(parent) for folder in layout.folders for parent in PurePosixPath(folder, "file").parents}
     for path in sorted(above & tree.keys()):
         yield f"{name}: {path} is a link, a file or a submodule, so nothing can go below it. Change `path`."

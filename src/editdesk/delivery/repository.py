@@ -16,11 +16,13 @@ from editdesk.policy.config import Config
 
 class Repository:
     def __init__(self, config: Config, name: str) -> None:
-        self.name, self.site = name, config.site(name)
+        self.name = name
+        self.site = config.site(name)
         self.destination = destination_of(self.site)
         self.clone = Clone(config.folder, name, self.site.repo, self.site.branch) if self.site.repo else None
         self.layout = Layout(self.site.path, self.site.languages)
-        self.config, self.project = config, config.folder
+        self.config = config
+        self.project = config.folder
         self._blog: tuple[dict[str, str], Blog] | None = None
         self._is_fetched = False
         self._fetch_error: GitError | None = None

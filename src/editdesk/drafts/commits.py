@@ -57,9 +57,14 @@ async def _of_article(repository: Repository, draft: Draft, library: Library) ->
 
 async def _of_change(repository: Repository, draft: Draft, library: Library) -> Commit:
     """What the owner has pushed since the job read the files is merged in, and never overwritten."""
-    blog, is_repair = library.blog, job_named(draft.job).works_by_passage
+    blog = library.blog
+    is_repair = job_named(draft.job).works_by_passage
     published = {a.file: a for a in blog.articles if a.published and not a.unreadable}
-    before, after, objections, warnings, conflicts = [], [], [], list[str](), dict[str, str]()
+    before = []
+    after = []
+    objections = []
+    warnings = []
+    conflicts = dict[str, str]()
     for name, change in draft.changes.items():
         file = draft.path_of(name)
         if not (current := published.get(change.path)):
@@ -80,9 +85,10 @@ async def _of_change(repository: Repository, draft: Draft, library: Library) -> 
             before.append(current)
             after.append(evolve(current, text=text))
             if not is_repair and _needs_stamp(blog, change):
-                dated = stamped(blog, after[-1], datetime.now(UTC))
-                after[-1] = dated or after[-1]
-                warnings += [f"{change.path}: `{blog.site.updated_key}` could not be stamped."] * (not dated)
+                if dated := stamped(blog, after[-1], datetime.now(UTC)):
+                    after[-1] = dated
+                else:
+                    warnings.append(f"{change.path}: `{blog.site.updated_key}` could not be stamped.")
     if objections or not (after and (clone := repository.clone)):
         nothing = f"{draft.name} changes nothing that the blog has now. Reject it."
         return Commit(objections or [nothing], conflicts=conflicts)
@@ -97,7 +103,8 @@ async def _of_change(repository: Repository, draft: Draft, library: Library) -> 
 
 
 def _named(commit: Commit, draft: Draft, blog: Blog, page: Article | None) -> Commit:
-    job, title = job_named(draft.job), (page and page.title) or draft.title
+    job = job_named(draft.job)
+    title = (page and page.title) or draft.title
     return evolve(
         commit,
         subject=job.subject.format(title=title),
@@ -131,10 +138,12 @@ async def _taken(clone: Clone, library: Library, articles: Sequence[Article], pa
     objections = [f"{path} exists already. It is never overwritten." for path in taken]
     for folder in {str(folder) for path in paths for folder in PurePosixPath(path.lower()).parents} & tree:
         objections.append(f"{folder} is a link, a file or a submodule, so nothing is written below it.")
-    place, blog = articles[0].place or Place(articles[0].slug), library.blog
+    place = articles[0].place or Place(articles[0].slug)
+    blog = library.blog
     if not objections and (owner := library.owner_of(place) or clone.branch_named(place.slug)):
         objections.append(f"The slug {place.slug!r} is taken by {owner}.")
-    for address in () if objections else filter(None, map(blog.address, articles)):
-        if page := blog.page_at(address):
-            objections.append(f"The address {address} is taken by {page.file}.")
+    if not objections:
+        for address in filter(None, map(blog.address, articles)):
+            if page := blog.page_at(address):
+                objections.append(f"The address {address} is taken by {page.file}.")
     return [f"{objection} To publish, change `slug` in draft.json." for objection in objections]

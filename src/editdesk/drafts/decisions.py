@@ -4,23 +4,21 @@ import contextlib
 import functools
 import re
 from collections.abc import AsyncIterator
-from pathlib import Path
 
 import httpx
 from attrs import evolve, frozen
 
 from editdesk.delivery.push import deliver
 from editdesk.drafts.commits import after_delivery, commit_of
-from editdesk.drafts.draft import Draft, RunName
+from editdesk.drafts.draft import Draft
 from editdesk.drafts.latest import find_draft, has_missed_an_edit
-from editdesk.drafts.locked import LockedDraft, repository_of
-from editdesk.drafts.secrets import made_whole
+from editdesk.drafts.locked import LockedDraft, made_whole
 from editdesk.drafts.store import Drafts, record_of
 from editdesk.errors import UsageError
 from editdesk.events import Event, Noticed, Warned
 from editdesk.files import digest
 from editdesk.git.changes import CONFLICT
-from editdesk.history.record import Review, RunRecord
+from editdesk.history.record import Review, RunName, RunRecord
 from editdesk.history.records import Listener
 from editdesk.locks import decision_lock, holding, site_lock
 from editdesk.policy.request import Request
@@ -61,7 +59,8 @@ class Decisions:
                     raise _outdated(draft)
                 await locked.confirm()
 
-            review, repository = Review(decision="approved", note=note), repository_of(self.drafts, draft)
+            review = Review(decision="approved", note=note)
+            repository = self.drafts.repository_of(draft)
             publication, commit = await deliver(
                 repository, draft.key, lambda: commit_of(repository, draft), fence
             )
@@ -82,7 +81,10 @@ class Decisions:
             await locked.require_unpublished()
             self._tell_of_earlier(draft)
             note = note or (draft.review.note if draft.review and draft.status == "rejected" else None)
-            return await locked.decide("reject", review=Review(decision="rejected", note=note))
+            review = Review(decision="rejected", note=note)
+            await locked.confirm()
+            rejected = await self.drafts.change(draft, "reject", review=review)
+            return await self.drafts.restate(rejected, locked.record)
 
     async def reopen(self, named: Draft) -> RunRecord:
         async with self._locked(named) as locked:
@@ -95,23 +97,26 @@ class Decisions:
         if draft.replaces and draft.note == request.note:
             record = await self.drafts.records.find(*draft.run)
             if not (record and record.is_finished and draft.is_whole and draft.edited_files):
-                return request.model_copy(update={"key": draft.key, "draft": draft.replaces})
+                return request.but(key=draft.key, draft=draft.replaces)
         if draft.status == "replaced" and draft.review and draft.review.note == request.note:
-            return request.model_copy(update={"key": draft.replaced_by})
+            return request.but(key=draft.replaced_by)
         draft.require("replace")
         if draft.is_copy:
             raise UsageError(
                 f"{draft.name} is a copy. Put its files into the draft's own folder, and name that."
             )
-        draft = await made_whole(self.drafts.store, repository_of(self.drafts, draft), draft)
+        draft = await made_whole(self.drafts, draft)
         first_key = re.sub(r"-r[0-9a-f]{8}$", "", draft.key)[:190]
+        on_disk = draft.checkout.texts if draft.checkout else {}
         contents = {
-            name: path.read_bytes() if _holds(draft, path) else draft.contents[name].encode()
+            name: path.read_bytes()
+            if on_disk.get(path.name) == draft.texts[path.name]
+            else draft.contents[name].encode()
             for name, path in draft.paths.items()
             if name in draft.contents
         }
         key = f"{first_key}-r{digest(repr([draft.key, request.note, contents]))[:8]}"
-        return request.model_copy(update={"key": key})
+        return request.but(key=key)
 
     @contextlib.asynccontextmanager
     async def sending_back(self, name: str, key: str) -> AsyncIterator[LockedDraft]:
@@ -121,8 +126,11 @@ class Decisions:
                 locked.draft.require("replace")
                 await locked.require_unpublished()
             draft = await locked.whole()
-            for change in (change for change in draft.changes.values() if CONFLICT.search(change.after)):
-                raise UsageError(f"{draft.name} has conflict marks in its {change.path}. Settle them first.")
+            for change in draft.changes.values():
+                if CONFLICT.search(change.after):
+                    raise UsageError(
+                        f"{draft.name} has conflict marks in its {change.path}. Settle them first."
+                    )
             yield evolve(locked, draft=draft)
 
     async def settled(self, run: RunName) -> Draft | None:
@@ -136,12 +144,14 @@ class Decisions:
 
         If the draft `was_read_here`, the decision is for these files and not for another machine's edit.
         """
-        drafts, (site, key) = self.drafts, named.run
+        drafts = self.drafts
+        site, key = named.run
 
         async def has_run_ended() -> bool:
             return await drafts.locks.holder(site_lock(site)) != key
 
-        name, tell = decision_lock(site, key), functools.partial(self._tell, named)
+        name = decision_lock(site, key)
+        tell = functools.partial(self._tell, named)
         async with holding(drafts.locks, name, "another decision on this draft", tell) as lock:
             record = await drafts.records.find(site, key)
             if not await poll(has_run_ended, _WIND_UP_SECONDS if record and record.is_finished else 0):
@@ -162,11 +172,7 @@ class Decisions:
             self._tell(draft, Noticed(f"{draft.name} was {draft.status} already, by an earlier decision."))
 
     def _tell(self, draft: Draft, event: Event) -> None:
-        self.listen(record_of(draft, None), event)
-
-
-def _holds(draft: Draft, path: Path) -> bool:
-    return bool(draft.checkout and draft.checkout.texts.get(path.name) == draft.texts[path.name])
+        self.listen(record_of(draft), event)
 
 
 def _outdated(draft: Draft) -> UsageError:

@@ -16,16 +16,13 @@ from editdesk.errors import UsageError
 from editdesk.files import digest
 from editdesk.git.changes import Change, diff
 from editdesk.git.clone import Publication
-from editdesk.history.record import Review
+from editdesk.history.record import Review, RunName
 from editdesk.history.summary import DIFF
 from editdesk.policy.config import Site
 from editdesk.policy.handback import Category, Slug
 from editdesk.policy.jobs import JobName
-from editdesk.policy.values import Language, LocalRepository, SiteName, matching
+from editdesk.policy.values import Language, LocalRepository, SiteName, Value, matching
 from editdesk.redaction import masked, redact, unmasked
-
-RunName = tuple[str, str]
-"""The site and the key of the run that wrote a draft."""
 
 _FileName = Annotated[str, matching(r"[\w-]{1,120}", "use letters, digits and hyphens")]
 
@@ -43,8 +40,8 @@ class Checkout:
     """Whether the draft has another folder here, which is its own."""
 
 
-class Draft(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="allow")
+class Draft(Value, BaseModel):  # Ruff knows a model only by this base.
+    model_config = ConfigDict(extra="allow")
 
     format: Literal[2] = 2
     site: SiteName
@@ -90,6 +87,7 @@ class Draft(BaseModel):
 
     @property
     def run(self) -> RunName:
+        """The run that wrote it."""
         return self.first_site or self.site, self.key
 
     @property
@@ -177,9 +175,6 @@ class Draft(BaseModel):
     def path_of(self, name: str) -> str:
         return f"drafts/{self.name}/{name}.md"
 
-    def but(self, **fields: Any) -> Self:
-        return self.model_copy(update=fields)
-
     def require(self, action: Action) -> None:
         if action not in TRANSITIONS[self.status]:
             raise UsageError(
@@ -189,7 +184,8 @@ class Draft(BaseModel):
     def after(self, action: Action, **fields: Any) -> Self:
         """The next version. There is no other way to change a draft's state."""
         self.require(action)
-        status, draft = TRANSITIONS[self.status][action], self.but(version=self.version + 1, **fields)
+        status = TRANSITIONS[self.status][action]
+        draft = self.but(version=self.version + 1, **fields)
         if status in OPEN:
             draft, status = draft.but(review=None, replaced_by=None), "held" if draft.findings else "drafted"
         return draft.but(status=status, text_id=draft.id_of_texts if "texts" in fields else self.text_id)
@@ -199,9 +195,7 @@ class Draft(BaseModel):
         texts = {} if self.status == "published" else {name: masked(one) for name, one in self.texts.items()}
         words = {name: redact(text) for name in ("title", "topic", "note") if (text := getattr(self, name))}
         lists = {name: tuple(map(redact, getattr(self, name))) for name in ("findings", "disputed")}
-        review = self.review and self.review.model_copy(
-            update={"note": redact(self.review.note or "") or None}
-        )
+        review = self.review and self.review.but(note=redact(self.review.note or "") or None)
         return self.but(texts=texts, review=review, checkout=None, **words, **lists)
 
     def with_secrets(self, sources: Mapping[str, str]) -> Self:
@@ -213,7 +207,9 @@ class Draft(BaseModel):
 
 def with_contents(draft: Draft, contents: Mapping[str, str | Change]) -> Draft:
     """The first version of a draft."""
-    texts, targets, digests = {}, {}, {}
+    texts = {}
+    targets = {}
+    digests = {}
     for name, content in contents.items():
         if isinstance(content, Change):
             targets[name], texts[f"before/{name}.md"] = content.path, content.before

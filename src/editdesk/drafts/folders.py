@@ -11,18 +11,20 @@ from typing import Any
 from attrs import evolve
 from pydantic import ValidationError
 
-from editdesk.drafts.draft import Checkout, Draft, RunName, repo_of
+from editdesk.drafts.draft import Checkout, Draft, repo_of
 from editdesk.drafts.labels import Label, read_labels
 from editdesk.drafts.migration import read_draft
 from editdesk.drafts.states import OPEN
 from editdesk.errors import UsageError
 from editdesk.files import digest, read_text, write_atomically
+from editdesk.history.record import RunName
 from editdesk.policy.config import Config
 
 
 class Folders:
     def __init__(self, config: Config) -> None:
-        self._config, self._root = config, config.folder / "drafts"
+        self._config = config
+        self._root = config.folder / "drafts"
         self.problems: list[str] = []
         """A damaged draft is named here, so that it cannot stop the site's next article."""
 
@@ -81,7 +83,9 @@ class Folders:
     def read(self, folder: Path, *, is_copy: bool = False) -> Draft:
         """With a person's edits. All of a copy's text counts as one."""
         fields, draft = _read_fields(folder)
-        site, texts, problem = folder.parent.name, {}, None
+        site = folder.parent.name
+        texts = {}
+        problem = None
         if site != draft.site and draft.site not in self._config.sites:
             draft = draft.but(site=site, first_site=draft.run[0])
         elif site not in (draft.site, draft.first_site):
@@ -105,16 +109,18 @@ class Folders:
         """Brings the draft's folder up to this version. Nothing that a person has typed there is lost."""
         if not (seen := draft.checkout):
             return self._create(draft) if draft.texts else draft
-        texts, fields = seen.texts, _fields_of(draft, None if seen.is_copy else seen.folder)
+        texts = seen.texts
+        fields = _fields_of(draft, None if seen.is_copy else seen.folder)
         if draft.is_open and draft.texts and not seen.problem:
             texts = draft.texts
-            for name in (name for name in draft.file_names if texts.get(name) != seen.texts.get(name)):
-                if (path := seen.folder / name).exists():
-                    shutil.copyfile(path, _backup_of(path, path.read_bytes()))
-                if name in texts:
-                    write_atomically(path, texts[name])
-                else:
-                    path.unlink(missing_ok=True)
+            for name in draft.file_names:
+                if texts.get(name) != seen.texts.get(name):
+                    if (path := seen.folder / name).exists():
+                        shutil.copyfile(path, _backup_of(path, path.read_bytes()))
+                    if name in texts:
+                        write_atomically(path, texts[name])
+                    else:
+                        path.unlink(missing_ok=True)
         else:
             fields |= {name: seen.fields.get(name, "") for name in ("text_id", "slug", "category", "title")}
         if fields != seen.fields:
@@ -124,11 +130,9 @@ class Folders:
 
     def set_beside(self, draft: Draft, other: Draft) -> None:
         """Keeps the texts of another version that differ."""
-        for name in other.texts.keys() & draft.file_names:
-            if other.texts[name] != draft.texts.get(name):
-                write_atomically(
-                    _backup_of(draft.folder / name, other.texts[name].encode()), other.texts[name]
-                )
+        for name, text in other.texts.items():
+            if name in draft.file_names and text != draft.texts.get(name):
+                write_atomically(_backup_of(draft.folder / name, text.encode()), text)
 
     def swap(self, old: Draft, new: Draft) -> tuple[Draft, Draft]:
         """The new draft takes the old one's folder, and the old files are kept beside it."""
@@ -176,7 +180,7 @@ def _read_fields(folder: Path) -> tuple[dict[str, Any], Draft]:
     try:
         return (fields := json.loads(read_text(path))), read_draft(fields)
     except ValidationError as error:
-        [first, *_] = error.errors()
+        first = error.errors()[0]
         cause = f"`{'.'.join(map(str, first['loc']))}`: {first['msg'].removeprefix('Value error, ')}"
     except (ValueError, AttributeError) as error:
         cause = f"it is no JSON object ({error})"

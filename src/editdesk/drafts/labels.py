@@ -33,7 +33,9 @@ _known: dict[Path, dict[str, tuple[object, Label]]] = {}
 def read_labels(folder: Path) -> dict[str, Label | None]:
     """By the name of the draft's folder, in order. None stands for a draft.json that is damaged."""
     labels: dict[str, Label | None] = {}
-    known, settled, base = _known.get(folder, {}), time.time_ns() - _SETTLED_NS, str(folder)
+    known = _known.get(folder, {})
+    settled = time.time_ns() - _SETTLED_NS
+    base = str(folder)
     kept: dict[str, tuple[object, Label]] = {}
     for name in sorted(os.listdir(base)) if folder.is_dir() else ():  # noqa: PTH208
         # Making a Path for each would take longer than reading the file.
@@ -42,7 +44,8 @@ def read_labels(folder: Path) -> dict[str, Label | None]:
             if name.startswith("."):
                 continue
             status = os.stat(path)  # noqa: PTH116
-            stamp, earlier = (status.st_ino, status.st_size, status.st_ctime_ns), known.get(name)
+            stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
+            earlier = known.get(name)
             labels[name] = label = (
                 earlier[1] if earlier and earlier[0] == stamp else _read(path, status.st_size)
             )

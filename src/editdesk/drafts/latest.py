@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from editdesk.drafts.draft import Draft, RunName
+from editdesk.drafts.draft import Draft
 from editdesk.drafts.folders import Folders
 from editdesk.drafts.migration import needs_record, on_shared_server, with_decision
 from editdesk.drafts.ports import Source
 from editdesk.drafts.states import DECIDED, OPEN, TRANSITIONS
 from editdesk.errors import UsageError
+from editdesk.history.record import RunName
 from editdesk.policy.config import Config
 from editdesk.redaction import redact
 
@@ -42,7 +43,8 @@ def has_missed_an_edit(draft: Draft, stored: Draft) -> bool:
     """Whether the stored text has changed since the draft's folder was checked out."""
     if not (draft.checkout and draft.is_open) or draft.is_copy:
         return False
-    seen, typed = draft.checkout.fields, draft.but(texts=draft.checkout.texts)
+    seen = draft.checkout.fields
+    typed = draft.but(texts=draft.checkout.texts)
     is_behind = seen.get("version", stored.version) < stored.version
     return is_behind and stored.text_id not in (seen.get("text_id"), typed.id_of_texts)
 
@@ -51,7 +53,8 @@ async def merged(
     source: Source, here: Iterable[Draft], stored: Iterable[Draft] = (), others: Collection[RunName] = ()
 ) -> dict[RunName, tuple[Draft | None, Draft]]:
     """For each draft, its stored version and its latest. The store is asked for any that is not given."""
-    checkouts, known = {draft.run: draft for draft in here}, {draft.run: draft for draft in stored}
+    checkouts = {draft.run: draft for draft in here}
+    known = {draft.run: draft for draft in stored}
     known |= await source.drafts_of({*checkouts, *others} - known.keys())
     runs = dict.fromkeys([*checkouts, *known])
     records = await source.records_of({run for run in runs if needs_record(known.get(run))})
@@ -79,10 +82,11 @@ async def all_waiting(source: Source, folders: Folders) -> dict[RunName, tuple[D
     keys = {key for _, key in runs} | {draft.key for draft in folders.open()}
     here = folders.where(lambda _, label: label.key in keys)
     own = {draft.run: draft for draft in here if not draft.is_copy and (draft.is_open or draft.run in runs)}
-    for copy in (draft for draft in here if draft.is_copy and draft.run in own):
-        folders.problems.append(
-            f"{copy.name} is a copy of {own[copy.run].name}. It counts only if you name it."
-        )
+    for copy in here:
+        if copy.is_copy and (original := own.get(copy.run)):
+            folders.problems.append(
+                f"{copy.name} is a copy of {original.name}. It counts only if you name it."
+            )
     return await merged(source, own.values(), stored)
 
 
@@ -104,7 +108,8 @@ async def find_draft(source: Source, config: Config, name: str) -> Draft:
     stored = [
         draft for draft in stored if chosen & {draft.site, draft.run[0]} and is_meant(draft.key, draft.slug)
     ]
-    within, keys = {*chosen, *(draft.site for draft in stored)}, {draft.key for draft in stored}
+    within = {*chosen, *(draft.site for draft in stored)}
+    keys = {draft.key for draft in stored}
     here = folders.where(lambda folder, one: is_meant(folder, one.key, one.slug) or one.key in keys, within)
     # A copy counts only if it is named, and then in place of the draft's own folder.
     here = sorted((d for d in here if not d.is_copy or is_meant(d.folder.name)), key=lambda d: d.is_copy)
@@ -127,7 +132,8 @@ async def drafts_of_site(
 ) -> list[Draft]:
     """Those that count as articles although the blog does not have them. `waiting` is the store's."""
     stored = [draft for draft in waiting if folders.is_for(site, draft.site, draft)]
-    keys, sites = {draft.key for draft in stored}, [site, *folders.former_sites]
+    keys = {draft.key for draft in stored}
+    sites = [site, *folders.former_sites]
     found = folders.where(lambda _, label: label.status in (*OPEN, "approved") or label.key in keys, sites)
     here = [draft for draft in found if not draft.is_copy and folders.is_for(site, draft.site, draft)]
     approved = [draft for draft in here if draft.status == "approved" and draft.key not in keys]

@@ -1,16 +1,20 @@
-"""A draft while its decision's lock is held."""
+"""A draft while its decision's lock is held, with the secrets that the store has masked put back."""
+
+import contextlib
 
 from attrs import evolve, frozen
 
+from editdesk.agents.outputs import download
+from editdesk.agents.service import Service, connect, explained
 from editdesk.delivery.repository import Repository
 from editdesk.drafts.draft import Draft
-from editdesk.drafts.latest import without_site
-from editdesk.drafts.secrets import made_whole
-from editdesk.drafts.states import REFUSALS, Action
+from editdesk.drafts.states import REFUSALS
 from editdesk.drafts.store import Drafts
-from editdesk.errors import GitError, UsageError
+from editdesk.errors import EditdeskError, GitError, UsageError
 from editdesk.history.record import Review, RunRecord
 from editdesk.locks import Lock
+from editdesk.policy.handback import read_repairs
+from editdesk.redaction import unmasked
 
 
 @frozen
@@ -22,10 +26,11 @@ class LockedDraft:
 
     async def whole(self) -> Draft:
         """With its secrets, and in a folder on this machine."""
-        drafts, draft = self.drafts, self.draft
+        drafts = self.drafts
+        draft = self.draft
         if draft.problem:
             raise UsageError(draft.problem)
-        draft = await made_whole(drafts.store, repository_of(drafts, draft), draft)
+        draft = await made_whole(drafts, draft)
         if self.draft.is_whole and draft.texts != self.draft.texts:
             draft = await drafts.change(self.draft, "edit", texts=draft.texts)
         draft = drafts.folders.fetch(draft)
@@ -48,10 +53,6 @@ class LockedDraft:
         if not await self.drafts.locks.is_held(self.lock):
             raise UsageError(f"Another decision on {self.draft.name} came first. See `editdesk review show`.")
 
-    async def decide(self, action: Action, **fields: object) -> RunRecord:
-        await self.confirm()
-        return await self.drafts.restate(await self.drafts.change(self.draft, action, **fields), self.record)
-
     async def give_way_to(self, new: Draft) -> tuple[Draft, Draft]:
         """Returns both drafts in their new folders, the old one with any edits that it has had meanwhile."""
         await self.confirm()
@@ -65,9 +66,11 @@ class LockedDraft:
 
     async def require_unpublished(self) -> None:
         """An approval that was killed may have pushed and recorded nothing, so only the remote can tell."""
-        draft, config = self.draft, self.drafts.config
-        repository = Repository(config, draft.site) if draft.site in config.sites else None
-        if not (repository and (clone := repository.clone)):
+        draft = self.draft
+        if draft.site not in self.drafts.config.sites:
+            return
+        repository = self.drafts.repository_of(draft)
+        if not (clone := repository.clone):
             return
         if clone.is_pushing(draft.key):
             raise UsageError(f"An earlier push of {draft.name} is still under way. Try again in a moment.")
@@ -80,7 +83,39 @@ class LockedDraft:
             raise UsageError(REFUSALS["published"].format(name=draft.name))
 
 
-def repository_of(drafts: Drafts, draft: Draft) -> Repository:
-    if draft.site not in drafts.config.sites:
-        raise UsageError(without_site(draft))
-    return Repository(drafts.config, draft.site)
+async def made_whole(drafts: Drafts, draft: Draft) -> Draft:
+    """Puts back what the store has masked, on a machine that does not have the draft's own files.
+
+    It stays as it is if a person typed the secret, or if the blog or the session is out of reach.
+    """
+    repository = drafts.repository_of(draft)
+    if draft.has_stand_ins:
+        with contextlib.suppress(EditdeskError), explained():
+            await repository.fetch_once()
+            async with connect(repository.config, needs_key=False) as service:
+                origins = await _origins(drafts, repository, service, draft)
+            if not draft.is_whole:
+                return draft.with_secrets(origins)
+            # A person has edited it with the stand-ins in place.
+            return draft.but(
+                texts={name: unmasked(text, origins[name]) for name, text in draft.texts.items()}
+            )
+    return draft
+
+
+async def _origins(drafts: Drafts, repository: Repository, service: Service, draft: Draft) -> dict[str, str]:
+    """By file, all that its text came from: the blog or an earlier draft, and then the agent."""
+    published = {article.file: article.text for article in (await repository.blog()).articles}
+    found = {name: published.get(path, "") for name, path in draft.targets.items()}
+    replaced = [(draft.run[0], draft.replaces)] if draft.replaces else []
+    for earlier in (await drafts.store.drafts_of(replaced)).values():
+        texts = await _origins(drafts, repository, service, earlier)
+        found = {name: texts.get(f"{name}.md", "") for name in draft.paths}
+    repairs = ""
+    if service.has_key:
+        found |= {
+            code: (await download(service, file, code)).text for code, file in draft.files.items() if file
+        }
+        answers = [read_repairs((await download(service, file, "")).text, None)[0] for file in draft.repairs]
+        repairs = "\n".join(text for answer in answers for text in answer.values())
+    return {file: found.get(file.removeprefix("before/")[:-3], "") + repairs for file in draft.file_names}

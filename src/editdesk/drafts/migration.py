@@ -53,7 +53,8 @@ def in_site_form(draft: Draft, blog: Blog) -> tuple[Draft, list[str]]:
     """The first release kept a new article as the agent wrote it. Warnings about its form come with it."""
     if draft.stamps is not None or draft.targets:
         return draft, []
-    now, stamper = datetime.now(UTC), blog.form.stamper
+    now = datetime.now(UTC)
+    stamper = blog.form.stamper
     formed = blog.form.write(draft.contents, draft.place, now, reviewed=True)
     texts = formed.texts
     # It was given a bare day, so any other date is a person's.

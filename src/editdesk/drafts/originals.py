@@ -111,7 +111,7 @@ async def drafted_original(repository: Repository, draft: Draft) -> Original:
         articles = tuple(evolve(before, text=after) for before, after in pairs)
         _require_readable([evolve(a, file=draft.path_of(a.language)) for a in articles])
         published = tuple(before for before, _ in pairs)
-        return Original(blog, articles, draft.place, published, draft.commit, None, links)
+        return Original(blog, articles, draft.place, published, draft.commit, disputed=links)
     _require_readable(draft.articles)
     if not draft.articles:
         raise Refused([f"{draft.folder} holds no article. Put the files back, or reject the draft."])
@@ -136,14 +136,16 @@ def _require_readable(articles: Sequence[Article]) -> None:
             problem = article.unreadable or article.front.problem
         except PastLimit as error:
             problem = str(error)
-        found += [f"{article.file}: {problem} Then revise it."] if problem else []
+        if problem:
+            found.append(f"{article.file}: {problem} Then revise it.")
     if found:
         raise Refused(found)
 
 
 def _paths_of(repository: Repository, name: str, places: Mapping[str, Place]) -> list[str]:
     """One for each language that the article has, in the site's order."""
-    site, languages, wanted = repository.name, repository.site.languages, name.strip("/").lower()
+    site = repository.name
+    wanted = name.strip("/").lower()
     names = {path: (p.slug.lower(), f"{p.category}/{p.slug}".lower()) for path, p in places.items()}
     paths = [path for path in places if wanted in names[path]]
     if exact := next((places[path] for path in places if path.lower() == wanted), None):
@@ -157,7 +159,7 @@ def _paths_of(repository: Repository, name: str, places: Mapping[str, Place]) ->
         raise Refused(
             [f"{site}: {name!r} could be {one_line(' or '.join(paths), 600)}. Name one by its path."]
         )
-    return sorted(paths, key=lambda path: languages.index(places[path].language))
+    return sorted(paths, key=lambda path: repository.site.languages.index(places[path].language))
 
 
 def _advice(repository: Repository, wanted: str, places: Mapping[str, Place]) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Protocol
 
-from editdesk.drafts.draft import Draft, RunName
-from editdesk.history.record import RunRecord
+from editdesk.drafts.draft import Draft
+from editdesk.history.record import RunName, RunRecord
 
 
 class Source(Protocol):

@@ -44,7 +44,8 @@ def review_page(draft: Draft, record: RunRecord, site: Site) -> str:
     ]
     room = MOST_SHOWN
     for article in articles:
-        front, body = article.text[: article.front.length][:room], article.body[:room]
+        front = article.text[: article.front.length][:room]
+        body = article.body[:room]
         parts += [f"## Article ({article.language})", paragraphs(redact(front)), readable(redact(body))]
         room = max(0, room - len(article.text))
     if changes := diff(draft.changes.values()):

@@ -7,14 +7,15 @@ from collections.abc import Callable, Sequence
 import httpx
 from attrs import Factory, frozen
 
-from editdesk.drafts.draft import Draft, RunName
+from editdesk.delivery.repository import Repository
+from editdesk.drafts.draft import Draft
 from editdesk.drafts.folders import Folders
 from editdesk.drafts.latest import all_waiting, has_missed_an_edit, merged, without_site
 from editdesk.drafts.ports import Reviews, Store, TooLarge
 from editdesk.drafts.review_page import question_about, review_page
 from editdesk.drafts.states import Action
 from editdesk.errors import EditdeskError, UsageError
-from editdesk.history.record import ArticleRecord, RunRecord, now
+from editdesk.history.record import ArticleRecord, RunName, RunRecord, now
 from editdesk.history.records import Records
 from editdesk.history.summary import account
 from editdesk.locks import Locks, decision_lock, site_lock
@@ -67,7 +68,7 @@ class Drafts:
 
     async def save_for_run(self, new: Draft, *, is_first: bool) -> Draft:
         """A run works in its folder, and checks that in as it ends. It undoes no edit and no decision."""
-        _, earlier = (None, None) if is_first else await self.read(new.run)
+        earlier = None if is_first else (await self.read(new.run))[1]
         if earlier is None or not earlier.is_open:
             return await asyncio.to_thread(self.folders.write, earlier or new)
         earlier = earlier.with_secrets(new.texts)
@@ -100,10 +101,8 @@ class Drafts:
         self, draft: Draft, record: RunRecord | None, warnings: Sequence[str] = ()
     ) -> RunRecord:
         record = record_of(draft, record)
-        warnings = list(dict.fromkeys([*record.warnings, *warnings]))
-        await self.records.save(
-            record := record.model_copy(update={"warnings": warnings, "updated_at": now()})
-        )
+        record = record.but(warnings=list(dict.fromkeys([*record.warnings, *warnings])), updated_at=now())
+        await self.records.save(record)
         await self.records.restate(record, draft.shown_texts)
         return record
 
@@ -112,21 +111,25 @@ class Drafts:
         if not draft.is_open:
             await self.reviews.withdraw(draft.run, account(record_of(draft, record)))
             await self.store.retire(draft.without_secrets())
-        elif draft.problem or draft.run in self._too_large:
-            if not draft.problem:
-                await self.reviews.withdraw(draft.run, _TOO_LARGE)
-            raise UsageError(draft.problem or _TOO_LARGE)
+        elif draft.problem:
+            raise UsageError(draft.problem)
+        elif draft.run in self._too_large:
+            await self.reviews.withdraw(draft.run, _TOO_LARGE)
+            raise UsageError(_TOO_LARGE)
         elif draft.texts and draft.site in self.config.sites and await self.reviews.exist():
             await self.reviews.ask(draft, self.question(draft), await self.page(draft, record))
+
+    def repository_of(self, draft: Draft) -> Repository:
+        if draft.site not in self.config.sites:
+            raise UsageError(without_site(draft))
+        return Repository(self.config, draft.site)
 
     def question(self, draft: Draft) -> str:
         return question_about(draft, self.config.site(draft.site))
 
     async def page(self, draft: Draft, record: RunRecord | None) -> str:
         site = self.config.site(draft.site)
-        return await asyncio.to_thread(
-            review_page, draft.without_secrets(), record or record_of(draft, None), site
-        )
+        return await asyncio.to_thread(review_page, draft.without_secrets(), record or record_of(draft), site)
 
     async def sweep(self, warn: Callable[[str], None]) -> None:
         """Catches up with edits, changes of config and cancelled reviews. No draft can stop the others."""
@@ -177,22 +180,26 @@ _TOO_LARGE = (
 )
 
 
-def record_of(draft: Draft, record: RunRecord | None) -> RunRecord:
+def record_of(draft: Draft, record: RunRecord | None = None) -> RunRecord:
     """The run's record after a decision. A draft outlives the loss of the database, so one may be made up."""
     record = record or RunRecord(site=draft.run[0], key=draft.key, job=draft.job, topic=draft.topic)
-    fields: dict[str, object] = {"review": draft.review, "ended_at": record.ended_at or now()}
-    fields["article"] = ArticleRecord(title=draft.title, slug=draft.slug, category=draft.category)
-    fields["outputs"] = list(map(str, draft.paths.values())) if draft.checkout else record.outputs
+    if record.is_published and draft.status != "published":
+        return record
+    record = record.but(
+        review=draft.review,
+        ended_at=record.ended_at or now(),
+        article=ArticleRecord(title=draft.title, slug=draft.slug, category=draft.category),
+        outputs=list(map(str, draft.paths.values())) if draft.checkout else record.outputs,
+    )
     if made := draft.publication:
-        fields |= {"commit": made.commit, "branch": made.branch, "url": made.url or None}
+        record = record.but(commit=made.commit, branch=made.branch, url=made.url or None)
     if draft.status in ("published", "approved"):
         outcome = "drafted" if draft.status == "approved" else "published"
-        fields |= {"outcome": outcome, "reason": None, "findings": []}
-    elif draft.status == "held" and draft.findings:
-        fields |= {"outcome": "held", "reason": draft.findings[0], "findings": list(draft.findings)}
-    elif not record.is_finished:
-        fields["outcome"] = "held"  # A failed run would otherwise deliver the article when it is resumed.
-    return record if record.is_published and draft.status != "published" else record.model_copy(update=fields)
+        return record.but(outcome=outcome, reason=None, findings=[])
+    if draft.status == "held" and draft.findings:
+        return record.but(outcome="held", reason=draft.findings[0], findings=list(draft.findings))
+    # A failed run would otherwise deliver the article when it is resumed.
+    return record if record.is_finished else record.but(outcome="held")
 
 
 def _is_same(stored: Draft, draft: Draft) -> bool:

@@ -42,7 +42,9 @@ _OUTCOMES: dict[type[BaseException], Outcome] = {
 
 class Attempt:
     def __init__(self, batch: Batch, site: str, listen: Listener) -> None:
-        self._batch, self._site, self._locks = batch, site, batch.ports.locks
+        self._batch = batch
+        self._site = site
+        self._locks = batch.ports.locks
         flow_run_id = str(batch.launch.flow_run_id)
         record = RunRecord(key=batch.key, site=site, job=batch.request.job, flow_run_id=flow_run_id)
         self._recorder = Recorder(batch.ports.records, record, listen)
@@ -78,7 +80,8 @@ class Attempt:
 
     async def _work(self, steps: Steps) -> Ending | None:
         """Returns None if the key's run had finished already."""
-        batch, recorder = self._batch, self._recorder
+        batch = self._batch
+        recorder = self._recorder
         self._tell(events.Started(batch.key))
         if batch.has_new_key:
             recorder.note_start(batch.request, ())
@@ -103,10 +106,11 @@ class Attempt:
     async def _has_lost_its_draft(self, record: RunRecord) -> bool:
         """If so, it is read back from the session."""
         may_wait = record.awaits_review and record.session_id and not self._batch.lack
-        return bool(may_wait) and (await self._batch.drafts.read((record.site, record.key)))[1] is None
+        return bool(may_wait) and (await self._batch.drafts.read(record.run))[1] is None
 
     async def _take_lock(self) -> Lock | None:
-        batch, name = self._batch, site_lock(self._site)
+        batch = self._batch
+        name = site_lock(self._site)
         lock = await self._locks.take(name, batch.key)
         if not lock and batch.has_new_key and (key := await self._locks.holder(name)):
             await skip_if_twin(batch, filter(None, [await batch.ports.records.find(self._site, key)]))
@@ -114,12 +118,13 @@ class Attempt:
 
     async def _previous_record(self) -> RunRecord | None:
         """An unfinished run's draft can be approved or rejected. Such a decision is waited for."""
-        site, key, previous = self._site, self._batch.key, None
+        run = self._site, self._batch.key
+        previous = None
 
         async def is_settled() -> bool:
             nonlocal previous
-            is_undisturbed = await self._locks.holder(decision_lock(site, key)) is None
-            previous = await self._batch.ports.records.find(site, key)
+            is_undisturbed = await self._locks.holder(decision_lock(*run)) is None
+            previous = await self._batch.ports.records.find(*run)
             return is_undisturbed or bool(previous and previous.is_finished)
 
         await poll(is_settled)
@@ -129,11 +134,17 @@ class Attempt:
         self, fence: Fence, previous: RunRecord | None
     ) -> tuple[Run, Ending | None, Publication | None]:
         """The ending is set if an earlier attempt finished the work but not the record."""
-        batch, site, recorder, contested = self._batch, self._site, self._recorder, fence.lock.contested
+        batch = self._batch
+        site = self._site
+        recorder = self._recorder
+        contested = fence.lock.contested
         conversation = self._conversation = Conversation(batch.connection, site, fence, self._tell)
         self._held.callback(recorder.close)
         self._held.push_async_callback(conversation.close)
-        repository, request, ending, publication = Repository(batch.config, site), batch.request, None, None
+        repository = Repository(batch.config, site)
+        request = batch.request
+        ending = None
+        publication = None
         if not batch.has_new_key:
             request = await adopt(batch, conversation, previous, contested=contested)
             self._has_adopted = True
@@ -151,14 +162,16 @@ class Attempt:
         version = next((other.base.version for other in others if other.session_id), None)
         has_died = previous is not None and previous.outcome == "running"
         turns = Turns(conversation, after_a_death=has_died, is_over=bool(ending))
-        inputs = Inputs(batch.config.base_version(site), request.topic)
-        inputs = Inputs.of(conversation) if conversation.sessions else inputs
+        if conversation.sessions:
+            inputs = Inputs.of(conversation)
+        else:
+            inputs = Inputs(batch.config.base_version(site), request.topic)
         run = Run(
             site,
             request,
             inputs,
             version,
-            bool(ending),
+            not ending,
             batch,
             repository,
             turns,
@@ -200,7 +213,8 @@ class Attempt:
 
     async def _finish(self, result: Ending | BaseException) -> None:
         """After an error the session is stopped but not archived, so that a retry can go on in it."""
-        recorder, conversation = self._recorder, self._conversation
+        recorder = self._recorder
+        conversation = self._conversation
         if not isinstance(result, Ending):
             if isinstance(result, Superseded) or self._batch.launch.hands_over:
                 raise Superseded from result
@@ -221,7 +235,8 @@ class Attempt:
         await self._save_and_notify()
 
     async def _save_and_notify(self) -> None:
-        recorder, is_saved = self._recorder, False
+        recorder = self._recorder
+        is_saved = False
         try:
             # Without the lock, only a record under a new key is sure to be nobody else's.
             if self._conversation or self._batch.has_new_key:
@@ -240,11 +255,12 @@ class Attempt:
             await self._release()
 
     async def _check_in_draft(self) -> None:
-        drafts, record, run = self._batch.drafts, self._recorder.record, (self._site, self._batch.key)
+        drafts = self._batch.drafts
+        record = self._recorder.record
         try:
             if record.outputs and not self._batch.has_new_key:
-                await drafts.sync(run)
-            elif record.outputs and (draft := drafts.folders.of_run(run)):
+                await drafts.sync(record.run)
+            elif record.outputs and (draft := drafts.folders.of_run(record.run)):
                 # The server need not be asked about a draft that only this attempt knows of.
                 draft = await drafts.check_in(None, latest(None, draft), is_first=True)
                 if draft.is_open:

@@ -39,10 +39,12 @@ class Batch:
     def __init__(
         self, config: Config, sites: Sequence[str], request: Request, ports: Ports, service: Service
     ) -> None:
-        project = Project.of(config)
-        self.project, self.config, self.sites = project, config, sites
-        launch = ports.launch
-        self.request, self.launch, self.ports = request, launch, ports
+        self.config = config
+        self.sites = sites
+        self.request = request
+        self.ports = ports
+        project = self.project = Project.of(config)
+        launch = self.launch = ports.launch
         self.key = request.key or generated_key(launch.flow_run_id, launch.due)
         self.has_new_key = request.key is None and launch.is_first
         """If so, no earlier attempt can have left anything under the key."""
@@ -54,7 +56,7 @@ class Batch:
         self.roster = Roster(service, agent_id, self.key)
         uploads = Uploads(service, self.key, is_first_attempt=self.has_new_key)
         self.connection = Connection(service, self.roster, uploads, project, self.key)
-        self.slots = Slots(ports.locks, self.config.limits.sessions)
+        self.slots = Slots(ports.locks, config.limits.sessions)
         self.reservations = Reservations(config, ports, service, agent_id)
         self.drafts = Drafts(config, ports.store, ports.reviews, ports.records, ports.locks)
         self.waiting = SharedAnswer(lambda: stored_drafts(ports.store, self.drafts.folders))
@@ -64,10 +66,8 @@ class Batch:
 
     async def base(self, version: int | None) -> Agent:
         """Each version is fetched once for all sites. After a failure the next site asks again."""
-        if version not in self._bases:
-            fetch = functools.partial(fetch_agent, self.connection.service, self.project.agent_id, version)
-            self._bases[version] = SharedAnswer(fetch)
-        return await self._bases[version].get()
+        fetch = functools.partial(fetch_agent, self.connection.service, self.project.agent_id, version)
+        return await self._bases.setdefault(version, SharedAnswer(fetch)).get()
 
     async def recent_runs(self, site: str, *, afresh: bool) -> list[RunRecord]:
         """Newest first. Sites that start together share one reading, unless it shows a run as running."""

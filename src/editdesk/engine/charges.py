@@ -11,10 +11,11 @@ from pathlib import Path
 
 import msgspec
 
-from editdesk.agents.charges import Charge, list_charges, read_again
+from editdesk.agents.charges import list_charges, read_again
 from editdesk.agents.roster import CLOCK_SKEW
 from editdesk.agents.service import Service
 from editdesk.files import state_folder, write_atomically
+from editdesk.policy.charge import Charge
 
 _WORTH_NOTING = 100
 
@@ -30,7 +31,8 @@ class _Noted(msgspec.Struct):
 
 
 async def charges_since(service: Service, agent_id: str, project: Path, since: datetime) -> list[Charge]:
-    path, asked_at = project / ".editdesk" / "charges.json", datetime.now(UTC)
+    path = project / ".editdesk" / "charges.json"
+    asked_at = datetime.now(UTC)
     noted = _read(path, agent_id, since) or _Noted(agent_id, since, since, [])
     until = noted.until
     fresh = await list_charges(service, agent_id, until, archived=True)

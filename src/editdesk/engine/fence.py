@@ -1,5 +1,7 @@
 """The checks that stand before each call that costs money or changes a blog."""
 
+from attrs import frozen
+
 from editdesk.engine.batch import Batch
 from editdesk.engine.recorder import Recorder
 from editdesk.errors import Superseded
@@ -7,9 +9,11 @@ from editdesk.events import Waiting
 from editdesk.locks import Lock
 
 
+@frozen
 class Fence:
-    def __init__(self, batch: Batch, recorder: Recorder, lock: Lock) -> None:
-        self._batch, self._recorder, self.lock = batch, recorder, lock
+    _batch: Batch
+    _recorder: Recorder
+    lock: Lock
 
     async def confirm(self) -> None:
         """Raises unless the run is still this attempt's."""

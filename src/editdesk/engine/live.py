@@ -12,7 +12,8 @@ from editdesk.policy.config import Config
 async def wait_until_live(config: Config, recorder: Recorder) -> None:
     """A page that has been waited for once gets one more look, and no second notification."""
     record = recorder.record
-    seconds, url = config.site(record.site).live_within, record.url or ""
+    seconds = config.site(record.site).live_within
+    url = record.url or ""
     is_due = record.outcome == "published" and not (record.is_live or record.is_on_own_branch)
     if seconds is None or not is_due or (record.passages and not url):
         return
@@ -25,5 +26,5 @@ async def wait_until_live(config: Config, recorder: Recorder) -> None:
         recorder.note_live(is_live=is_live)
         if is_first and not is_live and (problem := await notify_of(config, recorder.record)):
             recorder.warn(problem)
-    draft = Folders(config).of_run((record.site, record.key))
+    draft = Folders(config).of_run(record.run)
     await recorder.save_again(draft.shown_texts if draft else {})

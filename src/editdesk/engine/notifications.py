@@ -29,13 +29,15 @@ async def notify(config: Config, title: str, body: str) -> str | None:
     variable = config.notify.url_env
     if not (urls := os.environ.get(variable, "").split()):
         return f"Nobody was notified, because {variable} (notify.url_env) is not set."
-    delivered: list[bool] = []
+    delivered = []
 
     def send() -> None:
         import apprise
 
-        text, heading = _harmless(f"{title}\n{body}"), _harmless(one_line(f"editdesk: {title}", 250))
-        channels, plain = apprise.Apprise(list(urls)), apprise.NotifyFormat.TEXT
+        text = _harmless(f"{title}\n{body}")
+        heading = _harmless(one_line(f"editdesk: {title}", 250))
+        channels = apprise.Apprise(list(urls))
+        plain = apprise.NotifyFormat.TEXT
         delivered.append(bool(channels.notify(text, heading, body_format=plain)))
 
     # It is a daemon thread, so that a notification that hangs cannot keep the process from ending.

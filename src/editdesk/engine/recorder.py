@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 from collections.abc import Collection, Container, Mapping, Sequence
 
+from attrs import Factory, define
+
 from editdesk import events
 from editdesk.agents.marks import Ending
 from editdesk.agents.session import Session, main_of, total_cents
@@ -21,29 +23,27 @@ from editdesk.redaction import redact
 _SAVE_SPACING = 0.1
 
 
+@define(eq=False)
 class Recorder:
-    def __init__(self, records: Records, record: RunRecord, listen: Listener = lambda *_: None) -> None:
-        self._records, self._record, self._listen = records, record, listen
-        self._problems: dict[str, str] = {}
-        self._texts: Mapping[str, str] = {}
-        self._saving: asyncio.Task[None] | None = None
-        self._is_saved = True
-        self._writing = asyncio.Lock()
-
-    @property
-    def record(self) -> RunRecord:
-        return self._record
+    _records: Records
+    record: RunRecord
+    _listen: Listener = lambda *_: None
+    _problems: dict[str, str] = Factory(dict)
+    _texts: Mapping[str, str] = Factory(dict)
+    _saving: asyncio.Task[None] | None = None
+    _is_saved: bool = True
+    _writing: asyncio.Lock = Factory(asyncio.Lock)
 
     def tell(self, event: events.Event, sessions: Sequence[Session] = ()) -> None:
         """Notes the event and the state of the sessions, and passes the event on. A warning is given once."""
         if isinstance(event, events.TurnLost):
             self._problems[event.label] = event.problem
         elif isinstance(event, events.Warned):
-            if event.warning in self._record.warnings:
+            if event.warning in self.record.warnings:
                 return
-            self._set(warnings=[*self._record.warnings, event.warning])
+            self._set(warnings=[*self.record.warnings, event.warning])
         self.note_sessions(sessions)
-        self._listen(self._record, event)
+        self._listen(self.record, event)
 
     def warn(self, *warnings: str) -> None:
         for warning in warnings:
@@ -51,26 +51,32 @@ class Recorder:
 
     def resume(self, previous: RunRecord) -> None:
         """Goes on with an earlier attempt's record, under this flow run. A finished one stays as it is."""
-        flow_run_id, self._record = self._record.flow_run_id, previous
+        flow_run_id = self.record.flow_run_id
+        self.record = previous
         if not previous.is_finished:
-            self._set(outcome="running", reason=None, ended_at=None, violations=[], findings=[])
-            self._set(flow_run_id=flow_run_id, attempts=previous.attempts + 1)
-            # A run that had ended has given its reservation back.
-            self._set(budget_usd=previous.budget_usd if previous.outcome == "running" else None)
+            self._set(
+                outcome="running",
+                reason=None,
+                ended_at=None,
+                violations=[],
+                findings=[],
+                flow_run_id=flow_run_id,
+                attempts=previous.attempts + 1,
+                # A run that had ended has given its reservation back.
+                budget_usd=previous.budget_usd if previous.outcome == "running" else None,
+            )
 
     def note_start(self, request: Request, sessions: Sequence[Session]) -> None:
-        self._set(
-            job=request.job, request=request.stated, cost_usd=self._record.cost_usd if sessions else 0.0
-        )
-        if sessions and self._record.attempts == 1:
+        self._set(job=request.job, request=request.stated, cost_usd=self.record.cost_usd if sessions else 0.0)
+        if sessions and self.record.attempts == 1:
             self._set(started_at=sessions[0].created_at)
 
     def note_plan(self, plan: Plan, previous_version: int | None) -> None:
-        base, previous = plan.base, self._record.base.previous_version or previous_version
+        base = plan.base
+        previous = self.record.base.previous_version or previous_version
         previous = None if previous == base.version else previous
-        reference = {"id": base.id, "version": base.version, "previous_version": previous}
         self._set(
-            base=self._record.base.model_copy(update=reference),
+            base=self.record.base.but(id=base.id, version=base.version, previous_version=previous),
             overrides=list(plan.overrides),
             model=plan.agent.model.id,
             model_inherited=plan.model_inherited,
@@ -97,11 +103,9 @@ class Recorder:
         self._texts = texts
 
     def note_draft(self, draft: Draft) -> None:
-        self._texts, article = (
-            draft.shown_texts,
-            ArticleRecord(title=draft.title, slug=draft.slug, category=draft.category),
-        )
-        self._set(article=article, outputs=[str(path) for path in draft.paths.values()])
+        self._texts = draft.shown_texts
+        article = ArticleRecord(title=draft.title, slug=draft.slug, category=draft.category)
+        self._set(article=article, outputs=list(map(str, draft.paths.values())))
 
     def note_passages(
         self, tried: Collection[Passage], fixed: Container[Passage], by_code: Collection[Passage]
@@ -119,31 +123,36 @@ class Recorder:
         if not sessions:
             return
         main = main_of(sessions)
-        problems = {f"{turn.name}-{turn.turn}": turn.problem for turn in self._record.phases} | self._problems
+        problems = {f"{turn.name}-{turn.turn}": turn.problem for turn in self.record.phases} | self._problems
         phases = [
             TurnRecord(
                 name=turn.mark.phase,
                 turn=turn.mark.turn,
                 round=turn.mark.round,
                 session_id=session.id,
-                tools=list(collapse(turn.mark.tools)),
-                mcp_servers=list(turn.mark.servers),
+                tools=collapse(turn.mark.tools),
+                mcp_servers=turn.mark.servers,
                 started_at=turn.started_at,
                 ended_at=turn.ended_at,
                 stop_reason="interrupted" if turn.interrupted else turn.stop,
                 problem=problems.get(label),
-                tool_calls=dict(turn.calls),
-                denied_calls=dict(turn.denied),
-                tokens=dict(turn.tokens),
+                tool_calls=turn.calls,
+                denied_calls=turn.denied,
+                tokens=turn.tokens,
                 cost_usd=_dollars(turn.cents),
             )
             for session in sessions
             for label, turn in session.transcript.turns.items()
         ]
         phases.sort(key=lambda turn: turn.started_at)
-        self._set(session_ids=[session.id for session in sessions], session_id=main.id, phases=phases)
-        self._set(workspace_id=main.workspace_id)
-        self._set(model=main.agent.model.id, cost_usd=_dollars(total_cents(sessions)))
+        self._set(
+            session_ids=[session.id for session in sessions],
+            session_id=main.id,
+            phases=phases,
+            workspace_id=main.workspace_id,
+            model=main.agent.model.id,
+            cost_usd=_dollars(total_cents(sessions)),
+        )
 
     def note_sources(self, sources: Sequence[str], seen: Sequence[str]) -> None:
         self._set(sources=list(map(redact, sources)), sources_seen=list(map(redact, seen)))
@@ -152,9 +161,15 @@ class Recorder:
         self._set(is_live=is_live)
 
     def end(self, ending: Ending) -> None:
-        self._set(outcome=ending.outcome, reason=ending.reason or None, findings=list(ending.findings))
-        self._set(commit=ending.commit, branch=ending.branch, url=ending.url)
-        self._set(ended_at=self._record.ended_at or now())
+        self._set(
+            outcome=ending.outcome,
+            reason=ending.reason or None,
+            findings=list(ending.findings),
+            commit=ending.commit,
+            branch=ending.branch,
+            url=ending.url,
+            ended_at=self.record.ended_at or now(),
+        )
 
     def fail(self, outcome: Outcome, reason: str, violations: Sequence[str] = ()) -> None:
         self._set(outcome=outcome, reason=reason, violations=list(violations), ended_at=now())
@@ -163,15 +178,15 @@ class Recorder:
         async with self._writing:
             self._is_saved = True
             self._set(updated_at=now())
-            await self._records.save(self._record)
+            await self._records.save(self.record)
 
     async def save_summary(self) -> None:
-        await self._records.save_summary(self._record, self._texts)
+        await self._records.save_summary(self.record, self._texts)
 
     async def save_again(self, texts: Mapping[str, str]) -> None:
         """For a change after the run has ended, which its summary and its state must show too."""
         await self.save()
-        await self._records.restate(self._record, texts)
+        await self._records.restate(self.record, texts)
 
     def save_soon(self, queue: asyncio.Lock, sites: int) -> None:
         """Saves in the background, since a slow server must not keep a turn from being followed.
@@ -202,7 +217,7 @@ class Recorder:
                     await self.save()
 
     def _set(self, **fields: object) -> None:
-        self._record = self._record.model_copy(update=fields)
+        self.record = self.record.but(**fields)
 
 
 def _dollars(cents: int | None) -> float | None:

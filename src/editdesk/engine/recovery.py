@@ -9,7 +9,8 @@ from editdesk.git.clone import Publication
 
 async def read_back(run: Run, steps: Steps, ending: Ending, publication: Publication | None) -> Ending:
     """The job's own steps make the record and the draft again, from the turns that the service has."""
-    findings, failure = list[str](), None
+    findings: list[str] = []
+    failure = None
     # What a published fix has done is in the blog, where its steps would find only new work.
     is_spent = ending.outcome == "published" and run.request.definition.works_by_passage
     try:
@@ -20,7 +21,8 @@ async def read_back(run: Run, steps: Steps, ending: Ending, publication: Publica
         raise
     except EditdeskError as error:
         failure = error
-    is_held, (_, draft) = ending.outcome == "held", await run.drafts.read((run.site, run.key))
+    is_held = ending.outcome == "held"
+    (_, draft) = await run.drafts.read((run.site, run.key))
     # After any other failure, a later attempt may yet get the draft.
     is_hopeless = isinstance(failure, TurnFailed | PhaseFailed)
     if failure and not (draft or is_hopeless or ending.outcome in ("published", "skipped")):
@@ -34,4 +36,4 @@ async def read_back(run: Run, steps: Steps, ending: Ending, publication: Publica
     elif failure and ending.outcome != "skipped":
         run.warn(f"The draft cannot be fetched again. {failure}")
     findings = [] if ending.outcome == "published" else findings or [ending.reason] * is_held
-    return ending.model_copy(update={"findings": tuple(findings)})
+    return ending.but(findings=tuple(findings))

@@ -20,7 +20,8 @@ _CHARGES_SECONDS = 60
 
 class Reservations:
     def __init__(self, config: Config, ports: Ports, service: Service, agent_id: str) -> None:
-        self._config, self._ports = config, ports
+        self._config = config
+        self._ports = ports
         self._charges = SharedAnswer(lambda: charges_since(service, agent_id, config.folder, self._since()))
         self._waiting: dict[str, Recorder] = {}
         self._objections: dict[str, str | None] = {}
@@ -28,9 +29,11 @@ class Reservations:
 
     async def reserve(self, recorder: Recorder) -> None:
         """Acts once for each site. Sites that ask at the same time share one reading of the records."""
-        site, limits = recorder.record.site, self._config.limits
+        site = recorder.record.site
+        limits = self._config.limits
         if limits.usd_per_day is None and limits.usd_per_month is None:
-            return recorder.note_budget(self._config.budget(site))
+            recorder.note_budget(self._config.budget(site))
+            return
         if site not in self._objections:
             self._waiting[site] = recorder
             try:
@@ -41,7 +44,6 @@ class Reservations:
                 del self._waiting[site]
         if objection := self._objections[site]:
             raise OverBudget(objection)
-        return None
 
     async def _admit_waiting(self) -> None:
         """Reads and writes under one lock, or runs that start together would each see room."""
@@ -50,18 +52,16 @@ class Reservations:
         charges = await self._charges.get(time.monotonic() - _CHARGES_SECONDS)
         async with holding(self._ports.locks, SPENDING):
             earlier = [record async for record in self._ports.records.outlines(self._since().date())]
-            spending = Spending(
-                config.limits, config.zone, datetime.now(config.zone).date(), earlier, charges
-            )
+            spending = Spending(config.limits, config.zone, config.today, earlier, charges)
             for site in [site for site in self._waiting if site not in self._objections]:
                 if recorder := self._waiting.get(site):
-                    if not (objection := spending.admit((site, recorder.record.key), config.budget(site))):
+                    if not (objection := spending.admit(recorder.record.run, config.budget(site))):
                         recorder.note_budget(config.budget(site))
                         await recorder.save()
                     self._objections[site] = objection
 
     def _since(self) -> datetime:
         """Two days before the period, since keys are in UTC, and yesterday's run may still be running."""
-        today = datetime.now(self._config.zone).date()
+        today = self._config.today
         first_day = today.replace(day=1) if self._config.limits.usd_per_month else today
         return datetime(first_day.year, first_day.month, first_day.day, tzinfo=UTC) - timedelta(days=2)

@@ -39,9 +39,11 @@ class Inputs:
 
     @classmethod
     def of(cls, conversation: Conversation) -> "Inputs":
-        session, turns = conversation.main, conversation.turns.values()
+        session = conversation.main
+        turns = conversation.turns.values()
         passages = frozenset(name for _, turn in turns for name in turn.mark.passages or ())
-        topic, commit = request_of(session.metadata).topic, basis_of(session.metadata)
+        topic = request_of(session.metadata).topic
+        commit = basis_of(session.metadata)
         return cls(session.agent.version, topic, commit, passages, are_settled=True)
 
 
@@ -51,8 +53,8 @@ class Run:
     request: Request
     inputs: Inputs
     previous_base_version: int | None
-    _is_over: bool
-    """Whether its steps only read back a run that has ended without a record."""
+    may_send: bool
+    """False if its steps only read back a run that has ended without a record."""
     batch: Batch
     repository: Repository
     turns: Turns
@@ -73,12 +75,8 @@ class Run:
         return self.batch.drafts
 
     @property
-    def may_send(self) -> bool:
-        return not self._is_over
-
-    @property
     def will_push(self) -> bool:
-        return not (self.repository.destination.needs_approval or self.request.draft_only or self._is_over)
+        return self.may_send and not (self.repository.destination.needs_approval or self.request.draft_only)
 
     @property
     def began_at(self) -> datetime:
@@ -98,10 +96,8 @@ class Run:
         self, plan: Plan, topic: str | None, material: Callable[[], dict[str, str]], commit: str | None
     ) -> tuple[str, ...]:
         """Returns the names of the files that are mounted."""
-        if not self._is_over:
-            await self._conversation.open(
-                plan, self.request.model_copy(update={"topic": topic}), material, commit
-            )
+        if self.may_send:
+            await self._conversation.open(plan, self.request.but(topic=topic), material, commit)
         return tuple(uploads_of(self._conversation.main.metadata))
 
     async def other_runs(self) -> list[Outline]:

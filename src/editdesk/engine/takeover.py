@@ -93,17 +93,16 @@ def other_work(batch: Batch, earlier: Mapping[str, object]) -> UsageError | None
         [str(stated.get(name, "")).lower() for name in ("job", "slug", "draft")]
         for stated in (earlier, batch.request.stated)
     )
+    if was == asked:
+        return None
     work = " ".join(filter(None, [was[0] or "write", *was[1:]]))
-    return (
-        None
-        if was == asked
-        else UsageError(f"The key {batch.key} belongs to another run ({work}). Use a new key.")
-    )
+    return UsageError(f"The key {batch.key} belongs to another run ({work}). Use a new key.")
 
 
 async def stop_orphans(batch: Batch, recorder: Recorder, fence: Fence, others: Sequence[RunRecord]) -> None:
     """We hold the site's lock, so any other run of the site that looks alive has lost its process."""
-    site, lock = recorder.record.site, fence.lock
+    site = recorder.record.site
+    lock = fence.lock
     working = await batch.roster.working(site, time.monotonic() if lock.contested else 0)
     # A run that was resumed long after it began is not among the recent ones, but it left its lock.
     keys = {lock.displaced_key, *map(_key_of, working), *(r.key for r in others if r.outcome == "running")}
@@ -128,7 +127,8 @@ async def close_run(
     for session in await roster.working(site):
         if _key_of(session) == key and session.id not in sessions:
             await session.refresh()  # The listing serves many sites, and may be old.
-            sessions |= {session.id: session} if session.running else {}
+            if session.running:
+                sessions[session.id] = session
     for session in sessions.values():
         await session.load()
         await session.stop()
@@ -141,7 +141,7 @@ async def close_run(
             key=key, site=site, job=request.job, request=request.stated, started_at=first.created_at
         )
     recorder = Recorder(records, record)
-    if recorder.record.outcome == "running":
+    if record.outcome == "running":
         recorder.note_sessions(list(sessions.values()))
         recorder.fail(outcome, reason)
         await recorder.save()

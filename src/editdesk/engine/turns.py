@@ -27,7 +27,8 @@ class Turns:
 
         A run that `is_over` is only read back.
         """
-        self._conversation, self._is_over = conversation, is_over
+        self._conversation = conversation
+        self._is_over = is_over
         self._failures: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
         # These are the turns whose failure a person has seen and resumed from. No attempt goes on past a
@@ -36,7 +37,8 @@ class Turns:
 
     async def take(self, assignment: Assignment) -> Result:
         """Sends a message only if the service holds no turn for the assignment that could still succeed."""
-        conversation, phase = self._conversation, assignment.phase
+        conversation = self._conversation
+        phase = assignment.phase
         if phase.name == RESEARCH.name:
             assignment = evolve(assignment, round=max(assignment.round, self._round_of(phase.name)))
         is_outdated = self._is_over or self._round_of(EDIT.name) > assignment.round
@@ -60,7 +62,8 @@ class Turns:
         return wanted if (may_pay or self._round_of(EDIT.name) >= round) and not self._is_over else None
 
     async def _result(self, assignment: Assignment) -> Result:
-        conversation, phase = self._conversation, assignment.phase
+        conversation = self._conversation
+        phase = assignment.phase
         while True:
             label = self._label_for(assignment)
             if label is None or label in self._failures:

@@ -13,7 +13,7 @@ from pathlib import Path
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
 from editdesk.gate.library import Library
-from editdesk.gate.rule import THE_LINE, ArticleSet, Finding, Page, Severity
+from editdesk.gate.rule import THE_LINE, ArticleSet, Finding, Page
 from editdesk.gate.rules import command, rules
 from editdesk.git.clone import Clone
 from editdesk.markup.sightings import PastLimit
@@ -103,7 +103,8 @@ class Judge:
             return self.findings()
         first = self._of(0)  # This builds the library's indexes, once for all.
         gc.freeze()  # Or each fork's collector would go through the whole library again and again.
-        cores, forking = min(os.cpu_count() or 1, 8), multiprocessing.get_context("fork")
+        cores = min(os.cpu_count() or 1, 8)
+        forking = multiprocessing.get_context("fork")
         with ProcessPoolExecutor(cores, forking, _forked.append, (self,)) as pool:
             rest = pool.map(_judge_in_fork, range(1, len(self._together.articles)), chunksize=20)
             return [*first, *itertools.chain.from_iterable(rest)]
@@ -124,8 +125,9 @@ class Judge:
                 lines = lines or page.article.text.split("\n")
                 line = lines[min(found.line, len(lines)) - 1]
                 excerpt = _shortened((line if found.excerpt == THE_LINE else found.excerpt)[:2000], 120)
-                severity: Severity = "warning" if found.severity == "warning" else level
-                message, file = _shortened(found.message[:5000], 700), page.article.file
+                severity = "warning" if found.severity == "warning" else level
+                message = _shortened(found.message[:5000], 700)
+                file = page.article.file
                 yield Finding(found.line, message, excerpt, severity, found.also_on, rule.name, file)
 
 

@@ -61,7 +61,9 @@ def stretches(text: str, leeways: Sequence[Leeway]) -> list[tuple[str, Allows | 
 
 def is_within(old: str, new: str, leeways: Sequence[Leeway]) -> bool:
     """Follows every way of laying the old pieces over the new text, since a diff can pair them wrongly."""
-    pieces, reached, position = stretches(old, leeways), {0}, 0
+    pieces = stretches(old, leeways)
+    reached = {0}
+    position = 0
     for (text, allows), following in itertools.zip_longest(pieces, pieces[1:]):
         if allows is None:
             reached = {start + len(text) for start in reached if new.startswith(text, start)}

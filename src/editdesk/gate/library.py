@@ -44,7 +44,8 @@ class Library:
         self, blog: Blog, articles: Iterable[Article] | None = None, provenance: Provenance | None = None
     ) -> None:
         """By default the articles are the blog's own. Only a run's gate gives a provenance."""
-        self.blog, self.provenance = blog, provenance
+        self.blog = blog
+        self.provenance = provenance
         self.articles = list(blog.articles if articles is None else articles)
 
     def including(self, articles: Sequence[Article]) -> "Library":

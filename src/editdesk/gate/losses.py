@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from attrs import Factory, define
 
@@ -38,7 +38,8 @@ class _Inventory:
     def __init__(self, text: str) -> None:
         front = read_front_matter(text)
         document = Reading(text[front.length :], 1, Dialect()).document
-        self.sections, self.code = [_Section("")], Counter[str]()
+        self.sections = [_Section("")]
+        self.code = Counter[str]()
         self.prose, self.content, self.sizes = Counter[str](), Counter[str](), Counter[str]()
         """The terms of the prose, those of prose and code, and the size of the text under each heading."""
         self.links = Counter(link.target for link in document.links)
@@ -48,12 +49,12 @@ class _Inventory:
         for _, words, kind in sorted(parts):
             if kind == "heading":
                 self.sections.append(_Section(words.strip()))
-            elif kind == "code":
+                continue
+            self.sections[-1].content.update(_terms(words))
+            if kind == "code":
                 self.code[words] += 1
-                self.sections[-1].content.update(_terms(words))
             else:
                 self.prose.update(_terms(words))
-                self.sections[-1].content.update(_terms(words))
         self.headings = Counter(section.heading for section in self.sections[1:])
         for section in self.sections:
             self.content.update(section.content)
@@ -82,7 +83,7 @@ def losses(changes: Iterable[Change]) -> Iterator[str]:
         except PastLimit as error:
             yield f"{change.path}: what has gone cannot be listed. {error}"
             continue
-        kinds: dict[str, tuple[Collection[str], Collection[str]]] = {
+        kinds = {
             "headings": (before.headings - after.headings, after.headings - before.headings),
             "links": (before.links - after.links, after.links - before.links),
             "code": (before.code - after.code, after.code - before.code),
@@ -100,7 +101,8 @@ def _removed_sections(before: _Inventory, after: _Inventory) -> Iterator[str]:
     lost = before.content - after.content
     has_fewer = gone.total() > come.total()
     for section in before.sections[1:]:
-        name, content = section.heading, section.content
+        name = section.heading
+        content = section.content
         is_mostly_lost = 2 * _size(content & lost) > _size(content)
         if name in gone:
             is_removed = is_mostly_lost or has_fewer

@@ -20,7 +20,8 @@ def own_fixes(article: Article, blog: Blog, names: Collection[str] | None = None
     names = [name for name, rule in rules().items() if rule.fix and (names is None or name in names)]
     if not (findings := _judged(article, blog, names)):
         return {}
-    passages, fixes = Passages(article.file, article.text), dict[Passage, str]()
+    passages = Passages(article.file, article.text)
+    fixes: dict[Passage, str] = {}
     before = _counted(findings, passages)
     for passage, name in before:
         if len(passage.text) <= LONGEST and (fix := rules()[name].fix):

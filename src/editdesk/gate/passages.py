@@ -51,7 +51,8 @@ class Passages:
 
     def __init__(self, file: str, text: str, fixed: str | None = None) -> None:
         """`fixed` is the text after the rules' own fixes. The passages have its words, and keep their id."""
-        lines, seen = text.split("\n"), Counter[str]()
+        lines = text.split("\n")
+        seen = Counter[str]()
         shown = lines if fixed is None else fixed.split("\n")
 
         def passage(first: int, last: int) -> Passage:
@@ -99,10 +100,13 @@ def place_findings(
     `shift` is added to the findings' lines.
     """
     leeways: dict[Passage, dict[Leeway, None]] = {}
-    pairs, unplaced = list[tuple[Passage, str]](), []
+    pairs = list[tuple[Passage, str]]()
+    unplaced = []
     for finding in findings:
         count = len(pairs)
-        for passage in (passage for passage in passages.of(finding, shift) if len(passage.text) <= LONGEST):
+        for passage in passages.of(finding, shift):
+            if len(passage.text) > LONGEST:
+                continue
             lines = passage.text.split("\n")
             index = min(max(finding.line + shift - passage.first, 0), len(lines) - 1)
             start = sum(len(line) + 1 for line in lines[:index])
@@ -110,7 +114,8 @@ def place_findings(
             if found := dict.fromkeys(rules()[finding.rule].leeway(spot)):
                 leeways.setdefault(passage, {}).update(found)
                 pairs.append((passage, finding.description))
-        unplaced += [finding] * (len(pairs) == count)
+        if len(pairs) == count:
+            unplaced.append(finding)
     faulty = (evolve(passage, leeways=tuple(leeways[passage])) for passage in with_findings(pairs))
     return sorted(faulty, key=lambda passage: passage.first), unplaced
 

@@ -51,7 +51,8 @@ def faulty_passages(library: Library, rules: Collection[str]) -> FaultyPassages:
     for file, findings in sorted(found.items()):
         article = current = articles[file]
         if file in fixed and not brought(article, fixed[file], before[file], after[file], is_repair=True):
-            current, findings = fixed[file], [finding for finding in after[file] if finding.rule in rules]
+            current = fixed[file]
+            findings = [finding for finding in after[file] if finding.rule in rules]
             faulty.by_code |= fixes[file]
         placed, unplaced = place_findings(Passages(file, article.text, current.text), findings, library.blog)
         faulty.for_agent += placed
@@ -73,7 +74,9 @@ class FileRepairs:
         self, article: Article, accepted: Mapping[Passage, str], library: Library, rules: Collection[str]
     ) -> None:
         """The errors of `rules` must be gone from a repaired passage."""
-        self._article, self._library, self._rules = article, library, rules
+        self._article = article
+        self._library = library
+        self._rules = rules
         self._accepted = {passage: text for passage, text in accepted.items() if passage.file == article.file}
         self._current = with_fixes(article, self._accepted)
         self._errors = errors_in([self._current], library)
@@ -100,7 +103,8 @@ class FileRepairs:
     def _new_link(self, passage: Passage, text: str) -> str | None:
         """A fix does no research, so it may link only to what the passage or the owner's note has."""
         given = "\n".join([passage.text, *passage.findings * (passage.leeways is None)])
-        known, after = addresses_in(given), evolve(self._article, text=text.lstrip())
+        known = addresses_in(given)
+        after = evolve(self._article, text=text.lstrip())
         cited = (
             c.written for c in cited_by([after], self._library.blog, images=True) if not c.is_among(known)
         )

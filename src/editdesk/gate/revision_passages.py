@@ -18,7 +18,8 @@ from editdesk.redaction import unmasked
 
 def all_passages(language: str, text: str, fixed: str, keys: Iterable[Key]) -> list[Passage]:
     """`text` is in the agent's form. A language that has no text yet gets one empty passage to fill."""
-    front, file = read_front_matter(fixed), f"{language}.md"
+    front = read_front_matter(fixed)
+    file = f"{language}.md"
     names = (key.name for key in keys if key.kind != "table")
     values = [Passage(f"{language}:{name}", file, 0, 0, front.text(name)) for name in names]
     return [*values, *_blocks(language, text, fixed)]
@@ -60,7 +61,8 @@ def differences(before: str, after: str) -> Iterator[tuple[str, str, str]]:
 
 
 def _blocks(language: str, text: str, fixed: str) -> list[Passage]:
-    file, end = f"{language}.md", text.count("\n") + 1
+    file = f"{language}.md"
+    end = text.count("\n") + 1
     found = [evolve(p, id=f"{language}#{p.id[:8]}") for p in Passages(file, text, fixed)]
     return found or [Passage(f"{language}#", file, end, end - 1, "")]
 

@@ -56,7 +56,9 @@ class Page:
     """One article while it is judged. Its parsed form is several times its size, so it is not kept."""
 
     def __init__(self, article: Article, together: ArticleSet) -> None:
-        self.article, self.together, self.library = article, together, together.library
+        self.article = article
+        self.together = together
+        self.library = together.library
         self.blog = together.library.blog
         self.gate = self.blog.site.gate
 

@@ -37,7 +37,8 @@ class Corpus:
         """For each text of these: the `most` closest others that score `least` or more."""
         size = len(self._texts)
         lengths = [math.sqrt(square) or 1 for square in self._squared_lengths(size)]
-        packed, listed = {}, {}
+        packed = {}
+        listed = {}
         for gram, places in self._places.items():
             if len(places) > 1:
                 counts = Counter(places)
@@ -61,8 +62,10 @@ class Corpus:
 
     def nearest_to(self, text: str, least: float, most: int) -> Close:
         """The text counts as one more of the corpus, so its n-grams become a little less rare."""
-        size, lengths = len(self._texts) + 1, list(self._lengths)
-        products, own_length = defaultdict[int, float](float), 0.0
+        size = len(self._texts) + 1
+        lengths = list(self._lengths)
+        products = defaultdict[int, float](float)
+        own_length = 0.0
         for gram, count in Counter(_grams(text)).items():
             others = Counter(self._places.get(gram, ()))
             before, after = (_rarity(size, len(others) + more) ** 2 for more in (0, 1))

@@ -49,15 +49,16 @@ def first_unused(topics: Iterable[str], used: Iterable[str]) -> str | None:
 
 
 def compare(proposal: Proposal, library: Library, *, allow_similar: bool) -> Comparison:
-    comparison, gate = Comparison([], []), library.blog.site.gate
+    comparison = Comparison([], [])
+    gate = library.blog.site.gate
     level = same_topic.RULE.severity_on(gate)
-    least = gate.least_similarity
-    for neighbour in library.neighbours_of(proposal.title, proposal.subject, least) if level else ():
-        may_block = level == "error" and not allow_similar
-        if may_block and neighbour.is_repeated_by(proposal.title, gate.block_similarity):
-            comparison.clashes.append(f"The proposal repeats {neighbour}. Propose a different subject.")
-        else:
-            comparison.warnings.append(f"The topic is close to {neighbour}.")
+    if level:
+        for neighbour in library.neighbours_of(proposal.title, proposal.subject, gate.least_similarity):
+            may_block = level == "error" and not allow_similar
+            if may_block and neighbour.is_repeated_by(proposal.title, gate.block_similarity):
+                comparison.clashes.append(f"The proposal repeats {neighbour}. Propose a different subject.")
+            else:
+                comparison.warnings.append(f"The topic is close to {neighbour}.")
     if owner := library.owner_of(Place(proposal.slug, category=proposal.category)):
         comparison.clashes.append(f"The slug {proposal.slug!r} is taken by {owner}. Choose another.")
     return comparison

@@ -47,7 +47,9 @@ class TreeEntry:
 class BareRepository:
     def __init__(self, cache: Path, site: str, url: str, variables: Mapping[str, str] | None = None) -> None:
         """`variables` are added to the environment of every git call."""
-        self.site, self.url, self._variables = site, url, variables or {}
+        self.site = site
+        self.url = url
+        self._variables = variables or {}
         self.folder = cache / f"{site}-{hashlib.sha256(url.encode()).hexdigest()[:12]}.git"
         self._is_checked = False
 
@@ -72,7 +74,8 @@ class BareRepository:
     async def blobs(self, ids: Sequence[str]) -> list[bytes]:
         async def read() -> list[bytes]:
             output = await self._run("cat-file", "--batch", stdin="".join(f"{i}\n" for i in ids).encode())
-            contents, position = [], 0
+            contents = []
+            position = 0
             for blob in ids:
                 start = output.index(b"\n", position) + 1
                 if not (size := output[position:start].split()[-1]).isdigit():
@@ -152,11 +155,13 @@ class BareRepository:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
         if arguments[0] not in _AS_THE_OWNER:
             environment = {k: v for k, v in environment.items() if not k.startswith("GIT_")} | _NO_SETTINGS
-        environment |= {} if outside else {"GIT_DIR": str(self.folder)}
+        if not outside:
+            environment["GIT_DIR"] = str(self.folder)
         environment |= {"GIT_TERMINAL_PROMPT": "0", **self._variables, **(extra or {})}
         what = f"{self.site}: git {arguments[0]} for {one_line(self.url)}"
         try:
-            command, folder = ["git", *_OPTIONS, *arguments], self.folder.parent
+            command = ["git", *_OPTIONS, *arguments]
+            folder = self.folder.parent
             result = await run_program(command, folder, environment, seconds=_SECONDS, stdin=stdin)
         except TimeoutError as error:
             raise GitError(f"{what} took more than {_SECONDS} s. Check that the remote is up.") from error

@@ -54,7 +54,8 @@ async def merged(change: Change, current: str) -> str:
         versions = {"the draft": change.after, "before": change.before, "the blog": current}
         for name, text in versions.items():
             Path(folder, name).write_bytes(text.encode())
-        command, environment = ["git", "merge-file", "--stdout", *versions], {"PATH": os.environ["PATH"]}
+        command = ["git", "merge-file", "--stdout", *versions]
+        environment = {"PATH": os.environ["PATH"]}
         result = await run_program(command, Path(folder), environment, seconds=300)
     if not 0 <= result.returncode <= _MOST_CONFLICTS:
         raise GitError(f"{change.path} has changed, and git cannot merge it. Check that it is a text file.")
@@ -65,7 +66,9 @@ def in_manner_of(stored: bytes, text: str) -> bytes:
     """`text` with the stored file's byte order mark and line endings. A line that stays keeps its bytes."""
     mark = codecs.BOM_UTF8 * stored.startswith(codecs.BOM_UTF8)
     pieces = re.split(rb"(\r\n|\r|\n)", stored.removeprefix(mark))
-    old, endings, new = pieces[::2], pieces[1::2] or [b"\n"], text.encode().split(b"\n")
+    old = pieces[::2]
+    endings = pieces[1::2] or [b"\n"]
+    new = text.encode().split(b"\n")
     written = []
     for _, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
         for offset, line in enumerate(new[new_start:new_end]):

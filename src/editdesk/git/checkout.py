@@ -28,7 +28,8 @@ async def check_out(bare: BareRepository, commit: str, folder: Path) -> None:
     """
     modules = [Submodule("", bare, commit), *await fetch_submodules(bare, commit)]
     for module in modules:
-        target, options = folder / module.path, ("--shared", "--no-checkout", "--template=")
+        target = folder / module.path
+        options = ("--shared", "--no-checkout", "--template=")
         cloning = ("clone", *options, "--", str(module.bare.folder), str(target))
         await module.bare.git(*cloning, outside=True, extra={"GIT_ALLOW_PROTOCOL": "file"})
         inside = {"GIT_DIR": str(target / ".git"), "GIT_WORK_TREE": str(target)}
@@ -40,7 +41,8 @@ async def fetch_submodules(
     parent: BareRepository, commit: str, prefix: str = "", depth: int = 0
 ) -> list[Submodule]:
     """Those inside others too. Only a commit that the cache lacks is fetched."""
-    tree, modules = await parent.tree_of(commit), []
+    tree = await parent.tree_of(commit)
+    modules = []
     if ".gitmodules" not in tree:
         return []
     settings = await parent.settings("--blob", f"{commit}:.gitmodules")

@@ -102,7 +102,8 @@ class Clone(BareRepository):
         """The new articles on other branches, whether ours or the owner's."""
         if set(self.heads.values()) <= {self.tip}:
             return {}
-        merged, tree = ["--not", self.tip] if self.tip else [], await self.tree()
+        merged = ["--not", self.tip] if self.tip else []
+        tree = await self.tree()
         only_files = (f"--filter=blob:limit={MAX_BYTES}", "--filter=object:type=blob")
         listed = await self.text("rev-list", "--objects", *only_files, "--branches", *merged)
         found = (line.partition(" ") for line in reversed(listed.split("\n")))
@@ -111,7 +112,8 @@ class Clone(BareRepository):
 
     async def waiting_changes(self) -> list[Change]:
         """What our fixes and revisions change on branches that have not been merged."""
-        ours, changes = (self.article_branch("fix-"), self.article_branch("revise-")), []
+        ours = (self.article_branch("fix-"), self.article_branch("revise-"))
+        changes = []
         for head in (head for name, head in self.heads.items() if name.startswith(ours) and self.tip):
             listed = await self.text(
                 "diff", "--raw", "--no-abbrev", "--diff-filter=M", "-z", f"{self.tip}...{head}"

@@ -13,7 +13,7 @@ def open_failures(records: Sequence[Outline]) -> list[Outline]:
     """Newest first. A run that was resumed to its end, or whose draft was decided, is no failure any more."""
     done = sorted((record for record in records if record.is_finished), key=lambda record: record.started_at)
     last_done = {work: r.started_at for r in done for work in (_work(r), (r.site, r.job, None))}
-    decided = {(record.site, record.key) for record in records if record.review}
+    decided = {record.run for record in records if record.review}
 
     def is_made_good(record: Outline) -> bool:
         if (record.site, record.request.get("draft")) in decided:

@@ -38,9 +38,14 @@ def notes(report: Report, allowed_servers: Collection[str] | None) -> list[str]:
 
 
 def as_json(report: Report, allowed_servers: Collection[str] | None) -> str:
-    whole = {"rows": list(report.rows()), "total": report.total, "inherited": report.inherited}
-    whole |= {"unread": report.unread, "unread_lines": [asdict(unread) for unread in report.unread_lines]}
-    whole["drift"] = list(report.drift(allowed_servers))
+    whole = {
+        "rows": list(report.rows()),
+        "total": report.total,
+        "inherited": report.inherited,
+        "unread": report.unread,
+        "unread_lines": [asdict(unread) for unread in report.unread_lines],
+        "drift": list(report.drift(allowed_servers)),
+    }
     return json.dumps(whole, ensure_ascii=False) + "\n"
 
 

@@ -54,7 +54,7 @@ def readable(article: str) -> str:
 
 
 def _blocks(lines: Iterator[str]) -> Iterator[str]:
-    prose: list[str] = []
+    prose = []
     for line in lines:
         heading, fence = _HEADING.fullmatch(line), _FENCE.match(line)
         if not (heading or fence):

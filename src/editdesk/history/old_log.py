@@ -39,10 +39,12 @@ class Unread:
 
 
 def read_log(stream: TextIO, name: str) -> Iterator[tuple[date, LoggedRun] | Unread]:
-    number, continued = 0, False
+    number = 0
+    continued = False
     # Bounded reads, so that a file without line breaks cannot fill the memory.
     while line := stream.readline(MAX_LINE):
-        is_start, continued = not continued, len(line) == MAX_LINE and line[-1] != "\n"
+        is_start = not continued
+        continued = len(line) == MAX_LINE and line[-1] != "\n"
         number += is_start
         if is_start and "\0" in line[:4] and number == 1:
             yield Unread(name, 1, "the file is not UTF-8; save it as UTF-8", "")

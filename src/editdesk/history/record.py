@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from editdesk.policy.jobs import JobName
+from editdesk.policy.values import Value
+
+RunName = tuple[str, str]
+"""The site and the key of a run."""
 
 Outcome = Literal[
     "drafted", "published", "held", "skipped", "refused", "over_budget", "failed", "cancelled", "running"
@@ -16,9 +20,9 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-class _Stored(BaseModel):
+class _Stored(Value, BaseModel):  # Ruff knows a model only by this base.
     # Fields from a later release survive a rewrite by this one.
-    model_config = ConfigDict(extra="allow", frozen=True)
+    model_config = ConfigDict(extra="allow")
 
 
 class BaseReference(_Stored):
@@ -75,12 +79,18 @@ class RunFacts:
 
     __slots__ = ()
     if TYPE_CHECKING:
+        site: str
+        key: str
         outcome: Outcome
         session_id: str | None
         budget_usd: float | None
         cost_usd: float | None
         review: Any
         phases: Any
+
+    @property
+    def run(self) -> RunName:
+        return self.site, self.key
 
     @property
     def standing(self) -> str:
@@ -130,7 +140,7 @@ class RunRecord(_Stored, RunFacts):
     session_id: str | None = None
     session_ids: list[str] = []
     workspace_id: str | None = None
-    base: BaseReference = Field(default_factory=BaseReference)
+    base: BaseReference = BaseReference()
     overrides: list[str] = []
     model: str | None = None
     model_inherited: bool = True

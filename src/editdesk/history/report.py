@@ -10,7 +10,7 @@ from attrs import Factory, define
 
 from editdesk.history.old_log import INHERIT, LoggedRun, Unread
 from editdesk.history.outline import Outline
-from editdesk.history.tables import Runs, Totals
+from editdesk.history.tables import Cells, Runs, Totals
 
 COLUMNS = ("date", "site", "model", "runs", "tools", "mcp", "model_ran", "outcomes", "retries", "cost_usd")
 MOST_UNREAD_SHOWN = 100
@@ -37,29 +37,29 @@ class Row:
     runs_with_cost: int = 0
 
 
+@define
 class Report:
-    def __init__(
-        self,
-        zone: tzinfo,
-        since: date | None = None,
-        until: date | None = None,
-        site: str | None = None,
-        table: Totals | Runs | None = None,
-    ) -> None:
-        """`table` takes the place of the daily one."""
-        self.site, self._table = site, table
-        self.columns: tuple[str, ...] = table.columns if table else COLUMNS
-        self.jobs = Counter[str]()
-        self.unread = 0
-        self.unread_lines: list[Unread] = []
-        self._zone = zone
-        self._since, self._until = since, until
-        self._rows: defaultdict[tuple[date, str, str], Row] = defaultdict(Row)
+    _zone: tzinfo
+    _since: date | None = None
+    _until: date | None = None
+    site: str | None = None
+    _table: Totals | Runs | None = None
+    """Takes the place of the daily one."""
+    jobs: Counter[str] = Factory(Counter)
+    unread: int = 0
+    unread_lines: list[Unread] = Factory(list)
+    _rows: dict[tuple[date, str, str], Row] = Factory(lambda: defaultdict(Row))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self._table.columns if self._table else COLUMNS
 
     @property
     def utc_range(self) -> tuple[date | None, date | None]:
         """The UTC dates that the local range can touch."""
-        since, until, day = self._since, self._until, timedelta(days=1)
+        since = self._since
+        until = self._until
+        day = timedelta(days=1)
         return since and max(since, date.min + day) - day, until and min(until, date.max - day) + day
 
     @property
@@ -93,16 +93,17 @@ class Report:
         for entry in entries:
             if isinstance(entry, Unread):
                 self.unread += 1
-                self.unread_lines += [entry] if len(self.unread_lines) < MOST_UNREAD_SHOWN else []
+                if len(self.unread_lines) < MOST_UNREAD_SHOWN:
+                    self.unread_lines.append(entry)
             elif row := self._counted(entry[0], entry[1].site, entry[1].model):
                 row.kinds[_Kind(tool_count=entry[1].tools, servers=tuple(entry[1].servers))] = 1
                 if self._table:
                     self._table.add_logged(*entry)
 
-    def rows(self) -> Iterator[dict[str, Any]]:
+    def rows(self) -> Iterator[Cells]:
         return self._table.rows() if self._table else self._daily_rows()
 
-    def _daily_rows(self) -> Iterator[dict[str, Any]]:
+    def _daily_rows(self) -> Iterator[Cells]:
         for (day, site, model), row in sorted(self._rows.items()):
             tools, servers, models, outcomes, jobs = _described(tuple(row.kinds.items()))
             yield {
@@ -122,7 +123,7 @@ class Report:
 
     def drift(self, allowed_servers: Collection[str] | None) -> Iterator[str]:
         by_day: defaultdict[tuple[date, str], list[_Kind]] = defaultdict(list)
-        last_seen: dict[tuple[str, str], date] = {}
+        last_seen = {}
         for (day, site, _), row in sorted(self._rows.items()):
             by_day[day, site] += row.kinds
             for server in sorted([server for kind in row.kinds for server in kind.servers]):

@@ -3,28 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 from datetime import date, datetime, tzinfo
-from typing import Protocol
 
 from editdesk.history.outline import Outline
+from editdesk.history.record import RunName
+from editdesk.policy.charge import Charge
 from editdesk.policy.config import Limits
-
-RunName = tuple[str, str]
-"""Site and key."""
-
-
-class Billed(Protocol):
-    """One session, as the service tells of it."""
-
-    @property
-    def run(self) -> RunName: ...
-    @property
-    def created_at(self) -> datetime: ...
-    @property
-    def cents(self) -> int: ...
-    @property
-    def at_most(self) -> int: ...
-    @property
-    def is_working(self) -> bool: ...
 
 
 class Spending:
@@ -39,18 +22,20 @@ class Spending:
         zone: tzinfo,
         today: date,
         records: Iterable[Outline],
-        billed: Iterable[Billed] = (),
+        billed: Iterable[Charge] = (),
     ) -> None:
-        self._limits, self._zone, self._today = limits, zone, today
+        self._limits = limits
+        self._zone = zone
+        self._today = today
         self._first_days = {"usd_per_day": today, "usd_per_month": today.replace(day=1)}
         self._recorded = {limit: Counter[RunName]() for limit in self._first_days}
         self.spent_cents = dict.fromkeys(self._first_days, 0)
         """By limit, what the records know to have been spent. Running runs reserve more than that."""
         known = set()
         for record in records:
-            known.add(run := (record.site, record.key))
+            known.add(record.run)
             for limit in self._limits_for(record.started_at, is_running=record.outcome == "running"):
-                self._recorded[limit][run] = round(record.exposure_usd * 100)
+                self._recorded[limit][record.run] = round(record.exposure_usd * 100)
                 self.spent_cents[limit] += round((record.cost_usd or 0) * 100)
         self._cents = {limit: Counter[RunName]() for limit in self._first_days}
         for session in billed:
@@ -68,7 +53,8 @@ class Spending:
         """Reserves the run's budget, or says which limit it would break."""
         wanted = round(budget_usd * 100)
         for limit, by_run in self._cents.items():
-            cap, others = getattr(self._limits, limit), by_run.total() - by_run[run]
+            cap = getattr(self._limits, limit)
+            others = by_run.total() - by_run[run]
             if cap is not None and others + wanted > round(cap * 100):
                 unrecorded = others - self._recorded[limit].total() + self._recorded[limit][run]
                 more = (

@@ -10,6 +10,9 @@ from attrs import Factory, define, frozen
 from editdesk.history.old_log import LoggedRun
 from editdesk.history.outline import Outline
 
+Cells = dict[str, Any]
+"""One row, by column."""
+
 Grouping = Literal["site", "model", "base"]
 UNKNOWN = "(none)"
 RUN_COLUMNS = (
@@ -71,7 +74,7 @@ class Totals:
     def add_logged(self, day: date, run: LoggedRun) -> None:
         self._add(Tally(run.site, run.model))
 
-    def rows(self) -> Iterator[dict[str, Any]]:
+    def rows(self) -> Iterator[Cells]:
         # The length comes first so that version 10 follows version 9.
         order = (lambda name: (len(name), name)) if self._by == "base" else None
         for name in sorted(self._sums, key=order):
@@ -84,7 +87,8 @@ class Totals:
             yield dict(zip(self.columns, values, strict=True)) | more
 
     def _add(self, tally: Tally) -> None:
-        total, cents = self._sums[getattr(tally, self._by)], tally.cents or 0
+        total = self._sums[getattr(tally, self._by)]
+        cents = tally.cents or 0
         total.runs += 1
         total.standings.update(filter(None, [tally.standing]))
         total.cents += cents
@@ -95,12 +99,11 @@ class Totals:
             total.cents_for_articles += cents
 
 
+@frozen
 class Runs:
-    columns: tuple[str, ...] = RUN_COLUMNS
-
-    def __init__(self, zone: tzinfo) -> None:
-        self._zone = zone
-        self._rows: list[dict[str, Any]] = []
+    _zone: tzinfo
+    _rows: list[Cells] = Factory(list)
+    columns = RUN_COLUMNS
 
     def add_record(self, record: Outline) -> None:
         self._rows.append(
@@ -122,7 +125,7 @@ class Runs:
         known = {"started_at": day.isoformat(), "site": run.site, "model": run.model}
         self._rows.append(dict.fromkeys(RUN_COLUMNS) | known)
 
-    def rows(self) -> Iterator[dict[str, Any]]:
+    def rows(self) -> Iterator[Cells]:
         return iter(sorted(self._rows, key=lambda row: row["started_at"]))
 
 

@@ -56,7 +56,8 @@ class Ambiguities:
     """Most articles never ask about their spans, so those ambiguities are only looked for on demand."""
 
     def __init__(self, blocks: Iterable[Ambiguity], spans: Iterable[Ambiguity] = ()) -> None:
-        blocks, self._spans = list(blocks), spans
+        blocks = list(blocks)
+        self._spans = spans
         self._by_reach = {
             reach: _widest(one for one in blocks if one.reach == reach) for reach in ("html", "fences")
         }
@@ -94,7 +95,8 @@ def _widest(ambiguities: Iterable[Ambiguity]) -> list[Ambiguity]:
 
 def hidden(source: bytes, stretches: Iterable[Span], mark: bytes = b"\0") -> bytes:
     """`source` with `mark` in place of every byte in those stretches, except the line breaks."""
-    text, table = bytearray(source), mark * 10 + b"\n" + mark * 245
+    text = bytearray(source)
+    table = mark * 10 + b"\n" + mark * 245
     for start, end in stretches:
         text[start:end] = source[start:end].translate(table)
     return bytes(text)
@@ -121,7 +123,8 @@ def find_ambiguities(document: Document, dialect: Dialect, raw: list[tuple[int, 
 
 
 def is_closed(fence: bytes) -> bool:
-    opener, last = re.match(rb"`+|~+", fence), fence.rstrip().rpartition(b"\n")
+    opener = re.match(rb"`+|~+", fence)
+    last = fence.rstrip().rpartition(b"\n")
     return bool(opener and last[1] and re.fullmatch(rb"[ \t>]*+%s++" % opener[0], last[2]))
 
 
@@ -143,16 +146,22 @@ def _in_other_fences(document: Document, prose: bytes, dialect: Dialect) -> Iter
 def _in_blocks(
     document: Document, prose: bytes, dialect: Dialect, around: Ambiguities
 ) -> Iterator[Ambiguity]:
-    source, end, previous = document.source, len(prose), Code(0, 0, "fence")
+    source = document.source
+    end = len(prose)
+    previous = Code(0, 0, "fence")
     # kramdown sees no list in `1)`, so what is indented below it is not what it seems.
     odd_list = Search(prose).start_of(_ITEM_WITH_BRACKET, 0)
-    for code in (code for code in document.code if code.is_block):
+    for code in document.code:
+        if not code.is_block:
+            continue
         line_start = source.rfind(b"\n", 0, code.start) + 1
         gap = source[max(0, previous.end - 1) : line_start].rstrip(b"\n")
         before = BLANK_LINE.split(gap)[-1].strip(b"\n")
         is_joined = bool(source[source.rfind(b"\n", 0, max(0, line_start - 1)) + 1 : line_start].strip())
         is_contained = bool(_OPENS_CONTAINER.search(before) or (previous.depth and len(before) < 2))
-        prefix, text, previous = source[line_start : code.start], source[code.start : code.end], code
+        prefix = source[line_start : code.start]
+        text = source[code.start : code.end]
+        previous = code
         around_it = around.over(code.start, code.end, "html")
         if code.kind == "indented":
             has_mixed_indent = re.search(rb"(?m)^ {1,3}\t", prefix + text)
@@ -194,16 +203,19 @@ def _is_regular(prefix: bytes, fence: bytes, dialect: Dialect) -> bool:
 
 def _in_lines_of_html(prose: bytes, dialect: Dialect) -> Iterator[Ambiguity]:
     search = Search(prose)
-    for found in () if dialect.kramdown else _TAG_LINE.finditer(prose):
-        is_comment = not found[1] and _COMMENT_ON_ONE_LINE.match(prose, found.end())
-        if not is_comment and (found[2] or (found[1] or b"").decode().lower() not in PHRASING):
-            cause = "this tag begins a block of HTML. Put a blank line after it"
-            yield Ambiguity(found.start(), search.start_of(BLANK_LINE, found.end()), cause, "html")
+    if not dialect.kramdown:
+        for found in _TAG_LINE.finditer(prose):
+            is_comment = not found[1] and _COMMENT_ON_ONE_LINE.match(prose, found.end())
+            if not is_comment and (found[2] or (found[1] or b"").decode().lower() not in PHRASING):
+                cause = "this tag begins a block of HTML. Put a blank line after it"
+                yield Ambiguity(found.start(), search.start_of(BLANK_LINE, found.end()), cause, "html")
 
 
 def _in_elements(prose: bytes, dialect: Dialect) -> Iterator[Ambiguity]:
     """kramdown reads no Markdown inside most elements, however many blank lines they hold."""
-    outer, start, depth = b"", 0, 0
+    outer = b""
+    start = 0
+    depth = 0
     cause = "no Markdown is read inside this element. Move the code out of it"
     for tag in HTML_TAG.finditer(prose):
         name = tag["name"].lower()
@@ -212,7 +224,9 @@ def _in_elements(prose: bytes, dialect: Dialect) -> Iterator[Ambiguity]:
         if not depth and dialect.kramdown and _OPEN_TO_MARKDOWN.match(prose, tag.start()):
             continue
         if not depth and not tag["closer"] and (dialect.kramdown or name in _KEEPS_TEXT):
-            outer, start, depth = name, tag.end(), 1
+            outer = name
+            start = tag.end()
+            depth = 1
         elif depth and name == outer:
             depth += -1 if tag["closer"] else 1
             if not depth:
@@ -256,17 +270,25 @@ def addresses_that_run_on(text: bytes, dialect: Dialect) -> Iterator[re.Match[by
 
 def _within_code(document: Document, prose: bytes, dialect: Dialect) -> Iterator[tuple[int, str]]:
     prose = re.sub(rb"\\[\\$]", b"..", prose)
-    source, search = document.source, Search(prose)
+    source = document.source
+    search = Search(prose)
     # Each of these marks pairs up with one inside the code, if an earlier one stands outside.
     marks = [b"~~"] * dialect.kramdown + [b"$"] * dialect.math
-    paragraph_end, is_table, seen, position = -1, False, set[bytes](), 0
-    for code in (code for code in document.code if not code.is_block):
+    paragraph_end = -1
+    is_table = False
+    seen = set[bytes]()
+    position = 0
+    for code in document.code:
+        if code.is_block:
+            continue
         if code.start > paragraph_end:
             while (paragraph_end := search.start_of(BLANK_LINE, position + 1)) < code.start:
                 position = paragraph_end
-            is_table, seen = bool(TABLE_RULE.search(prose, position, paragraph_end)), set()
+            is_table = bool(TABLE_RULE.search(prose, position, paragraph_end))
+            seen = set()
         seen |= {mark for mark in marks if prose.find(mark, position, code.start) >= 0}
-        position, text = code.end - 1, source[code.start : code.end]
+        position = code.end - 1
+        text = source[code.start : code.end]
         inner = text.strip(b"`" if code.kind == "span" else b"$")
         if code.kind == "math" and (b"$" in seen or not _PLAIN_MATH.match(source, code.start, code.end + 1)):
             yield code.start, "the dollar signs here do not pair up. Write those that are text as \\$"

@@ -31,7 +31,8 @@ def in_attribute_lists(prose: bytes, dialect: Dialect) -> Iterator[Sighting]:
     line_start = position = 0
     for found in _HUGO_START.finditer(prose) if dialect.attribute_lists else ():
         start = found.start()
-        line_start, position = max(line_start, prose.rfind(b"\n", position, start) + 1), start
+        line_start = max(line_start, prose.rfind(b"\n", position, start) + 1)
+        position = start
         is_underlined = re.match(rb" *+\n[ >]*+[=-]++ *+\n", prose[found.end() : found.end() + 200])
         if not (is_underlined or _HEADING.match(prose, line_start, start)):
             continue

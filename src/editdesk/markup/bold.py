@@ -35,7 +35,8 @@ def _fixed(text: str, prose: str) -> str:
     marks = list(_MARKS.finditer(prose))
     if len(marks) % 2 or any(mark[0] != "**" for mark in marks):
         return text
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for opening, closing in zip(marks[::2], marks[1::2], strict=True):
         start, end = opening.start(), closing.end()
         pair = _pair(text[max(0, start - 1) : start], text[start + 2 : end - 2], text[end : end + 1])

@@ -205,7 +205,8 @@ class _Builder:
     def _leave(self, end: int) -> None:
         if self._open[-1].name not in _INLINE:
             self._close_block()
-        node, self._is_opaque = self._open.pop(), False
+        node = self._open.pop()
+        self._is_opaque = False
         if node.name in ("Link", "Image"):
             self._add_link(node, end)
         if node.name in _INLINE:
@@ -215,12 +216,12 @@ class _Builder:
             parents.append((max(end, parents[-1][0]), node.parent))
 
     def _is_in_bold(self, start: int) -> bool:
-        source = self.document.source
         strong = (node for node in self._open if node.name == "Strong")
-        return any(source[node.start] == ord("*") and node.start + 2 < start for node in strong)
+        return any(self.document.source[node.start] == ord("*") and node.start + 2 < start for node in strong)
 
     def _add_link(self, node: _Open, end: int) -> None:
-        is_image, is_bare = node.name == "Image", node.detail["link_type"] in ("Autolink", "Email")
+        is_image = node.name == "Image"
+        is_bare = node.detail["link_type"] in ("Autolink", "Email")
         label = "".join(self._text[node.first_piece :])
         link = Link(node.start, node.detail["dest_url"], node.detail["title"], label if is_image else None)
         self.document.links.append(link)
@@ -247,7 +248,8 @@ class _Builder:
             return
         text, markup = "".join(self._text), "".join(self._markup)
         if "\x01" in text:
-            text, markup = TAG_MASK.sub("", text), TAG_MASK.sub(OMITTED, markup)
+            text = TAG_MASK.sub("", text)
+            markup = TAG_MASK.sub(OMITTED, markup)
         if "://" in text:
             linked = (_URL.sub(OMITTED, p) if n in self._unlinked else p for n, p in enumerate(self._text))
             self.document.links += _links(_URL, TAG_MASK.sub("", "".join(linked)), self._start)
@@ -273,6 +275,7 @@ def _links(pattern: re.Pattern[str], text: str, start: int) -> Iterator[Link]:
     breaks = position = 0
     matches = list(pattern.finditer(text))
     for found, limit in zip(matches, [*(one.start() for one in matches[1:]), len(text)], strict=False):
-        breaks, position = breaks + text.count("\n", position, found.start()), found.start()
+        breaks += text.count("\n", position, found.start())
+        position = found.start()
         whole = IN_TEXT.match(text, position, limit)
         yield Link(start, found[found.lastindex or 0], breaks=breaks, in_text=whole[0] if whole else "")

@@ -27,7 +27,8 @@ class Reading:
     """Raises `PastLimit`, at once or from `sightings`."""
 
     def __init__(self, body: str, first_line: int, dialect: Dialect) -> None:
-        self.dialect, self._first_line = dialect, first_line
+        self.dialect = dialect
+        self._first_line = first_line
         self._source = (body if body.endswith("\n") else body + "\n").encode(errors="replace")
         check_size(self._source)
         self._expansion = expand(self._source, dialect.templates)
@@ -64,7 +65,8 @@ class Scan:
     """Goes through the source and not the parser's tree, in which something could be missing."""
 
     def __init__(self, document: Document, dialect: Dialect, expansion: Expansion) -> None:
-        self._document, self._dialect = document, dialect
+        self._document = document
+        self._dialect = dialect
         self.ambiguities = find_ambiguities(document, dialect, expansion.raw)
         # Only MDX is known to leave a formula alone, and only one that it is sure to see.
         self._prose = without_code(
@@ -72,7 +74,9 @@ class Scan:
         )
 
     def __iter__(self) -> Iterator[Sighting]:
-        document, dialect, prose = self._document, self._dialect, self._prose
+        document = self._document
+        dialect = self._dialect
+        prose = self._prose
         yield from self._in_code()
         yield from self._in_links()
         tags = Tags(document, prose, dialect, self.ambiguities)
@@ -91,8 +95,11 @@ class Scan:
             yield from self._in_brackets()
 
     def _in_code(self) -> Iterator[MarkupFinding]:
-        source, dialect, reported = self._document.source, self._dialect, set()
-        active, text_start = _active_in(dialect), len(source) - len(source.lstrip())
+        source = self._document.source
+        dialect = self._dialect
+        reported = set()
+        active = _active_in(dialect)
+        text_start = len(source) - len(source.lstrip())
         cut = source.find(dialect.excerpt_end, text_start) if dialect.excerpt_end else -1
         for code in self._document.code:
             text = source[code.start : code.end]
@@ -116,15 +123,17 @@ class Scan:
                 )
         if dialect.jsx and (ambiguity := self.ambiguities.first_of_fences) and ambiguity not in reported:
             yield MarkupFinding(ambiguity.start, f"MDX may read the rest as code, because {ambiguity.cause}.")
-        for found in re.finditer(rb"\\\\|\\?(`++)", self._prose) if b"`" in self._prose else ():
-            if found[1] and len(found[1]) < 3 and self.ambiguities.over(*found.span(), "spans"):
-                yield MarkupFinding(found.start(), None, Edit(*found.span(), b"&#96;" * len(found[1])))
+        if b"`" in self._prose:
+            for found in re.finditer(rb"\\\\|\\?(`++)", self._prose):
+                if found[1] and len(found[1]) < 3 and self.ambiguities.over(*found.span(), "spans"):
+                    yield MarkupFinding(found.start(), None, Edit(*found.span(), b"&#96;" * len(found[1])))
 
     def _in_links(self) -> Iterator[Sighting]:
         for link in [*self._document.links, *self._document.definitions]:
             yield from in_address(link.target, link.start)
             for text in filter(None, (link.target, link.title, link.alternative)):
-                yield from in_value(text, link.start) if re.search("[<\"'\\]]", text) else ()
+                if re.search("[<\"'\\]]", text):
+                    yield from in_value(text, link.start)
         yield from in_link_starts(self._prose)
 
     def _in_brackets(self) -> Iterator[MarkupFinding]:
@@ -157,4 +166,5 @@ def _in_dollars(prose: bytes, without_tags: bytes) -> Iterator[MarkupFinding]:
             next_one = search.start_of(_DOLLAR, found.end())
             swallows = search.start_of(_ANGLE, start) < next_one < search.start_of(BLANK_LINE, start)
             message = "MDX takes this `$` for the start of a formula. Write it as \\$."
-            yield from [MarkupFinding(start, message)] * swallows
+            if swallows:
+                yield MarkupFinding(start, message)

@@ -46,7 +46,8 @@ class PastLimit(Exception):
 
 def edited(source: bytes, edits: Iterable[Edit]) -> bytes:
     """Of two edits that overlap, the first is made."""
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for edit in sorted(edits, key=lambda edit: edit.start):
         if edit.start >= position:
             pieces += [source[position : edit.start], edit.text]

@@ -46,8 +46,12 @@ class _Element:
 
 class Tags:
     def __init__(self, document: Document, prose: bytes, dialect: Dialect, ambiguities: Ambiguities) -> None:
-        self._document, self._prose, self._dialect, self._ambiguities = document, prose, dialect, ambiguities
-        self._search, self._open = Search(prose), list[_Element]()
+        self._document = document
+        self._prose = prose
+        self._dialect = dialect
+        self._ambiguities = ambiguities
+        self._search = Search(prose)
+        self._open = list[_Element]()
         self._pattern = JSX_TAG if dialect.jsx else HTML_TAG
         self._raw = bytearray(len(prose))
         """Marks blocks of HTML, or lines that hold nothing but JSX."""
@@ -61,7 +65,7 @@ class Tags:
         for found in _ANGLE.finditer(self._prose):
             start = found.end() - 1
             if found[0] == b"<" or (found[0] == b"\\<" and self._may_lose_backslash(start)):
-                yield from self._at(start, Edit(found.start(), found.end(), b"&lt;"))
+                yield from self._at(start, Edit(*found.span(), b"&lt;"))
         yield from map(_unclosed, self._open)
 
     def _may_lose_backslash(self, offset: int) -> bool:
@@ -73,7 +77,8 @@ class Tags:
         return bool(is_raw) and not self._dialect.jsx
 
     def _at(self, start: int, escape: Edit) -> Iterator[Sighting]:
-        prose, dialect = self._prose, self._dialect
+        prose = self._prose
+        dialect = self._dialect
         is_raw = self._is_raw(start)
         if not is_raw and (link := _BRACKETED_TARGET.match(prose, start)) and link[0].count(b"/") > 1:
             return
@@ -108,7 +113,8 @@ class Tags:
         """A tag must not be cut by a blank line, a list item, a cell or the mark of a quote."""
         if b"\n" not in tag[0] and b"|" not in tag[0]:
             return True
-        start, parent = tag.start(), self._document.parent_at(tag.start())
+        start = tag.start()
+        parent = self._document.parent_at(start)
         if BLANK_LINE.search(tag[0]) or parent != self._document.parent_at(tag.end() - 1):
             return False
         if re.search(rb"\n[ \t]*+>", tag[0]) and (self._dialect.kramdown or self._is_quoted(start)):
@@ -126,7 +132,8 @@ class Tags:
         return not self._raw[offset] or bool(re.match(rb"[^<]*>", self._prose[line_start:offset][:200]))
 
     def _in_stray(self, start: int, escape: Edit) -> Iterator[MarkupFinding]:
-        prose, dialect = self._document.source, self._dialect
+        prose = self._document.source
+        dialect = self._dialect
         if dialect.jsx:
             is_live = not _LESS_THAN.match(prose, start)
         else:
@@ -138,7 +145,8 @@ class Tags:
                 or (dialect.kramdown and _KRAMDOWN_TAG.match(prose, start))
             )
         if prose.startswith(b"<<", start) and not dialect.jsx:
-            yield from [MarkupFinding(start, None, escape)] * is_live  # kramdown would print «.
+            if is_live:
+                yield MarkupFinding(start, None, escape)  # kramdown would print «.
         elif is_live and _MEANT_AS_TAG.match(prose, start, start + 2000):
             yield MarkupFinding(start, "This tag is not well formed. Write it as code, or take it out.")
         elif is_live:
@@ -149,7 +157,9 @@ class Tags:
             yield MarkupFinding(start, None, escape)
 
     def _in_tag(self, tag: re.Match[bytes], escape: Edit) -> Iterator[Sighting]:
-        start, written, dialect = tag.start(), tag["name"].decode(), self._dialect
+        start = tag.start()
+        written = tag["name"].decode()
+        dialect = self._dialect
         is_known = (written if dialect.jsx else written.lower()) in KNOWN
         name = written.lower() if is_known else written
         is_component = not is_known and (written[0].isupper() or "." in written)
@@ -160,7 +170,8 @@ class Tags:
             message = f"`<{written}>` is taken for a tag, and does not show. Write it as code."
             if self._prose.startswith(b">", tag.end()):
                 escape = Edit(escape.start, tag.end(), b"&lt;%s&gt;" % tag[0][1:-1])  # Or `>>` becomes ».
-            yield from () if is_text else [MarkupFinding(start, message, escape)]
+            if not is_text:
+                yield MarkupFinding(start, message, escape)
             return
         self.stretches.append(tag.span())
         if not tag["closer"]:
@@ -186,15 +197,17 @@ class Tags:
 
     def _in_attributes(self, text: bytes, start: int, *, listed: bool) -> Iterator[Sighting]:
         if self._dialect.jsx:
-            for value in (value for value in _JSX_ATTRIBUTE.finditer(text) if value[1] is not None):
-                yield from in_expression(value[1].decode(), start, None)
+            for value in _JSX_ATTRIBUTE.finditer(text):
+                if value[1] is not None:
+                    yield from in_expression(value[1].decode(), start, None)
             # An expression that is a string counts as that string.
             text = _JSX_ATTRIBUTE.sub(lambda v: v[0] if v[1] is None else _as_quoted(v[1]), text)
         if text:
             yield from in_attributes(attributes_in(text.decode()), start, listed=listed)
 
     def _nested(self, tag: re.Match[bytes], name: str, is_known: bool) -> Iterator[MarkupFinding]:
-        start, dialect = tag.start(), self._dialect
+        start = tag.start()
+        dialect = self._dialect
         block = None if self._raw[start] else self._document.block_at(start)
         paragraph = -1 if block is None else block.end
         # In a footnote, a tag that begins a paragraph may be a block of its own.

@@ -40,7 +40,8 @@ def in_attributes(attributes: Iterable[tuple[str, str]], offset: int, *, listed:
 def in_link_starts(text: bytes) -> Iterator[Use]:
     """Parsers differ on what completes a link, so the beginning of one is enough."""
     for found in _LINK_START.finditer(text):
-        is_footnote, is_definition = found[1] and b"<" not in found[3], found[2] == b":"
+        is_footnote = found[1] and b"<" not in found[3]
+        is_definition = found[2] == b":"
         target = found[4].decode(errors="replace").replace("\n>", "\n")
         for use in in_address(target, found.start()):
             # Most text after `]:` is a sentence. The definitions that the parser found are judged in full.
@@ -64,7 +65,8 @@ def in_value(text: str, offset: int) -> Iterator[Sighting]:
         )
     opened, closed = (set(re.findall(rf"{mark}([a-z]\w*+)", text.lower())) for mark in ("<", "</"))
     for start in _TAG_START.finditer(source):
-        name, tag = (start[1] or b"").decode().lower(), HTML_TAG.match(source, start.start())
+        name = (start[1] or b"").decode().lower()
+        tag = HTML_TAG.match(source, start.start())
         if tag and (name in KNOWN or b"=" in tag[0]):
             yield Use(offset, "elements", name)
             if name not in VOID | OPTIONAL_END and (name in closed) != (name in opened):

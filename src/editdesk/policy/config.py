@@ -1,6 +1,7 @@
 """The tables of sites.toml. docs/configuration.md describes each key."""
 
 from collections.abc import Sequence
+from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -313,6 +314,10 @@ class Config(Table):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    @property
+    def today(self) -> date:
+        return datetime.now(self.zone).date()
 
     def site(self, name: str) -> Site:
         if name not in self.sites:

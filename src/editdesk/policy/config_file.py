@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
 CONFIG_VARIABLE = "EDITDESK_CONFIG"
+Toml = dict[str, Any]
+"""A table as it was written, before any check."""
+
 Location = tuple[str | int, ...]
 
 _ADVICE = {
@@ -73,13 +76,13 @@ def parse_config(text: str, path: Path) -> Config:
     return config
 
 
-def _table(parent: Mapping[str, Any], key: str) -> dict[str, Any]:
+def _table(parent: Mapping[str, Any], key: str) -> Toml:
     value = parent.get(key)
     return value if isinstance(value, dict) else {}
 
 
-def _with_defaults(written: dict[str, Any]) -> dict[str, Any]:
-    shared: dict[str, Any] = {key: written[key] for key in ("timezone", "phases") if key in written}
+def _with_defaults(written: Toml) -> Toml:
+    shared: Toml = {key: written[key] for key in ("timezone", "phases") if key in written}
     defaults = _laid_over(shared, _table(written, "defaults"))
     merged = {k: value for k, value in written.items() if k != "defaults" or not isinstance(value, dict)}
     if sites := _table(written, "sites"):
@@ -88,7 +91,7 @@ def _with_defaults(written: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _laid_over(below: dict[str, Any], above: dict[str, Any], depth: int = 0) -> dict[str, Any]:
+def _laid_over(below: Toml, above: Toml, depth: int = 0) -> Toml:
     """`gate` and `phases` merge key by key. Any other key, a delta included, replaces the one below."""
     replaced = {key.removesuffix("_file") for key in above}
     merged = {key: value for key, value in below.items() if key.removesuffix("_file") not in replaced}
@@ -100,7 +103,7 @@ def _laid_over(below: dict[str, Any], above: dict[str, Any], depth: int = 0) -> 
     return merged
 
 
-def _cross_problems(written: dict[str, Any]) -> Iterator[str]:
+def _cross_problems(written: Toml) -> Iterator[str]:
     sites = _table(written, "sites")
     first_spelling: dict[str, str] = {}
     for name in sites:
@@ -118,7 +121,7 @@ def _is_echo(detail: "ErrorDetails") -> bool:
     return detail["type"] == "too_short" and bool(detail["input"])
 
 
-def _describe(detail: "ErrorDetails", written: dict[str, Any]) -> str:
+def _describe(detail: "ErrorDetails", written: Toml) -> str:
     location = tuple(part for part in detail["loc"] if not str(part).endswith(("]", ">", "constrained-str")))
     where = one_line(".".join(str(part) for part in _origin(location, written) if isinstance(part, str)))
     if detail["type"] == "extra_forbidden":
@@ -133,7 +136,7 @@ def _describe(detail: "ErrorDetails", written: dict[str, Any]) -> str:
     return f"{where} = {one_line(repr(value), 80)}: {advice}."
 
 
-def _origin(location: Location, written: dict[str, Any]) -> Location:
+def _origin(location: Location, written: Toml) -> Location:
     """Where a site's key was typed, so that one slip in `[defaults]` is one problem and not one per site."""
     if location[0] != "sites" or len(location) < 3:
         return location

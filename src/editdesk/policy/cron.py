@@ -25,7 +25,8 @@ def checked_cron(value: str) -> str:
     # Prefect would read a sixth field as seconds, and could start a paid run every second.
     if len(fields) != 5:
         raise ValueError(f"a cron expression has five fields; {_ADVICE}")
-    expression, croniter = " ".join(fields), load_croniter()
+    expression = " ".join(fields)
+    croniter = load_croniter()
     if not croniter.is_valid(expression) or any(field.casefold() in ("r", "h") for field in fields):
         last = re.fullmatch(r"([0-7])[lL]", fields[4])
         advice = f"write L{last[1]} for the last such weekday of a month" if last else _ADVICE
@@ -41,6 +42,7 @@ def next_firing(cron: str, zone: ZoneInfo, after: datetime, *, day_or: bool = Tr
     """None if the clocks change within a day of it or of `after`, where only Prefect knows the answer."""
     local = after.astimezone(zone)
     wall: datetime = load_croniter()(cron, local.replace(tzinfo=None), day_or=day_or).get_next(datetime)
-    firing, day = wall.replace(tzinfo=zone), timedelta(days=1)
+    firing = wall.replace(tzinfo=zone)
+    day = timedelta(days=1)
     is_plain = all((moment - day).utcoffset() == (moment + day).utcoffset() for moment in (local, firing))
     return firing if is_plain else None

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from editdesk.policy.agent import Agent
+from editdesk.policy.config import Names
 from editdesk.policy.lockfile import Project
 from editdesk.policy.models import is_named
 from editdesk.policy.plan import Plan
@@ -129,8 +130,8 @@ def _holds(sent: Any, echoed: Any) -> bool:
     return bool(sent == echoed)
 
 
-def _allowed(project: Project, field: str) -> tuple[str, ...]:
-    names: tuple[str, ...] | None = getattr(project.config.allow, field)
+def _allowed(project: Project, field: str) -> Names:
+    names: Names | None = getattr(project.config.allow, field)
     return tuple(project.config.skills) if names is None else names
 
 
@@ -139,5 +140,5 @@ def _without_query(url: str) -> str:
     return one_line(url.partition("?")[0])
 
 
-def _listed(names: tuple[str, ...]) -> str:
+def _listed(names: Names) -> str:
     return one_line(", ".join(names), 400) or "none"

@@ -4,14 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, TypeAdapter, ValidationError
+from pydantic import Field, StrictBool, StringConstraints, TypeAdapter, ValidationError
 
 from editdesk.errors import TurnFailed
 from editdesk.front_matter import read_front_matter
-from editdesk.policy.values import matching
+from editdesk.policy.values import Value, matching
 from editdesk.redaction import one_line
 
-M = TypeVar("M", bound=BaseModel)
+M = TypeVar("M", bound=Value)
 
 Slug = Annotated[
     str, matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", "use up to 100 ASCII letters, digits and hyphens")
@@ -22,9 +22,7 @@ _Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 _REPAIRS = TypeAdapter(dict[str, str])
 
 
-class Proposal(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Proposal(Value):
     title: _Line
     description: _Line
     slug: Slug
@@ -36,9 +34,7 @@ class Proposal(BaseModel):
         return f"{self.title} {self.description}"
 
 
-class Verdict(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Verdict(Value):
     ok: StrictBool
     findings: tuple[str, ...] = ()
 

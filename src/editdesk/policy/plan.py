@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from attrs import evolve, frozen
 
-from editdesk.policy.agent import Agent, Model, Server, Skill
-from editdesk.policy.config import PhaseTable, Site
+from editdesk.policy.agent import Agent, Model, Server
+from editdesk.policy.config import Names, PhaseTable, Site
 from editdesk.policy.deltas import diff, select, stale_removals, unique
 from editdesk.policy.lockfile import Project
 from editdesk.policy.models import DEFAULT_EFFORTS, takes_effort
@@ -18,9 +18,9 @@ from editdesk.policy.tools import BUILT_IN, collapse, expand, in_fixed_order
 class PhasePlan:
     definition: Phase
     agent: Agent
-    withheld: tuple[str, ...]
+    withheld: Names
     """What the phase would use, but its site does not have."""
-    denied: tuple[str, ...]
+    denied: Names
     """What the site has, but the phase does not get."""
     settings: PhaseTable
 
@@ -38,15 +38,15 @@ class Plan:
     site: str
     base: Agent
     agent: Agent
-    overrides: tuple[str, ...]
+    overrides: Names
     """The fields that the request names. The others are left out, and so inherited."""
-    skills: tuple[str, ...]
+    skills: Names
     undefined: tuple[tuple[str, str], ...]
     """(field, name) of servers and skills that the site asks for and that have no URL or id."""
-    diffs: Mapping[str, tuple[str, ...]]
+    diffs: Mapping[str, Names]
     stale: tuple[tuple[str, str], ...]
     phases: Mapping[str, PhasePlan]
-    vault_ids: tuple[str, ...]
+    vault_ids: Names
     warnings: tuple[str, ...] = ()
 
     @property
@@ -55,8 +55,9 @@ class Plan:
 
 
 def resolve(project: Project, name: str, base: Agent, request: Request | None = None) -> Plan:
-    config, site, request = project.config, project.config.site(name), request or Request()
 
+    site = project.config.site(name)
+    request = request or Request()
     site_tools = select(base.tools, site.tools, expand)
     tools = select(site_tools, request.tools, expand)
 
@@ -65,8 +66,7 @@ def resolve(project: Project, name: str, base: Agent, request: Request | None = 
 
     base_skills = {project.skill_name(skill): skill for skill in base.skills}
     skill_names = select(tuple(base_skills), site.skills)
-    skills: dict[str, Skill | None] = {s: base_skills.get(s) or project.skills.get(s) for s in skill_names}
-
+    skills = {s: base_skills.get(s) or project.skills.get(s) for s in skill_names}
     model = request.model or site.model
     agent = evolve(
         base,
@@ -110,7 +110,7 @@ def resolve(project: Project, name: str, base: Agent, request: Request | None = 
         vault_ids=unique(
             table.vault_id
             for server in server_names
-            if (table := config.mcp_servers.get(server)) and table.vault_id
+            if (table := project.config.mcp_servers.get(server)) and table.vault_id
         ),
     )
     return evolve(plan, warnings=tuple(_warnings(project, plan)))
@@ -170,7 +170,8 @@ def _phases(definitions: Sequence[Phase], site: Site, agent: Agent) -> dict[str,
 
 
 def _warnings(project: Project, plan: Plan) -> Iterator[str]:
-    agent, base = plan.agent, plan.base
+    agent = plan.agent
+    base = plan.base
     for field, name in plan.stale:
         yield f"{field}: the base has no `{name}`, so removing it changes nothing."
     if not agent.tools:

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from editdesk.errors import UsageError
 from editdesk.policy.config import ToolDelta
 from editdesk.policy.jobs import Job, JobName, job_named
-from editdesk.policy.values import RULES, folded, matching
+from editdesk.policy.values import RULES, Value, folded, matching
 from editdesk.redaction import SECRET, one_line, redact
 
 MAX_TOPIC = 500
@@ -26,9 +26,7 @@ def generated_key(flow_run_id: UUID, due: datetime) -> str:
     return f"{due.astimezone(UTC):%Y%m%d-%H%M}-{flow_run_id.hex[-8:]}"
 
 
-class Request(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Request(Value):
     key: _Key | None = None
     topic: Annotated[str, Field(max_length=MAX_TOPIC)] | None = None
     model: Annotated[str, Field(max_length=100)] | None = None

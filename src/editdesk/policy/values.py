@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from editdesk.errors import UsageError
 from editdesk.files import read_text
@@ -179,3 +179,11 @@ RuleName = Annotated[str, ANY_CASE, _one_of(RULES)]
 DateFormat = Annotated[str, AfterValidator(_date_format)]
 _VARIABLE_ADVICE = "name an environment variable; the URL itself is a secret"
 VariableName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", _VARIABLE_ADVICE)]
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def but(self, **fields: Any) -> Self:
+        """A copy with these fields, which are not validated."""
+        return self.model_copy(update=fields)

@@ -38,7 +38,8 @@ async def read_flow_run(client: PrefectClient, flow_run_id: UUID | str) -> FlowR
 
 class OwnFlowRun:
     def __init__(self, client: PrefectClient, flow_run: FlowRun) -> None:
-        self.client, self.flow_run = client, flow_run
+        self.client = client
+        self.flow_run = flow_run
         due = flow_run.expected_start_time or now()
         self.launch = Launch(
             flow_run.id,
@@ -67,7 +68,8 @@ class OwnFlowRun:
             watching.cancel()
 
     async def look(self) -> None:
-        current, launch = await read_flow_run(self.client, self.flow_run.id), self.launch
+        current = await read_flow_run(self.client, self.flow_run.id)
+        launch = self.launch
         is_ours = current and current.run_count == self.flow_run.run_count
         if current and not (is_ours and current.labels.get(PROCESS) == self._identity):
             launch.halt("outlived")
@@ -87,7 +89,8 @@ class OwnFlowRun:
         return other is not None and other.state_type not in _CANCELLED and will_go_on(other)
 
     async def has_successor(self) -> bool:
-        own, due = self.flow_run, self.launch.due
+        own = self.flow_run
+        due = self.launch.due
         since_then = {
             "deployment_id": {"any_": [own.deployment_id]},
             "expected_start_time": {"after_": due, "before_": now()},

@@ -2,16 +2,16 @@
 
 import contextlib
 import json
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Collection
 from datetime import date, timedelta
 
 import msgspec
 from pydantic import ValidationError
 
-from editdesk.drafts.draft import Draft, RunName
+from editdesk.drafts.draft import Draft
 from editdesk.drafts.migration import read_draft
 from editdesk.history.outline import Outline, read_outline
-from editdesk.history.record import RunRecord, now
+from editdesk.history.record import RunName, RunRecord, now
 from editdesk.history.report import Report
 from editdesk.runtime.names import (
     DRAFT_PREFIXES,
@@ -29,7 +29,8 @@ from editdesk.runtime.undocumented.database import Database
 class History:
     def __init__(self, reader: Reader | None) -> None:
         """`reader` is None for a project that has never had a run."""
-        self._reader, self.is_shared = reader, not isinstance(reader, Database)
+        self._reader = reader
+        self.is_shared = not isinstance(reader, Database)
         self.unreadable = 0
 
     async def outlines(
@@ -38,7 +39,7 @@ class History:
         """Reads only the range, whose dates are in UTC. A run comes once."""
         last = min(until or date.max, now().date() + timedelta(days=1))
         for prefix in date_prefixes(since or date.min, last) if since or until else ["run-"]:
-            async for page in self._pages(RECORD_TYPE, prefix, f"{site_part(site)}-k" if site else ""):
+            async for page in self._pages(prefix, f"{site_part(site)}-k" if site else ""):
                 for stored in page:
                     try:
                         yield read_outline(stored.json)
@@ -52,37 +53,41 @@ class History:
 
     async def with_key(self, key: str) -> list[RunRecord]:
         """Newest first."""
-        return _whole(await self._ending(RECORD_TYPE, "run-", [key_part(key)]))[::-1]
+        return (await self._records([key_part(key)]))[::-1]
 
     async def records_of(self, runs: Collection[RunName]) -> dict[RunName, RunRecord]:
-        records = _whole(await self._ending(RECORD_TYPE, "run-", _endings(runs)))
-        return {(record.site, record.key): record for record in sorted(records, key=lambda r: r.updated_at)}
+        records = await self._records([site_part(site) + key_part(key) for site, key in runs])
+        return {record.run: record for record in sorted(records, key=lambda r: r.updated_at)}
 
     async def waiting(self) -> list[Draft]:
-        pages = self._reader.artifacts(WAITING_TYPE, DRAFT_PREFIXES[WAITING_TYPE]) if self._reader else None
-        return list(_latest([stored async for page in pages for stored in page] if pages else []).values())
+        if self._reader is None:
+            return []
+        pages = self._reader.artifacts(WAITING_TYPE, DRAFT_PREFIXES[WAITING_TYPE])
+        return list(_latest([stored async for page in pages for stored in page]).values())
 
     async def drafts_of(self, runs: Collection[RunName]) -> dict[RunName, Draft]:
         keys = [key for run in runs for key in draft_keys(*run).values()]
         return _latest(await self._reader.artifacts_at(keys) if self._reader and keys else [])
 
-    async def _ending(self, kind: str, prefix: str, endings: list[str]) -> list[Stored]:
-        return await self._reader.artifacts_ending(kind, prefix, endings) if self._reader else []
+    async def _records(self, endings: list[str]) -> list[RunRecord]:
+        """Those whose artifact's key has one of these endings."""
+        found = await self._reader.artifacts_ending(RECORD_TYPE, "run-", endings) if self._reader else []
+        records = []
+        for stored in _each_once(found):
+            with contextlib.suppress(ValidationError):
+                records.append(RunRecord.model_validate_json(stored.json))
+        return records
 
-    async def _pages(self, kind: str, prefix: str, part: str = "") -> AsyncIterator[list[Stored]]:
+    async def _pages(self, prefix: str, part: str = "") -> AsyncIterator[list[Stored]]:
         if self._reader is None:
             return
         held_back: list[Stored] = []
-        async for page in self._reader.artifacts(kind, prefix, part):
+        async for page in self._reader.artifacts(RECORD_TYPE, prefix, part):
             found = _each_once([*held_back, *page])
             # The next page may begin with another copy of this one's last artifact.
             held_back = found[-1:]
             yield found[:-1]
         yield held_back
-
-
-def _endings(runs: Iterable[RunName]) -> list[str]:
-    return [site_part(site) + key_part(key) for site, key in runs]
 
 
 def _latest(artifacts: list[Stored]) -> dict[RunName, Draft]:
@@ -92,14 +97,6 @@ def _latest(artifacts: list[Stored]) -> dict[RunName, Draft]:
         with contextlib.suppress(ValidationError):  # It is from a newer editdesk.
             drafts.append(read_draft(json.loads(stored.json)))
     return {draft.run: draft for draft in sorted(drafts, key=lambda draft: draft.version)}
-
-
-def _whole(artifacts: list[Stored]) -> list[RunRecord]:
-    records = []
-    for stored in _each_once(artifacts):
-        with contextlib.suppress(ValidationError):
-            records.append(RunRecord.model_validate_json(stored.json))
-    return records
 
 
 def _each_once(artifacts: list[Stored]) -> list[Stored]:

@@ -14,7 +14,8 @@ LISTENER = ContextVar[Listener]("listener", default=lambda *_: None)
 
 
 def logging_to_prefect() -> Listener:
-    log, listen = get_run_logger(), LISTENER.get()
+    log = get_run_logger()
+    listen = LISTENER.get()
 
     def log_and_pass_on(record: RunRecord, event: events.Event) -> None:
         if isinstance(event, events.Broke):

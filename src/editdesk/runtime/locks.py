@@ -44,7 +44,9 @@ class Holder(BaseModel):
 class VariableLocks:
     def __init__(self, client: PrefectClient, own: OwnFlowRun | None = None, sites: int = 1) -> None:
         """The more `sites` work at once, the longer a check of their locks waits to serve many of them."""
-        self._client, self._own, self._calls = client, own, own.calls if own else asyncio.Lock()
+        self._client = client
+        self._own = own
+        self._calls = own.calls if own else asyncio.Lock()
         self._process = uuid4()
         self._silent_since: dict[object, float] = {}
         self._asked_about: set[UUID] = set()
@@ -55,7 +57,8 @@ class VariableLocks:
         if own := self._own and self._own.flow_run:
             me = Holder(flow_run_id=own.id, run_count=own.run_count, key=key, process=self._process)
         wanted = VariableCreate(name=LOCK_PREFIX + name, value=me.model_dump(mode="json"), tags=[TAG])
-        contested, displaced_key = False, None
+        contested = False
+        displaced_key = None
         async with self._calls:
             while True:
                 with contextlib.suppress(ObjectAlreadyExists):

@@ -25,7 +25,7 @@ STAMP = "-at-"
 
 def record_key(record: RunRecord) -> str:
     moment = record.started_at.astimezone(UTC)
-    return f"run-{moment:%Y-%m-%d-%H%M%S}-{run_part(record.site, record.key)}"
+    return f"run-{moment:%Y-%m-%d-%H%M%S}-{run_part(*record.run)}"
 
 
 def draft_keys(site: str, key: str) -> dict[str, str]:

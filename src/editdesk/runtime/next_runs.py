@@ -46,7 +46,8 @@ async def next_time(schedule: dict[str, Any], after: datetime) -> datetime | Non
     """Prefect takes seconds to load, so it is asked only about what the cron parser cannot tell."""
     if cron := schedule.get("cron"):
         with contextlib.suppress(ValueError):  # The UI takes a cron expression that never fires.
-            zone, day_or = ZoneInfo(schedule.get("timezone") or "UTC"), schedule.get("day_or", True)
+            zone = ZoneInfo(schedule.get("timezone") or "UTC")
+            day_or = schedule.get("day_or", True)
             if firing := next_firing(cron, zone, after, day_or=day_or):
                 return firing
     from editdesk.runtime.undocumented import api
@@ -59,10 +60,8 @@ async def next_time(schedule: dict[str, Any], after: datetime) -> datetime | Non
 
 def _schedules(site: Site, deployment: StoredDeployment | None) -> list[StoredSchedule]:
     """Those on the server, but with that of sites.toml as ours if it has changed since it was applied."""
-    found, stamp = (
-        deployment.schedules if deployment else [],
-        schedule_stamp(cron_in_words(site.schedule, site.timezone)),
-    )
+    found = deployment.schedules if deployment else []
+    stamp = schedule_stamp(cron_in_words(site.schedule, site.timezone))
     if deployment and (deployment.version or "").endswith(stamp):
         return found
     added = [one for one in found if one.slug != SCHEDULE_SLUG]

@@ -13,7 +13,7 @@ from editdesk.drafts.latest import waiting_drafts
 from editdesk.errors import UsageError
 from editdesk.history import failures
 from editdesk.history.outline import Outline
-from editdesk.history.record import now
+from editdesk.history.record import RunName, now
 from editdesk.history.spending import Spending
 from editdesk.history.summary import dollars, trouble
 from editdesk.locks import site_lock
@@ -27,7 +27,7 @@ from editdesk.runtime.next_runs import NextRun, next_runs
 from editdesk.runtime.reader import Reader, StoredFlowRun
 
 _JOBS = {job.flow_name: job for job in JOBS} | {names.ALL_SITES_FLOW: WRITE}
-_ByRun = dict[tuple[str, str], Outline]
+_ByRun = dict[RunName, Outline]
 
 
 @frozen
@@ -47,26 +47,29 @@ class Overview:
 
 async def overview(reader: Reader | None, config: Config, folders: Folders) -> Overview:
     """`reader` is None for a project that has never had a run."""
-    today, coming = datetime.now(config.zone).date(), await next_runs(reader, config)
+    today = config.today
+    coming = await next_runs(reader, config)
     waiting = await waiting_drafts(History(reader), folders)
     if reader is None:
         return Overview(waiting, [], [], Spending(config.limits, config.zone, today, []), coming)
     # That covers the month too, and the day by which a key's date in UTC can differ.
     since = today - timedelta(days=failures.DAYS + 1)
-    records = {(record.site, record.key): record async for record in History(reader).outlines(since)}
+    records = {record.run: record async for record in History(reader).outlines(since)}
     records |= await _under_way(reader, config)
     records = await _never_started(reader, config, since) | records
     ours = [record for record in records.values() if record.site in config.sites]
-    running, failed = [], [Entry(record, trouble(record) or "") for record in failures.open_failures(ours)]
-    for record in (record for record in ours if record.outcome == "running"):
-        flow_run = await reader.flow_run(record.flow_run_id) if record.flow_run_id else None
-        if flow_run and life_of(flow_run) != "dead":
-            running.append(Entry(record, _doing(record)))
-        elif flow_run and will_go_on(flow_run):
-            running.append(Entry(record, "It has no process, and waits for a worker to resume it."))
-        else:
-            failed.insert(0, Entry(record, "Its process ended before the run did."))
-    busy = {(entry.record.site, entry.record.key) for entry in running}
+    running = []
+    failed = [Entry(record, trouble(record) or "") for record in failures.open_failures(ours)]
+    for record in ours:
+        if record.outcome == "running":
+            flow_run = await reader.flow_run(record.flow_run_id) if record.flow_run_id else None
+            if flow_run and life_of(flow_run) != "dead":
+                running.append(Entry(record, _doing(record)))
+            elif flow_run and will_go_on(flow_run):
+                running.append(Entry(record, "It has no process, and waits for a worker to resume it."))
+            else:
+                failed.insert(0, Entry(record, "Its process ended before the run did."))
+    busy = {entry.record.run for entry in running}
     waiting = [one for one in waiting if one.run not in busy]
     return Overview(
         waiting, running, failed, Spending(config.limits, config.zone, today, records.values()), coming
@@ -75,7 +78,8 @@ async def overview(reader: Reader | None, config: Config, folders: Folders) -> O
 
 async def _under_way(reader: Reader, config: Config) -> _ByRun:
     """The locks also show a run that has no record yet, and an old one that has been resumed."""
-    sites, begun = {names.LOCK_PREFIX + site_lock(site): site for site in config.sites}, {}
+    sites = {names.LOCK_PREFIX + site_lock(site): site for site in config.sites}
+    begun = {}
     for name, holder in (await reader.variables(list(sites))).items():
         if key := holder.get("key"):
             begun[sites[name], key] = Outline(site=sites[name], key=key, flow_run_id=holder["flow_run_id"])
@@ -92,17 +96,20 @@ async def _never_started(reader: Reader, config: Config, since: date) -> _ByRun:
             # A form that was filled in wrongly has nothing to go on with.
             with contextlib.suppress(UsageError):
                 last |= {(r.site, job.name): r for r in _records_for(flow_run, job.name, config)}
-    return {(record.site, record.key): record for record in last.values()}
+    return {record.run: record for record in last.values()}
 
 
 def _records_for(flow_run: StoredFlowRun, job: JobName, config: Config) -> Iterator[Outline]:
-    message, given = (flow_run.state and flow_run.state.message) or "", flow_run.parameters
+    message = (flow_run.state and flow_run.state.message) or ""
+    given = flow_run.parameters
     if not message.startswith(names.NOT_STARTED) or "draft" in given:
         return
-    request, due = Request.of(**given, job=job), flow_run.expected_start_time or now()
+    request = Request.of(**given, job=job)
+    due = flow_run.expected_start_time or now()
     fields: dict[str, Any] = {"job": job, "request": request.stated, "started_at": flow_run.start_time}
     for site in config.chosen([given["site"]] if "site" in given else given.get("sites", ())):
-        key, reason = request.key or generated_key(flow_run.id, due), message.removeprefix(names.NOT_STARTED)
+        key = request.key or generated_key(flow_run.id, due)
+        reason = message.removeprefix(names.NOT_STARTED)
         yield Outline(site=site, key=key, outcome="failed", reason=reason, cost_usd=0, **fields)
 
 

@@ -11,6 +11,8 @@ from uuid import UUID
 
 from msgspec import Struct
 
+Json = dict[str, Any]
+
 
 class Stored(NamedTuple):
     """An artifact."""
@@ -34,8 +36,8 @@ class StoredFlowRun(Struct):
     state_type: str | None
     state_name: str | None
     state: StoredState | None
-    labels: dict[str, Any]
-    parameters: dict[str, Any]
+    labels: Json
+    parameters: Json
     start_time: datetime | None
     expected_start_time: datetime | None
 
@@ -43,14 +45,14 @@ class StoredFlowRun(Struct):
 class StoredSchedule(Struct):
     slug: str | None
     active: bool
-    schedule: dict[str, Any]
+    schedule: Json
 
 
 class StoredDeployment(Struct):
     name: str
     version: str | None
     paused: bool
-    parameters: dict[str, Any]
+    parameters: Json
     schedules: list[StoredSchedule]
 
 
@@ -63,7 +65,7 @@ class Reader(Protocol):
 
     async def artifacts_at(self, keys: Sequence[str]) -> list[Stored]: ...
 
-    async def variables(self, names: Sequence[str]) -> dict[str, Any]: ...
+    async def variables(self, names: Sequence[str]) -> Json: ...
     async def flow_run(self, flow_run_id: str) -> StoredFlowRun | None: ...
     async def failed_flow_runs(self, flow: str, since: datetime) -> list[StoredFlowRun]:
         """Only those of deployments, oldest first."""

@@ -1,30 +1,27 @@
 """Run records as Prefect artifacts."""
 
-import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Mapping, Sequence
-from datetime import date, datetime, timedelta
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from attrs import frozen
-from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.client.schemas.objects import Artifact
-from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
+from prefect.exceptions import PrefectHTTPStatusError
 from pydantic import ValidationError
 
 from editdesk.errors import UsageError
-from editdesk.history.outline import Outline
-from editdesk.history.record import RunRecord
+from editdesk.history.record import RunName, RunRecord
 from editdesk.history.summary import headline, summary
 from editdesk.redaction import redact
 from editdesk.runtime.flow_run import read_flow_run
-from editdesk.runtime.history import History
 from editdesk.runtime.names import RECORD_TYPE, key_part, record_key, site_name, site_part
-from editdesk.runtime.server_reader import reader_for
+from editdesk.runtime.server_reader import Artifacts
 from editdesk.runtime.states import state_of
-from editdesk.runtime.undocumented.api import PAGE, query, query_all
+from editdesk.runtime.undocumented.api import PAGE, having, query, query_all
 
 _SLOWEST_WRITE = timedelta(seconds=30)
 
@@ -36,11 +33,11 @@ class _Location:
     flow_run_id: str | None
 
 
-class RecordStore:
-    def __init__(self, client: PrefectClient, calls: asyncio.Lock | None = None) -> None:
-        """`calls` keeps the sites' calls apart: SQLite makes rival writers sleep, or answers them 503."""
-        self._client, self._calls = client, calls or asyncio.Lock()
-        self._locations: dict[tuple[str, str], _Location] = {}
+class RecordStore(Artifacts):
+    @cached_property
+    def _locations(self) -> dict[RunName, _Location]:
+        """Where each record was last read or saved."""
+        return {}
 
     async def find(self, site: str, key: str) -> RunRecord | None:
         async with self._calls:
@@ -52,9 +49,9 @@ class RecordStore:
 
     async def of_flow_run(self, flow_run_id: UUID) -> list[RunRecord]:
         """The latest record of each site."""
-        wanted = {"flow_run_id": {"any_": [str(flow_run_id)]}, "type": {"any_": [RECORD_TYPE]}}
+        wanted = having(flow_run_id=flow_run_id, type=RECORD_TYPE)
         artifacts = await query_all(self._client, "artifacts", artifacts=wanted, sort="KEY_ASC")
-        return list({r.site: r for r in filter(None, map(self._parsed, _each_once(artifacts)))}.values())
+        return list({r.site: r for r in _parsed(_each_once(artifacts))}.values())
 
     async def last_change(self) -> str | None:
         """By the server's clock."""
@@ -72,7 +69,7 @@ class RecordStore:
             changed += page
             if since and datetime.fromisoformat(page[-1]["updated"]) < since:
                 break
-        return list(filter(None, map(self._parsed, reversed(changed)))), last
+        return _parsed(reversed(changed)), last
 
     async def latest(self, site: str, count: int) -> list[RunRecord]:
         async with self._calls:
@@ -86,37 +83,35 @@ class RecordStore:
         found: dict[str, list[RunRecord]] = {site: [] for site in sites}
         for offset in range(0, 3 * len(sites), PAGE):
             artifacts = await self._page("run-", sort="KEY_DESC", offset=offset)
-            for record in filter(None, map(self._parsed, artifacts)):
+            for record in _parsed(artifacts):
                 found.get(record.site, []).append(record)
             if len(artifacts) < PAGE:
                 return found
         return {site: records for site, records in found.items() if any(r.session_id for r in records)}
 
-    def outlines(self, since: date | None = None, *, site: str | None = None) -> AsyncIterator[Outline]:
-        return History(reader_for(self._client)).outlines(since, site=site)
-
     async def save(self, record: RunRecord) -> None:
         """A run that is resumed under another flow run takes its record along to that run's page."""
         async with self._calls:
-            await self._save(record)
-
-    async def _save(self, record: RunRecord) -> None:
-        data, description = _redacted(record.model_dump(mode="json")), f"{record.site}: {record.standing}"
-        old, key = self._locations.get((record.site, record.key)), record_key(record)
-        if old and (old.key, old.flow_run_id) == (key, record.flow_run_id):
-            try:
-                change = ArtifactUpdate(data=data, description=description)
-                return await self._client.update_artifact(old.id, change)
-            except PrefectHTTPStatusError as error:
-                if error.response.status_code != 404:
-                    raise
-                old = None
-        created = await self._create(record, key=key, type=RECORD_TYPE, data=data, description=description)
-        self._locations[record.site, record.key] = _Location(created.id, key, record.flow_run_id)
-        if old:
-            with contextlib.suppress(ObjectNotFound):
-                await self._client.delete_artifact(old.id)
-        return None
+            data = _redacted(record.model_dump(mode="json"))
+            description = f"{record.site}: {record.standing}"
+            old = self._locations.get(record.run)
+            key = record_key(record)
+            if old and (old.key, old.flow_run_id) == (key, record.flow_run_id):
+                try:
+                    await self._client.update_artifact(
+                        old.id, ArtifactUpdate(data=data, description=description)
+                    )
+                    return
+                except PrefectHTTPStatusError as error:
+                    if error.response.status_code != 404:
+                        raise
+                    old = None
+            created = await self._create(
+                record, key=key, type=RECORD_TYPE, data=data, description=description
+            )
+            self._locations[record.run] = _Location(created.id, key, record.flow_run_id)
+            if old:
+                await self._delete(old.id)
 
     async def save_summary(self, record: RunRecord, texts: Mapping[str, str]) -> None:
         page = {"data": redact(summary(record, texts)), "description": headline(record)}
@@ -127,10 +122,7 @@ class RecordStore:
         """A flow run that has not ended yet will state its records by itself."""
         if not (flow_run := record.flow_run_id and await read_flow_run(self._client, record.flow_run_id)):
             return
-        wanted = {
-            "key": {"any_": [f"summary-{site_name(record.site)}"]},
-            "flow_run_id": {"any_": [str(flow_run.id)]},
-        }
+        wanted = having(key=f"summary-{site_name(record.site)}", flow_run_id=flow_run.id)
         summaries = await query(self._client, "artifacts", artifacts=wanted)
         if ours := [one for one in summaries if one["description"].startswith(f"{record.site}: ")]:
             change = ArtifactUpdate(data=redact(summary(record, texts)), description=headline(record))
@@ -151,23 +143,26 @@ class RecordStore:
         return await self._client.create_artifact(ArtifactCreate(flow_run_id=flow_run_id, **fields))
 
     async def _page(self, like: str, sort: str = "KEY_ASC", limit: int = PAGE, offset: int = 0) -> list[Any]:
-        wanted = {"artifacts": {"key": {"like_": like}, "type": {"any_": [RECORD_TYPE]}}, "sort": sort}
-        return await query(self._client, "artifacts", **wanted, limit=limit, offset=offset)
+        wanted = {"key": {"like_": like}} | having(type=RECORD_TYPE)
+        return await query(self._client, "artifacts", artifacts=wanted, sort=sort, limit=limit, offset=offset)
 
     def _located(self, artifacts: list[Any]) -> list[RunRecord]:
         records = []
         for artifact in _each_once(artifacts):
-            if record := self._parsed(artifact):
+            for record in _parsed([artifact]):
                 location = _Location(UUID(artifact["id"]), artifact["key"], artifact["flow_run_id"])
-                self._locations[record.site, record.key] = location
+                self._locations[record.run] = location
                 records.append(record)
         return sorted(records, key=lambda record: record.started_at, reverse=True)
 
-    def _parsed(self, artifact: Any) -> RunRecord | None:
-        try:
-            return RunRecord.model_validate(artifact["data"])
-        except ValidationError:
-            return None
+
+def _parsed(artifacts: Iterable[Any]) -> list[RunRecord]:
+    """One from a newer editdesk is left out."""
+    records = []
+    for artifact in artifacts:
+        with contextlib.suppress(ValidationError):
+            records.append(RunRecord.model_validate(artifact["data"]))
+    return records
 
 
 def _each_once(artifacts: list[Any]) -> list[Any]:

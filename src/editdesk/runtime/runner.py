@@ -46,12 +46,13 @@ async def name_own_run(*parts: str) -> None:
     await get_client().update_flow_run(UUID(prefect.runtime.flow_run.id), name=name)
 
 
-async def run_sites(steps: Steps, sites: Sequence[str], parameters: Mapping[str, Any]) -> State[Any]:
+async def run_sites(steps: Steps, sites: Sequence[str], parameters: Mapping[str, Any]) -> State:
     """`parameters` are the flow's own, of which those that a Request has are used."""
     config = None
     try:
         config = load_config()
-        chosen, request = config.chosen(sites), Request.of(**parameters)
+        chosen = config.chosen(sites)
+        request = Request.of(**parameters)
         return await _run_sites(steps, config, chosen, request, logging_to_prefect())
     except EditdeskError as error:
         get_run_logger().error("%s", error)
@@ -62,9 +63,10 @@ async def run_sites(steps: Steps, sites: Sequence[str], parameters: Mapping[str,
 
 async def _run_sites(
     steps: Steps, config: Config, sites: Sequence[str], request: Request, listen: Listener
-) -> State[Any]:
-    queue, at_once = iter(sites), min(len(sites), config.limits.sessions)
-    records: dict[str, RunRecord | None] = dict.fromkeys(sites)
+) -> State:
+    queue = iter(sites)
+    at_once = min(len(sites), config.limits.sessions)
+    records = dict.fromkeys(sites)
 
     def hear(record: RunRecord, event: events.Event) -> None:
         if len(sites) == 1:
@@ -81,8 +83,10 @@ async def _run_sites(
                     pages.append(asyncio.create_task(attempt.wait_until_live()))
 
     async with connect(config, needs_key=False) as service, OwnFlowRun.living() as own:
-        client, launch = own.client, own.launch
-        store, locks = RecordStore(client, own.calls), VariableLocks(client, own, at_once)
+        client = own.client
+        launch = own.launch
+        store = RecordStore(client, own.calls)
+        locks = VariableLocks(client, own, at_once)
         ports = Ports(
             store, locks, DraftStore(client, own.calls), ServerReviews(client, own.calls), own, launch
         )
@@ -119,7 +123,9 @@ class _Namer:
     """Renames the flow run of one site as the run learns its topic."""
 
     def __init__(self, own: OwnFlowRun, name: str) -> None:
-        self._own, self._given, self._wanted = own, name, name
+        self._own = own
+        self._given = name
+        self._wanted = name
         self._renaming: asyncio.Task[None] | None = None
 
     def hear(self, record: RunRecord) -> None:

@@ -1,14 +1,19 @@
 """Reads through Prefect's API, from a server whose database is out of our reach."""
 
+import asyncio
+import contextlib
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
-from typing import Any
+from uuid import UUID
 
 import msgspec
+from attrs import frozen
 from prefect.client.orchestration import PrefectClient
+from prefect.exceptions import ObjectNotFound
 
-from editdesk.runtime.reader import Reader, Stored, StoredDeployment, StoredFlowRun
-from editdesk.runtime.undocumented.api import PAGE, query, query_all, query_among, query_json
+from editdesk.runtime.history import History
+from editdesk.runtime.reader import Json, Reader, Stored, StoredDeployment, StoredFlowRun
+from editdesk.runtime.undocumented.api import PAGE, having, query, query_all, query_among, query_json
 from editdesk.runtime.undocumented.database import Database
 
 
@@ -22,18 +27,34 @@ def reader_for(client: PrefectClient) -> Reader:
     return Database.of_own_server() or ServerReader(client)
 
 
-class ServerReader:
-    def __init__(self, client: PrefectClient) -> None:
+class Artifacts(History):
+    """The history on the client's server, for those who also write to it."""
+
+    def __init__(self, client: PrefectClient, calls: asyncio.Lock | None = None) -> None:
+        """`calls` keeps the sites' calls apart: SQLite makes rival writers sleep, or answers them 503."""
+        super().__init__(reader_for(client))
         self._client = client
+        self._calls = calls or asyncio.Lock()
+
+    async def _delete(self, artifact_id: UUID) -> None:
+        with contextlib.suppress(ObjectNotFound):
+            await self._client.delete_artifact(artifact_id)
+
+
+@frozen
+class ServerReader:
+    _client: PrefectClient
 
     async def artifacts(self, kind: str, prefix: str, part: str = "") -> AsyncIterator[list[Stored]]:
-        wanted = {"key": {"like_": f"{prefix}%{part}" if part else prefix}, "type": {"any_": [kind]}}
-        offset, is_last = 0, False
+        wanted = {"key": {"like_": f"{prefix}%{part}" if part else prefix}} | having(type=kind)
+        offset = 0
+        is_last = False
         while not is_last:
             paging = {"sort": "KEY_ASC", "limit": PAGE, "offset": offset}
             reply = await query_json(self._client, "artifacts", artifacts=wanted, **paging)
             page = msgspec.json.decode(reply, type=list[_Artifact])
-            offset, is_last = offset + PAGE, len(page) < PAGE
+            offset = offset + PAGE
+            is_last = len(page) < PAGE
             # The server also finds the prefix inside a key, as in that of a site named `run-2026`.
             yield [Stored(a.key, a.updated, bytes(a.data)) for a in page if a.key.startswith(prefix)]
 
@@ -46,29 +67,27 @@ class ServerReader:
         found = await query_among(self._client, "artifacts", "key", keys)
         return [Stored(one["key"], one["updated"], msgspec.json.encode(one["data"])) for one in found]
 
-    async def variables(self, names: Sequence[str]) -> dict[str, Any]:
+    async def variables(self, names: Sequence[str]) -> Json:
         found = await query_among(self._client, "variables", "name", names)
         return {variable["name"]: variable["value"] for variable in found}
 
     async def flow_run(self, flow_run_id: str) -> StoredFlowRun | None:
-        found = await query(self._client, "flow_runs", flow_runs={"id": {"any_": [flow_run_id]}})
+        found = await query(self._client, "flow_runs", flow_runs=having(id=flow_run_id))
         return next(map(_flow_run, found), None)
 
     async def failed_flow_runs(self, flow: str, since: datetime) -> list[StoredFlowRun]:
         failed = {
-            "state": {"name": {"any_": ["Failed"]}},
+            "state": having(name="Failed"),
             "deployment_id": {"is_null_": False},
             "start_time": {"after_": since.isoformat()},
         }
-        wanted = {"flows": {"name": {"any_": [flow]}}, "flow_runs": failed, "sort": "START_TIME_ASC"}
+        wanted = {"flows": having(name=flow), "flow_runs": failed, "sort": "START_TIME_ASC"}
         return list(map(_flow_run, await query_all(self._client, "flow_runs", **wanted)))
 
     async def deployments(self, flow: str) -> list[StoredDeployment]:
-        found = await query_all(
-            self._client, "deployments", flows={"name": {"any_": [flow]}}, sort="NAME_ASC"
-        )
+        found = await query_all(self._client, "deployments", flows=having(name=flow), sort="NAME_ASC")
         return msgspec.convert(found, list[StoredDeployment])
 
 
-def _flow_run(fields: dict[str, Any]) -> StoredFlowRun:
+def _flow_run(fields: Json) -> StoredFlowRun:
     return msgspec.convert(fields | {"labels": fields["labels"] or {}}, StoredFlowRun)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from prefect.client.schemas.objects import State
 from prefect.states import Cancelled, Completed, Failed
@@ -16,7 +15,7 @@ _NAMES = {"held": "Held", "skipped": "Skipped", "over_budget": "OverBudget", "re
 _SITES_TOLD_OF = 5
 
 
-def state_of(records: Sequence[RunRecord | None], *, was_cancelled: bool = False) -> State[Any]:
+def state_of(records: Sequence[RunRecord | None], *, was_cancelled: bool = False) -> State:
     """None stands for a site that was left to another attempt."""
     standings = Counter(record.standing if record else "not run here" for record in records)
     ran = [record for record in records if record]
@@ -26,16 +25,15 @@ def state_of(records: Sequence[RunRecord | None], *, was_cancelled: bool = False
     else:
         counts = ", ".join(f"{count} {standing.replace('_', ' ')}" for standing, count in standings.items())
         told = map(account, sorted(ran, key=_urgency)[:_SITES_TOLD_OF])
-        name, message = None, f"{counts}. `editdesk status` lists all that needs you. {' '.join(told)}"
-    details: dict[str, Any] = {
-        "message": one_line(message, LONGEST_MESSAGE),
-        **({"name": name} if name else {}),
-    }
+        name = None
+        message = f"{counts}. `editdesk status` lists all that needs you. {' '.join(told)}"
+    message = one_line(message, LONGEST_MESSAGE)
     if was_cancelled:
-        return Cancelled(message=details["message"])
+        return Cancelled(message=message)
     if any(record.has_failed for record in ran):
-        return Failed(**details)
-    return Cancelled(**details) if standings.keys() & {"cancelled", "not run here"} else Completed(**details)
+        return Failed(name=name, message=message)
+    state = Cancelled if standings.keys() & {"cancelled", "not run here"} else Completed
+    return state(name=name, message=message)
 
 
 def _urgency(record: RunRecord) -> tuple[bool, float]:

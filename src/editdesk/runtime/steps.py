@@ -61,7 +61,7 @@ def as_task(function: Any, name: str, retries: int = 0, delay: float = 0) -> Any
         with explained():
             return await function(*arguments, **keywords)
 
-    task: Any = Task(
+    task = Task(
         explaining,
         name,
         task_run_name=f"{name} · {{run.site}}",
@@ -81,5 +81,5 @@ def as_task(function: Any, name: str, retries: int = 0, delay: float = 0) -> Any
     return call
 
 
-def _may_retry(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
+def _may_retry(task: Task[..., Any], task_run: TaskRun, state: State) -> bool:
     return isinstance(state.data, TurnFailed) and state.data.may_retry

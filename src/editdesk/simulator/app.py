@@ -16,12 +16,12 @@ from fastapi.routing import APIRoute
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from editdesk.simulator import file_routes, model_routes, resource_routes, session_routes
+from editdesk.simulator import file_routes, resource_routes, session_routes
 from editdesk.simulator.basics import Json, Refusal
 from editdesk.simulator.script import Fault, Script
 from editdesk.simulator.workspace import Workspace
 
-_ROUTERS = (session_routes.router, file_routes.router, model_routes.router, resource_routes.router)
+_ROUTERS = (session_routes.router, file_routes.router, resource_routes.router)
 _ROUTES = [route for router in _ROUTERS for route in router.routes if isinstance(route, APIRoute)]
 """Each function is named after its operation: `sessions_create` is `sessions.create` in faults and calls."""
 
@@ -95,12 +95,12 @@ class _Gateway:
         routes = (route for route in _ROUTES if scope["method"] in (route.methods or ()))
         name = next((route.name for route in routes if route.path_regex.match(scope["path"])), "unknown")
         operation = name.replace("_", ".")
-        call: Json = {"operation": operation, "at": time.time(), "status": None}
+        call = {"operation": operation, "at": time.time(), "status": None}
         self.workspace.calls.append(call)
 
         async def send_and_note(message: Message) -> None:
             if message["type"] == "http.response.start":
-                call["status"], owner = message["status"], self.workspace.script.conditions.workspace_id
+                call["status"], owner = message["status"], self.workspace.conditions.workspace_id
                 message["headers"] = [*message["headers"], (b"anthropic-workspace-id", owner.encode())]
             await send(message)
 
@@ -115,7 +115,8 @@ class _Gateway:
             return Refusal("send the key as `Authorization: Bearer`", 401)
         if operation == "unknown":
             return Refusal("no such route", 404)
-        conditions, named = self.workspace.script.conditions, headers.get("anthropic-workspace-id")
+        conditions = self.workspace.conditions
+        named = headers.get("anthropic-workspace-id")
         if named is None and not conditions.key_is_bound:
             return Refusal("this key is not scoped to a workspace, so anthropic-workspace-id is required")
         if named not in (None, conditions.workspace_id):

@@ -24,7 +24,9 @@ class Refusal(Exception):
         self, message: str, status: int = 400, code: str | None = None, retry_after: float | None = None
     ) -> None:
         super().__init__(message)
-        self.status, self.code, self.retry_after = status, code, retry_after
+        self.status = status
+        self.code = code
+        self.retry_after = retry_after
 
     def body(self) -> Json:
         kind = _ERROR_TYPES.get(self.status, "api_error" if self.status >= 500 else "invalid_request_error")
@@ -43,8 +45,14 @@ def now() -> str:
 
 
 def new_file(name: str | None, kind: str | None, content: bytes) -> Json:
-    entry: Json = {"id": new_id("file"), "type": "file", "filename": name, "created_at": now()}
-    return entry | {"mime_type": kind, "size_bytes": len(content)}
+    return {
+        "id": new_id("file"),
+        "type": "file",
+        "filename": name,
+        "created_at": now(),
+        "mime_type": kind,
+        "size_bytes": len(content),
+    }
 
 
 def text_content(text: str) -> Json:

@@ -17,7 +17,8 @@ router = APIRouter(prefix="/v1")
 @router.post("/files")
 async def files_upload(workspace: Served, request: Request) -> Json:
     form = await request.form()
-    file, life = form.get("file"), str(form.get("expires_in_seconds", "3600"))
+    file = form.get("file")
+    life = str(form.get("expires_in_seconds", "3600"))
     if not isinstance(file, UploadFile) or not (content := await file.read()):
         raise Refusal("file: a file that is not empty is required")
     if not (life.isdigit() and 3600 <= int(life) <= 7_776_000):
@@ -30,7 +31,7 @@ async def files_upload(workspace: Served, request: Request) -> Json:
 
 @router.get("/files")
 async def files_list(workspace: Served, request: Request, scope_id: str | None = None) -> Json:
-    conditions = workspace.script.conditions
+    conditions = workspace.conditions
     if scope_id is None:
         uploads = (entry for entry, _ in reversed(workspace.uploads.values()))
         entries = [entry for entry in uploads if age(entry["created_at"]) >= conditions.listing_lag]
@@ -65,7 +66,15 @@ def mount(workspace: Workspace, session: Session, files: list[shapes.FileResourc
         if path in session.ledger["mounted"]:
             raise Refusal(f"resources: {path} is used twice")
         copy = entry | {"id": new_id("file"), "scope": {"type": "session", "id": session.resource["id"]}}
-        resource = {"id": new_id("sesrsc"), "type": "file", "file_id": copy["id"], "mount_path": path}
-        session.resource["resources"].append(resource | {"created_at": now(), "updated_at": now()})
+        session.resource["resources"].append(
+            {
+                "id": new_id("sesrsc"),
+                "type": "file",
+                "file_id": copy["id"],
+                "mount_path": path,
+                "created_at": now(),
+                "updated_at": now(),
+            }
+        )
         session.files.append((copy, content, 0))
         session.ledger["mounted"][path] = content.decode(errors="replace")

@@ -17,7 +17,7 @@ _SIMULATED = "(Simulated repair.)"
 
 def answer(message: str, mishap: Mishap | None) -> str:
     found = _PASSAGES.search(message)
-    passages: list[Any] = json.loads(found[1]) if found else []
+    passages = json.loads(found[1]) if found else []
     if any(passage["findings"] for passage in passages):
         texts = {passage["id"]: _repaired(passage["text"], passage["findings"]) for passage in passages}
     else:
@@ -34,9 +34,10 @@ def _spoil(texts: dict[str, str], passages: list[Any], mishap: Mishap) -> None:
             continue
         if mishap.kind == "flawed" and name in texts:
             texts[name] += f"\n\n{mishap.text}"
-        for old, new in mishap.replace.items() if mishap.kind == "careless" else ():
-            if old in (text := texts.get(name, passage["text"])):
-                texts[name] = text.replace(old, new)
+        if mishap.kind == "careless":
+            for old, new in mishap.replace.items():
+                if old in (text := texts.get(name, passage["text"])):
+                    texts[name] = text.replace(old, new)
     if mishap.kind == "missing_id":
         texts.popitem()
     elif mishap.kind == "unknown_id":
@@ -88,7 +89,9 @@ def _with_working_bold(text: str) -> str:
         last = marks.pop()
         text = text[:last] + text[last + 2 :]
     for start, end in reversed(list(zip(marks[::2], marks[1::2], strict=True))):
-        before, words, after = text[:start], text[start + 2 : end].strip(), text[end + 2 :]
+        before = text[:start]
+        words = text[start + 2 : end].strip()
+        after = text[end + 2 :]
         if words[:1] + words[-1:] in _BRACKETS and not re.search(f"[{words[0]}{words[-1]}]", words[1:-1]):
             before, words, after = before + words[0], words[1:-1], words[-1] + after
         # Marks that touch punctuation on the inside need a space, or punctuation too, on the outside.

@@ -1,4 +1,4 @@
-"""Agents, environments, skills and vaults."""
+"""Agents, environments, skills, vaults and models."""
 
 import io
 import re
@@ -11,14 +11,26 @@ from starlette.datastructures import UploadFile
 from editdesk.simulator import shapes
 from editdesk.simulator.basics import Json, Refusal, new_id, now
 from editdesk.simulator.configuration import changed, patched
-from editdesk.simulator.workspace import Served, Workspace
+from editdesk.simulator.workspace import ById, Served, Workspace
 
 router = APIRouter(prefix="/v1")
 
+_MODELS = (
+    *("claude-opus-5-6", "claude-sonnet-5-6", "claude-opus-5-5", "claude-sonnet-5-5"),
+    *("claude-opus-5", "claude-opus-4-8", "claude-haiku-4-5-20251001"),
+)
+_ALIASES = {"claude-haiku-4-5": "claude-haiku-4-5-20251001"}
+
 
 def new_resource(prefix: str, kind: str) -> Json:
-    times = {"created_at": now(), "updated_at": now(), "archived_at": None}
-    return {"id": new_id(prefix), "type": kind, "metadata": {}, **times}
+    return {
+        "id": new_id(prefix),
+        "type": kind,
+        "metadata": {},
+        "created_at": now(),
+        "updated_at": now(),
+        "archived_at": None,
+    }
 
 
 def check_skills(workspace: Workspace, agent: Json) -> None:
@@ -29,8 +41,14 @@ def check_skills(workspace: Workspace, agent: Json) -> None:
 
 @router.post("/agents")
 async def agents_create(workspace: Served, body: shapes.AgentCreate) -> Json:
-    empty: Json = {"system": None, "tools": [], "mcp_servers": [], "skills": [], "multiagent": None}
-    blank = new_resource("agent", "agent") | empty | {"execution_identity": {"type": "service_account"}}
+    blank: Json = new_resource("agent", "agent") | {
+        "system": None,
+        "tools": [],
+        "mcp_servers": [],
+        "skills": [],
+        "multiagent": None,
+        "execution_identity": {"type": "service_account"},
+    }
     agent: Json = changed(blank, body) | {"version": 1, "metadata": patched({}, body.metadata)}
     check_skills(workspace, agent)
     workspace.agents[agent["id"]] = [agent]
@@ -209,3 +227,37 @@ async def _upload(workspace: Workspace, request: Request, skill: Json) -> Json:
     workspace.skill_versions[version["id"]] = (version, archive.getvalue())
     skill["latest_version_id"] = version["id"]
     return version
+
+
+@router.get("/models")
+async def models_list(
+    workspace: Served, request: Request, limit: int = 20, after_id: str | None = None
+) -> Json:
+    # This list pages by id and not by cursor.
+    stages = request.query_params.getlist("lifecycle[]") or ["active", "deprecated"]
+    models = {name: model for name, model in _models(workspace).items() if model["lifecycle"] in stages}
+    rest = list(models)[list(models).index(after_id) + 1 if after_id in models else 0 :]
+    names = rest[: min(limit, workspace.conditions.page_size)]
+    ends = {"first_id": names[0], "last_id": names[-1]} if names else {}
+    return {"data": [models[name] for name in names], "has_more": len(rest) > len(names), **ends}
+
+
+@router.get("/models/{model_id}")
+async def models_retrieve(workspace: Served, model_id: str) -> Json:
+    return _models(workspace)[_ALIASES.get(model_id, model_id)]
+
+
+def _models(workspace: Workspace) -> ById[Json]:
+    lifecycles = dict.fromkeys(_MODELS, "active") | workspace.conditions.lifecycles
+    models = ById[Json]()
+    for name, lifecycle in lifecycles.items():
+        models[name] = {
+            "id": name,
+            "type": "model",
+            "display_name": name,
+            "created_at": "2026-01-01T00:00:00Z",
+            "line": next((line for line in ("opus", "sonnet", "haiku") if line in name), None),
+            "lifecycle": lifecycle,
+            "retires_at": None if lifecycle == "active" else "2027-06-01T00:00:00Z",
+        }
+    return models

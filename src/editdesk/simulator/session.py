@@ -32,8 +32,15 @@ class Session:
         self.files: list[tuple[Json, bytes, float]] = []
         """Listing entry, content, and when it becomes visible."""
         self.listeners: set[asyncio.Queue[Json]] = set()
-        self.ledger: Json = {"request": request, "turns": [], "swaps": 0, "interrupts": 0, "answers": 0}
-        self.ledger |= {"mounted": {}, "written": {}}
+        self.ledger: Json = {
+            "request": request,
+            "turns": [],
+            "swaps": 0,
+            "interrupts": 0,
+            "answers": 0,
+            "mounted": {},
+            "written": {},
+        }
         self.working = False
         self._idle_at = float("-inf")
         self._cents = 0
@@ -97,7 +104,8 @@ class Session:
             self._budget_raised.set()
 
     def terminate(self) -> None:
-        self._terminated, self.working = True, False
+        self._terminated = True
+        self.working = False
         self.emit("session.status_terminated")
 
     @property
@@ -206,9 +214,13 @@ class Session:
         for name in names if kind != "no_files" else ():
             text = answer or _written(name, message, mishap)
             self._save(name, {"bad_files": "{", "huge_file": " " * 5_000_001}.get(str(kind), text).encode())
-        tokens = {"input_tokens": 5000, "output_tokens": 1000}
-        cache = {"cache_creation_input_tokens": 0, "cache_read_input_tokens": 0}
-        self.emit("span.model_request_end", model_request_start_id=start["id"], model_usage=tokens | cache)
+        tokens = {
+            "input_tokens": 5000,
+            "output_tokens": 1000,
+            "cache_creation_input_tokens": 0,
+            "cache_read_input_tokens": 0,
+        }
+        self.emit("span.model_request_end", model_request_start_id=start["id"], model_usage=tokens)
         self._say(answer or f"(simulated) The {phase or 'requested'} work is done.")
         return "budget_reached" if self._at_cap else "end_turn"
 
@@ -290,7 +302,9 @@ class Session:
 
     def _save(self, name: str, content: bytes) -> None:
         name = f"outputs_{name}" if self._conditions.departure == "outputs_renamed" else name
-        entry = new_file(name, "text/plain", content) | {"downloadable": True}
-        entry["scope"] = {"type": "session", "id": self.resource["id"]}
+        entry = new_file(name, "text/plain", content) | {
+            "downloadable": True,
+            "scope": {"type": "session", "id": self.resource["id"]},
+        }
         self.ledger["written"][name] = len(content)
         self.files.append((entry, content, time.monotonic() + self._conditions.file_lag))

@@ -27,7 +27,7 @@ async def sessions_create(workspace: Served, body: shapes.SessionCreate) -> Json
     environment = workspace.environments[body.environment_id]
     if agent["archived_at"] or environment["archived_at"]:
         raise Refusal("the agent or the environment is archived")
-    departure = workspace.script.conditions.departure
+    departure = workspace.conditions.departure
     if isinstance(reference, shapes.AgentWithOverrides):
         agent = _as_applied(agent, changed(agent, reference), departure)
     check_skills(workspace, agent)
@@ -35,9 +35,15 @@ async def sessions_create(workspace: Served, body: shapes.SessionCreate) -> Json
     for vault_id in body.vault_ids:
         _ = workspace.vaults[vault_id]  # An unknown one is refused.
     resource = new_resource("sesn", "session") | body.model_dump(exclude={"agent"})
-    resource |= {"async_tools": {"type": "disabled"}, "resources": [], "outcome_evaluations": [], "stats": {}}
     only_on_agents = ("metadata", "created_at", "updated_at", "archived_at")
-    resource |= {"usage": {}, "agent": {key: agent[key] for key in agent if key not in only_on_agents}}
+    resource |= {
+        "async_tools": {"type": "disabled"},
+        "resources": [],
+        "outcome_evaluations": [],
+        "stats": {},
+        "usage": {},
+        "agent": {key: agent[key] for key in agent if key not in only_on_agents},
+    }
     if departure == "budget_ignored":
         resource["budget"] = None
     session = Session(resource, body.model_dump(exclude_unset=True), workspace.script)
@@ -68,7 +74,8 @@ async def sessions_retrieve(workspace: Served, session_id: str) -> Json:
 @router.post("/sessions/{session_id}")
 async def sessions_update(workspace: Served, session_id: str, body: shapes.SessionUpdate) -> Json:
     session = workspace.sessions[session_id]
-    resource, before = session.resource, dict(session.resource)
+    resource = session.resource
+    before = dict(session.resource)
     if resource["archived_at"] or (session.status == "terminated" and (body.agent or body.budget)):
         raise Refusal("the session is terminated or archived")
     if body.agent:
@@ -76,7 +83,7 @@ async def sessions_update(workspace: Served, session_id: str, body: shapes.Sessi
             raise Refusal("the agent cannot be updated while session is running")
         agent = changed(resource["agent"], body.agent)
         check_networking(agent, workspace.environments[resource["environment_id"]])
-        if workspace.script.conditions.departure != "swap_ignored":
+        if workspace.conditions.departure != "swap_ignored":
             resource["agent"] = agent
         session.ledger["swaps"] += 1
     if "budget" in body.model_fields_set:
@@ -106,13 +113,15 @@ async def events_send(workspace: Served, session_id: str, body: shapes.Send) -> 
 @router.get("/sessions/{session_id}/events")
 async def events_list(workspace: Served, request: Request, session_id: str) -> Response:
     query = request.query_params
-    types, bounds = query.getlist("types[]"), dict(query)
+    types = query.getlist("types[]")
+    bounds = dict(query)
     session = workspace.sessions[session_id]
     events = [event for event in session.history if within(event["processed_at"], bounds)]
-    events += session.unread if workspace.script.conditions.lists_queued else []
+    if workspace.conditions.lists_queued:
+        events += session.unread
     events = [event for event in events if not types or event["type"] in types]
     ordered = events[::-1] if query.get("order") == "desc" else events
-    listed = page(ordered, query, 1000, workspace.script.conditions.page_size)
+    listed = page(ordered, query, 1000, workspace.conditions.page_size)
     workspace.events_served += len(listed["data"])
     return JSONResponse(listed)
 
@@ -138,7 +147,7 @@ async def _frames(workspace: Workspace, session: Session) -> AsyncIterator[str]:
         workspace.events_served += 1
         return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
 
-    manner = workspace.script.conditions.stream
+    manner = workspace.conditions.stream
     events: asyncio.Queue[Json] = asyncio.Queue()
     if manner != "pings":
         session.listeners.add(events)

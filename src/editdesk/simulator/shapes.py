@@ -1,9 +1,11 @@
 """The request bodies that the service accepts. An unknown field is a 400."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from editdesk.simulator.basics import Json
 
 BUILT_INS = ("bash", "read", "write", "edit", "glob", "grep", "web_fetch", "web_search")
 _HOST = r"(?!.*\.(?:local|internal|invalid|localhost)(?:/|$))(?:[a-z0-9-]+\.)+[a-z][a-z0-9-]*(?:/\S*)?"
@@ -37,8 +39,8 @@ class ToolConfig(McpToolConfig):
     allowed_domains: Domains | None = None
     blocked_domains: Domains | None = None
     max_content_tokens: int | None = None
-    url_sources: dict[str, Any] | None = None
-    user_location: dict[str, Any] | None = None
+    url_sources: Json | None = None
+    user_location: Json | None = None
 
     @model_validator(mode="after")
     def _fits_the_tool(self) -> Self:
@@ -69,7 +71,7 @@ class CustomTool(Shape):
     type: Literal["custom"]
     name: str
     description: str
-    input_schema: dict[str, Any]
+    input_schema: Json
     permission_policy: Policy | None = None
 
 
@@ -107,8 +109,8 @@ class AgentUpdate(Overridable):
     name: str | None = None
     description: str | None = None
     metadata: Metadata = {}
-    multiagent: dict[str, Any] | None = None
-    execution_identity: dict[str, Any] | None = None
+    multiagent: Json | None = None
+    execution_identity: Json | None = None
     version: int | None = None
 
 

@@ -38,7 +38,7 @@ def code_words(system: str, mounted: Mapping[str, str]) -> str:
 def _search(pages: list[str], conditions: Conditions) -> Call:
     snippet = conditions.snippet
     block = {"type": "search_result", "title": "(simulated)", "citations": {"enabled": True}}
-    forms: dict[str, Json] = {
+    forms = {
         "blocks": {"content": [block | {"source": page} | text_content(snippet) for page in pages]},
         "text": text_content("\n".join(f"- A simulated page ({page}). {snippet}" for page in pages)),
         "empty": {},

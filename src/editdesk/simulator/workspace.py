@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Request
 
 from editdesk.simulator.basics import Json, Refusal, age, page
-from editdesk.simulator.script import Script
+from editdesk.simulator.script import Conditions, Script
 from editdesk.simulator.session import Session
 
 T = TypeVar("T")
@@ -36,6 +36,10 @@ class Workspace:
         self.calls: list[Json] = []
         self.events_served = 0
 
+    @property
+    def conditions(self) -> Conditions:
+        return self.script.conditions
+
     def agent(self, agent_id: str, version: int | None = None) -> Json:
         versions = self.agents[agent_id]
         if version is not None and not 1 <= version <= len(versions):
@@ -43,15 +47,15 @@ class Workspace:
         return versions[(version or len(versions)) - 1] | {"archived_at": versions[-1]["archived_at"]}
 
     def listing(self, resources: Iterable[Json], request: Request) -> Json:
-        conditions, query = self.script.conditions, request.query_params
+        query = request.query_params
         visible = [
             resource
             for resource in resources
-            if age(resource["created_at"]) >= conditions.listing_lag
+            if age(resource["created_at"]) >= self.conditions.listing_lag
             and (query.get("include_archived") == "true" or not resource.get("archived_at"))
         ]
         ordered = visible if query.get("order") == "asc" else visible[::-1]
-        return page(ordered, query, 100, conditions.page_size)
+        return page(ordered, query, 100, self.conditions.page_size)
 
     def ledger(self) -> Json:
         """What really happened, whatever the client believes."""

@@ -67,7 +67,8 @@ def _proposal(message: str) -> dict[str, object]:
         choices = list(product(_SUBJECTS, _ANGLES))
         random.Random(message).shuffle(choices)
         subject, angle = min(choices, key=lambda choice: message.count(choice[0][1]))
-        slug, title = f"{subject[0]}-{angle[0]}", subject[1] + angle[1]
+        slug = f"{subject[0]}-{angle[0]}"
+        title = subject[1] + angle[1]
     listed = re.search(r"^- category: one of ([^,\n]+)", message, re.MULTILINE)
     return {
         "title": title,

@@ -71,7 +71,8 @@ def ends_a_turn(event: Json) -> bool:
 
 def of_echo(sent: Agent, echo: Agent) -> Verdict:
     found = [*guard.fixed_departures(sent, echo), *guard.departures(sent, echo)]
-    found += ["its system prompt is another"] * (sent.system != echo.system)
+    if sent.system != echo.system:
+        found.append("its system prompt is another")
     if found:
         return "problem", f"The session is not what was asked for: {'; '.join(found)}."
     return "ok", "The session echoes the model, system prompt, tools, servers and skills that were sent."
@@ -99,7 +100,8 @@ def of_effort(sent: Agent, echo: Agent) -> Verdict:
 
 def of_order(exchanges: Sequence[Exchange]) -> Verdict:
     for exchange in exchanges:
-        events, kinds = exchange.events, [event["type"] for event in exchange.events]
+        events = exchange.events
+        kinds = [event["type"] for event in exchange.events]
         ours = (n for n, e in enumerate(events) if kinds[n] == "user.message" and Mark.of(text_of(e)))
         if (start := next(ours, None)) is None:
             return "problem", "Our message is not listed as processed with its first line whole."
@@ -161,13 +163,13 @@ def of_usage(exchanges: Sequence[Exchange]) -> Verdict:
         end = max((n for n, event in enumerate(exchange.events) if ends_a_turn(event)), default=0)
         if not (told := [event for event in exchange.events[:end] if event["type"] == "session.usage"]):
             return "problem", "A turn ended with no usage event before it, so a phase's cost is unknown."
-        snapshots.append(Usage.of(told[-1].get("usage") or {}))
+        snapshots.append(Usage.of(told[-1]))
     if any(snapshot.cents is None for snapshot in snapshots):
         return "problem", "The usage has no list_cost, so each run would count with its whole budget."
     if len(snapshots) < 2:
         return "warning", "The first turn reports its cost. Whether later ones add to it was not tested."
     before, after = snapshots
-    spans = (Usage.of(event.get("model_usage") or {}).tokens["output"] for event in exchanges[-1].events)
+    spans = (Usage.of(event, "model_usage").tokens["output"] for event in exchanges[-1].events)
     is_only_the_last = before.tokens["output"] > 0 and after.tokens["output"] == sum(spans)
     if is_only_the_last or (after.cents or 0) < (before.cents or 0):
         return "problem", "The usage counts one turn and not the session, so costs would be too low."

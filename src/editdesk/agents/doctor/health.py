@@ -70,18 +70,19 @@ async def check_models(checkup: Checkup, service: Service, plans: Sequence[Plan]
         try:
             listed = {model.id: as_json(model) async for model in service.api.models.list(limit=1000)}
         except (anthropic.NotFoundError, anthropic.PermissionDeniedError) as error:
-            return say("warning", f"They were not checked, since the list answered {error.status_code}.")
+            say("warning", f"They were not checked, since the list answered {error.status_code}.")
+            return
         for name in dict.fromkeys(plan.agent.model.id for plan in plans):
             with checkup.of(f"model {name}") as say_of_model:
                 # The list has neither aliases nor retired models.
                 with contextlib.suppress(anthropic.NotFoundError):
                     listed[name] = listed.get(name) or as_json(await service.api.models.retrieve(name))
                 _check_model(say_of_model, name, listed, [p for p in plans if p.agent.model.id == name])
-    return None
 
 
 def check_budget(say: Say, project: Project, plan: Plan) -> None:
-    budget, cost = project.config.budget(plan.site), article_cost(plan.agent.model)
+    budget = project.config.budget(plan.site)
+    cost = article_cost(plan.agent.model)
     if cost and budget < cost:
         cause = f"An article on {plan.agent.model.id} is estimated at ${cost:.2f}"
         fix = f"Set sites.{plan.site}.usd_per_run = {math.ceil(cost * 1.5)}, or choose a cheaper model."
@@ -130,25 +131,25 @@ def _check_model(say: Say, name: str, listed: dict[str, Json], plans: Sequence[P
     active = dict.fromkeys(m["id"] for m in listed.values() if m.get("lifecycle", "active") == "active")
     places = ("the base agent" if plan.model_inherited else f"sites.{plan.site}.model" for plan in plans)
     fix = f"Change {one_line(', '.join(dict.fromkeys(places)))} to one of: {', '.join(list(active)[:8])}."
-    if model is None:
-        return say("problem", f"It is not in the service's list of models. {fix}")
-    if model.get("lifecycle") == "retired":
-        return say("problem", f"It is retired. {fix}")
+    if model is None or model.get("lifecycle") == "retired":
+        cause = "It is retired." if model else "It is not in the service's list of models."
+        say("problem", f"{cause} {fix}")
+        return
     if model.get("lifecycle") == "deprecated":
         end = f"on {model['retires_at'][:10]}" if model.get("retires_at") else "later"
         say("warning", f"It is deprecated: closed to new users now, and to be retired {end}. {fix}")
     else:
         say("ok", "available")
     efforts = (model.get("capabilities") or {}).get("effort") or {"supported": takes_effort(name)}
-    for plan in (plan for plan in plans if not plan.model_inherited):
-        effort = plan.agent.model.effort
+    for plan in plans:
+        effort = None if plan.model_inherited else plan.agent.model.effort
         if effort and not (efforts.get(effort) or efforts).get("supported"):
             say("problem", f"It has no effort `{effort}`. Change or remove sites.{plan.site}.effort.")
-    return None
 
 
 def _check_networking(say: Say, plan: Plan, networking: Json) -> None:
-    agent, used = plan.agent, {tool for phase in plan.phases.values() for tool in phase.agent.tools}
+    agent = plan.agent
+    used = {tool for phase in plan.phases.values() for tool in phase.agent.tools}
     if networking.get("type") != "limited":
         if "bash" in used:
             say("warning", "`bash` reaches the open web. Limit the environment with base.allowed_hosts.")

@@ -53,12 +53,15 @@ class Probe:
         self.verdicts: dict[str, Verdict] = {}
         self.exchanges: list[Exchange] = []
         self.session: Session | None = None
-        self._service, self._project, self._tell = service, project, tell
+        self._service = service
+        self._project = project
+        self._tell = tell
         self._name, self._system_word, self._mounted_word = (secrets.token_hex(5) for _ in range(3))
         self._uploads = Uploads(service, self._name, is_first_attempt=True)
         self._file_ids: list[str] = []
         self._may_exist = self._may_be_working = self._has_streamed = False
-        allowed, model = expand(project.config.allow.tools), plan.agent.model
+        allowed = expand(project.config.allow.tools)
+        model = plan.agent.model
         self.agent = evolve(
             plan.agent,
             model=Model(model.id, "low" if takes_effort(model.id) else None, None, model.inference_geo),
@@ -71,7 +74,8 @@ class Probe:
         overrides = ("model", "system", "tools", "mcp_servers", "skills")
         self._plan = evolve(plan, overrides=overrides, vault_ids=())
         found = [*guard.beyond_allowlist(project, plan.site, self.agent)]
-        found += ["The test needs `text_editor` in allow.tools."] * (not {"read", "write"} <= set(allowed))
+        if not {"read", "write"} <= set(allowed):
+            found.append("The test needs `text_editor` in allow.tools.")
         if found:
             raise Refused(found)
 
@@ -172,7 +176,8 @@ class Probe:
         return None
 
     async def _time_listing(self) -> None:
-        lag, began = self._service.listing_lag, time.monotonic()
+        lag = self._service.listing_lag
+        began = time.monotonic()
         with self._testing("listing"):
             if not await poll(self._find, lag, longest_pause=0.5):
                 fix = "Raise service.listing_lag, or a lost reply may be paid for twice."

@@ -4,6 +4,7 @@ Each is found on the service by a mark that it carries, so sites.lock is a cache
 reply, creates nothing twice.
 """
 
+import contextlib
 import hashlib
 import io
 import zipfile
@@ -43,7 +44,9 @@ class Setup:
         self, service: Service, config: Config, lock: Lockfile, *, overwrite: bool, interrupted: bool
     ) -> None:
         """`interrupted`: an earlier call may have created things that listings do not show yet."""
-        self._service, self._config, self._lock = service, config, lock
+        self._service = service
+        self._config = config
+        self._lock = lock
         self._overwrite = overwrite
         self._patience = service.listing_lag if interrupted else 0
         self._mark = {"editdesk": "1", "editdesk_base": config.base.name}
@@ -53,7 +56,8 @@ class Setup:
         base = self._config.base
         skills = {name: table.path for name, table in self._config.skills.items() if table.path}
         steps = [] if base.agent_id else [await self._agent()]
-        steps += [] if base.environment_id else [await self._environment()]
+        if not base.environment_id:
+            steps.append(await self._environment())
         return steps + [await self._skill(name, path) for name, path in skills.items()]
 
     async def apply(self, step: Step) -> None:
@@ -63,7 +67,8 @@ class Setup:
             write_lockfile(self._config, self._lock)
 
     async def _agent(self) -> Step:
-        service, base = self._service, self._config.base
+        service = self._service
+        base = self._config.base
         wanted = declared_agent(base)
         if unknown := [tool for tool in wanted.tools if tool not in BUILT_IN]:
             known = ", ".join(collapse(BUILT_IN))
@@ -128,11 +133,15 @@ class Setup:
         return Step(f"agent {base.name}", _action(found, bool(current)), apply, differences)
 
     async def _environment(self) -> Step:
-        service, base = self._service, self._config.base
+        service = self._service
+        base = self._config.base
         networking: Any = {"type": "unrestricted"}
         if base.allowed_hosts is not None:
-            networking = {"type": "limited", "allowed_hosts": sorted(base.allowed_hosts)}
-            networking["allow_mcp_servers"] = True
+            networking = {
+                "type": "limited",
+                "allowed_hosts": sorted(base.allowed_hosts),
+                "allow_mcp_servers": True,
+            }
         cloud: Any = {"type": "cloud", "networking": networking}
         marks: Any = self._mark
 
@@ -158,12 +167,13 @@ class Setup:
         return Step(f"environment {base.name}", _action(found, current), apply, [] if current else changes)
 
     async def _skill(self, name: str, folder: Path) -> Step:
-        service, locked = self._service, self._lock.skills.get(name)
+        service = self._service
+        locked = self._lock.skills.get(name)
         local = read_skill(name, folder)
         files = local.contents
         hashes = {path: hashlib.sha256(content).hexdigest() for path, content in files.items()}
         digest = content_hash(hashes)
-        upload: Any = [(f"{local.name}/{path}", content) for path, content in files.items()]
+        upload = [(f"{local.name}/{path}", content) for path, content in files.items()]
         # A skill has no metadata, so its display name is the mark.
         title = f"{name} (editdesk: {self._config.base.name})"
 
@@ -222,12 +232,10 @@ class Setup:
         self, locked: Entry | None, retrieve: Callable[[str], Awaitable[anthropic.BaseModel]], find: Find
     ) -> Json | None:
         if locked:
-            try:
+            with contextlib.suppress(anthropic.NotFoundError):
                 resource = as_json(await retrieve(locked.id))
                 if not resource.get("archived_at"):
                     return resource
-            except anthropic.NotFoundError:
-                pass
         found = await poll(find, self._patience)
         if found is None:
             self._patience = 0  # One wait covers the listing lag of all the other resources too.
@@ -252,7 +260,8 @@ def _action(found: Json | None, current: bool) -> str:
 
 
 def _agent_differences(found: Json, body: Json) -> list[str]:
-    has, wanted = wire.read_agent(found), wire.read_agent(body | {"model": {"id": body["model"]}})
+    has = wire.read_agent(found)
+    wanted = wire.read_agent(body | {"model": {"id": body["model"]}})
     changes = {
         "name": diff([found["name"]], [body["name"]]),
         "model": diff([has.model.id], [wanted.model.id]),

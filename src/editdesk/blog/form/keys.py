@@ -7,7 +7,7 @@ from typing import Any
 from attrs import frozen
 
 from editdesk.blog.conventions import USUAL, Convention, Conventions
-from editdesk.blog.generators import Generator
+from editdesk.blog.generators import Generator, Values
 from editdesk.blog.layout import Layout
 from editdesk.front_matter import Kind
 from editdesk.policy.config import Site
@@ -37,7 +37,9 @@ class Keys:
     """Every dictionary here goes by the key in lower case."""
 
     def __init__(self, site: Site, generator: Generator, conventions: Conventions) -> None:
-        self._site, self._generator, self._conventions = site, generator, conventions
+        self._site = site
+        self._generator = generator
+        self._conventions = conventions
         self._types = {key.lower(): kind for key, kind in site.front_matter_types.items()}
         self._date_key = conventions.date_key.lower()
         self._demanded = self._configured("required")
@@ -46,9 +48,11 @@ class Keys:
         self._has_category_folders = Layout(site.path, site.languages).has("category")
 
     def spelled(self, key: str) -> str:
-        site, convention = self._site, self._conventions.keys.get(key)
+        site = self._site
+        convention = self._conventions.keys.get(key)
         named = [self._conventions.date_key, *site.front_matter, *site.front_matter_types]
-        named += [convention.key] if convention else []
+        if convention:
+            named.append(convention.key)
         named += [*site.gate.required, *site.gate.values, *site.gate.shared]
         return next((name for name in named if name.lower() == key), key)
 
@@ -56,10 +60,10 @@ class Keys:
         return key in self._generator.steering_keys and key != self._date_key
 
     @cached_property
-    def fixed(self) -> dict[str, Any]:
+    def fixed(self) -> Values:
         """What editdesk sets. A text may hold placeholders."""
         listed = {key.lower(): values[0] for key, values in self._site.gate.values.items() if values}
-        fixed: dict[str, Any] = {key: value for key, value in listed.items() if self.steers(key)}
+        fixed: Values = {key: value for key, value in listed.items() if self.steers(key)}
         named = {*listed, *self._demanded}
         fixed |= {key: value for key, value in self._generator.visible.items() if key in named}
         fixed |= {key: value for key, value in self.placed.items() if self._is_common(key)}
@@ -68,14 +72,14 @@ class Keys:
         return fixed | {key.lower(): value for key, value in self._site.front_matter.items()}
 
     @cached_property
-    def placed(self) -> dict[str, Any]:
+    def placed(self) -> Values:
         """The keys that repeat the proposal's slug or category."""
         used = [key for key in ("slug", "category") if key in self._conventions.keys or self._is_named(key)]
-        placed: dict[str, Any] = {k: f"{{{k}}}" for k in used if k == "slug" or not self._is_label(k)}
+        placed = {k: f"{{{k}}}" for k in used if k == "slug" or not self._is_label(k)}
         return {key: [value] if self._kind(key) == "list" else value for key, value in placed.items()}
 
     @cached_property
-    def constants(self) -> dict[str, Any]:
+    def constants(self) -> Values:
         """The values that the recent files agree on."""
         constants = {}
         for key, convention in self._conventions.keys.items():
@@ -101,7 +105,8 @@ class Keys:
     @cached_property
     def dates(self) -> dict[str, Convention | None]:
         """Further dates that every article has, such as that of the last change. They are stamped too."""
-        keys, required = self._conventions.keys, [key.lower() for key in self._site.gate.required]
+        keys = self._conventions.keys
+        required = [key.lower() for key in self._site.gate.required]
         return {
             key: keys.get(key)
             for key in dict.fromkeys([*keys, *required])
@@ -114,13 +119,16 @@ class Keys:
     @cached_property
     def open(self) -> dict[str, Key]:
         """What the agent may write."""
-        gate, conventions, generator = self._site.gate, self._conventions, self._generator
+        gate = self._site.gate
+        conventions = self._conventions
+        generator = self._generator
         on_a_new_blog = _ON_A_NEW_BLOG if self._is_new_blog else {}
         named = [*self._demanded, *map(str.lower, gate.values), *self._configured("shared")]
         candidates = ["title", *conventions.keys, *self._types, *generator.kinds, *on_a_new_blog, *named]
         found = {}
         for key in candidates:
-            kind, convention = self._kind(key) or on_a_new_blog.get(key), conventions.keys.get(key)
+            kind = self._kind(key) or on_a_new_blog.get(key)
+            convention = conventions.keys.get(key)
             is_ours = key in (*self.fixed, *self.placed, *self.by_language, self._date_key)
             if is_ours or self.steers(key) or kind == "date" or (key == "category" and not convention):
                 continue

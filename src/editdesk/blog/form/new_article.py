@@ -38,7 +38,10 @@ class Formed:
 
 class Form:
     def __init__(self, site: Site, generator: Generator, conventions: Conventions, escape: Escape) -> None:
-        self._site, self._generator, self._conventions, self._escape = site, generator, conventions, escape
+        self._site = site
+        self._generator = generator
+        self._conventions = conventions
+        self._escape = escape
         self.keys = Keys(site, generator, conventions)
         self.stamper = Stamper(site, generator, conventions)
         self.format = site.front_matter_format or conventions.format
@@ -54,7 +57,8 @@ class Form:
         warnings = [*self.cautions, *stamp.warnings]
         formed = Formed(dict(texts), evolve(place, day=stamp.day), warnings=warnings)
         for language, text in texts.items():
-            front, here = read_front_matter(text), evolve(formed.place, language=language)
+            front = read_front_matter(text)
+            here = evolve(formed.place, language=language)
             if front.problem or front.repeated:
                 continue
             notes: list[str] = []
@@ -80,7 +84,8 @@ class Form:
         formed = Formed(dict(texts), evolve(place, day=stamp.day), warnings=list(stamp.warnings))
         for language, front in fronts.items():
             # Jekyll and gray-matter see no front matter after a blank line.
-            text, ours = texts[language], stamps.get(language, {})
+            text = texts[language]
+            ours = stamps.get(language, {})
             text = (text[: front.length] + self._escape(text[front.length :], False)).lstrip()
             dated = self._stamped(evolve(formed.place, language=language), stamp, now)
             for name, entry in {} if front.problem else dated.items():
@@ -106,7 +111,8 @@ class Form:
         return cautions
 
     def _stamped(self, place: Place, stamp: Stamp, now: datetime) -> dict[str, Entry]:
-        stamper, entries = self.stamper, {}
+        stamper = self.stamper
+        entries = {}
         for key, value in self.keys.fixed.items():
             if isinstance(value, str) and has_placeholder(value):
                 entries[key] = self._entry(key, filled(value, place))
@@ -125,7 +131,9 @@ class Form:
     def _entries(
         self, front: FrontMatter, place: Place, notes: list[str], kept: Mapping[str, Any]
     ) -> dict[str, Entry]:
-        keys, values, borrowed = self.keys, {}, set()
+        keys = self.keys
+        values = {}
+        borrowed = set()
         for name, key in keys.open.items():
             for source in _sources(name, key):
                 if (entry := front.get(source)) and (value := accepted(entry, key)) is not None:
@@ -175,7 +183,8 @@ class Form:
 
     def _fallback(self, name: str, key: Key, place: Place) -> Any:
         """For a key that the blog's templates may count on. It saves a paid revision."""
-        convention, language = key.convention, place.language or ""
+        convention = key.convention
+        language = place.language or ""
         if convention is None or convention.share < USUAL or name in ("title", *DESCRIPTIONS):
             return None
         if name in LABELS and key.kind == "list":
@@ -209,7 +218,8 @@ def accepted(entry: Entry, key: Key) -> Any:
 
 def _as_kind(entry: Entry, kind: Kind) -> Any:
     """None if the value cannot have that type."""
-    text, value = ", ".join(entry.items), entry.value
+    text = ", ".join(entry.items)
+    value = entry.value
     if kind == "table" or isinstance(value, dict):
         return value if kind == entry.kind else None
     if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):

@@ -18,7 +18,8 @@ from editdesk.redaction import one_line
 
 def revisable_keys(blog: Blog, articles: Sequence[Article]) -> dict[str, Key]:
     """Once an article is published, every key but its title and description counts as the owner's."""
-    keys, asked = blog.form.keys.open, blog.form.keys.asked
+    keys = blog.form.keys.open
+    asked = blog.form.keys.asked
     if not articles[0].published:
         return asked
     had = [name for name in DESCRIPTIONS if any(article.front.get(name) for article in articles)]
@@ -35,7 +36,9 @@ def in_agents_form(article: Article, keys: dict[str, Key]) -> str:
 
 def revised(blog: Blog, article: Article, text: str, keys: dict[str, Key]) -> tuple[str, list[str]]:
     """The file with the agent's text and values, and warnings. Its other keys stay as they were written."""
-    front, current, warnings = read_front_matter(text), article, []
+    front = read_front_matter(text)
+    current = article
+    warnings = []
     for name, key in keys.items():
         old, new = article.front.get(name), front.get(name)
         value = accepted(new, key) if new else None
@@ -57,8 +60,10 @@ def revised(blog: Blog, article: Article, text: str, keys: dict[str, Key]) -> tu
 
 def stamped(blog: Blog, article: Article, now: datetime) -> Article | None:
     """With the time under the site's `updated_key`, in the manner in which the article or the blog has it."""
-    key, stamper = blog.site.updated_key or "", blog.form.stamper
-    old, convention = article.front.get(key), blog.conventions.keys.get(key.lower())
+    key = blog.site.updated_key or ""
+    stamper = blog.form.stamper
+    old = article.front.get(key)
+    convention = blog.conventions.keys.get(key.lower())
     wanted = format_of(article.front.text(key)) or (convention and convention.date_format) or stamper.format
     text = stamper.in_format(now, blog.generator.usable_date_format(wanted)).text
     quote = old.quote if old and old.items else convention.manner.quote if convention else stamper.quote

@@ -20,7 +20,9 @@ class Stamp:
 
 class Stamper:
     def __init__(self, site: Site, generator: Generator, conventions: Conventions) -> None:
-        self._generator, self._conventions, self._zone = generator, conventions, ZoneInfo(site.timezone)
+        self._generator = generator
+        self._conventions = conventions
+        self._zone = ZoneInfo(site.timezone)
         self.key = conventions.date_key
         convention = conventions.keys.get(self.key.lower())
         self.wanted_format = site.date_format or (convention and convention.date_format) or RFC_3339
@@ -67,11 +69,12 @@ class Stamper:
 
     def _newest(self, now: datetime) -> tuple[datetime, str] | None:
         dated = []
-        for article in self._conventions.recent if self.is_stamped else ():
-            if moment := self._conventions.moment(article):
-                instant = self._in_zone(moment, format_of(article.front.text(self.key)) or "")
-                if instant <= now or not self._generator.hides_future:
-                    dated.append((instant, article.file))
+        if self.is_stamped:
+            for article in self._conventions.recent:
+                if moment := self._conventions.moment(article):
+                    instant = self._in_zone(moment, format_of(article.front.text(self.key)) or "")
+                    if instant <= now or not self._generator.hides_future:
+                        dated.append((instant, article.file))
         return max(dated, default=None)
 
     def _finer_formats(self) -> list[str]:

@@ -34,7 +34,9 @@ def with_entry(text: str, key: str, entry: Entry) -> str:
     found = FENCED.match(text)
     if found is None:
         return text
-    fence, source, body = found[1], found[2], text[found.end() :]
+    fence = found[1]
+    source = found[2]
+    body = text[found.end() :]
     if fence == "+++":
         document = tomlkit.parse(source)
         spelled = next((name for name in document if name.lower() == key.lower()), key)

@@ -23,6 +23,11 @@ from editdesk.markup.dialect import Dialect
 from editdesk.policy.values import GENERATORS
 
 MARKDOWN_SUFFIXES = (".md", ".mdx", ".markdown", ".mdown", ".mkd")
+KeyProblem = tuple[str, str]
+"""A key of the front matter, and what is wrong with it."""
+Values = dict[str, Any]
+"""By key: a table of settings, or front matter."""
+
 _PLAIN_COMPILER = r'"(?:remark-parse|remark-html|markdown-it|marked)"'
 _MDX_COMPILER = r"mdx|astro|content-?(?:layer|collections)|docusaurus|fumadocs|gatsby|nextra|velite"
 
@@ -48,7 +53,7 @@ class Clues:
     def package(self) -> str:
         return self.texts.get("package.json", "")
 
-    def settings(self, path: str) -> dict[str, Any]:
+    def settings(self, path: str) -> Values:
         """A settings file with its keys in lower case. A missing or broken one is empty."""
         readers = {".toml": tomllib.loads, ".json": json.loads}
         try:
@@ -61,11 +66,11 @@ class Clues:
 class Generator:
     """The defaults suit a blog whose own code decides what becomes of a Markdown file."""
 
-    priority: ClassVar[int] = 0
+    priority = 0
     """If several generators recognise a blog, the highest wins."""
-    settings_files: ClassVar[str] = "(?!)"
+    settings_files = "(?!)"
     """A regular expression for the names of the files that this generator reads."""
-    steering_keys: ClassVar[frozenset[str]] = frozenset(
+    steering_keys = frozenset(
         re.split(
             r"\s+",
             "alias aliases url permalink path slug route canonical canonicalurl canonical_url redirect "
@@ -75,7 +80,7 @@ class Generator:
         )
     )
     """Keys that steer the build or identify a page, in lower case. They never come from the agent."""
-    address_keys: ClassVar[tuple[str, ...]] = ("url", "permalink", "path", "route", "slug", "id", "guid")
+    address_keys: tuple[str, ...] = ("url", "permalink", "path", "route", "slug", "id", "guid")
     """Steering keys whose value no two articles may share."""
     visible: ClassVar[Mapping[str, bool]] = {"draft": False, "published": True}
     """The value that each of these keys must have if the page is to be built."""
@@ -83,19 +88,19 @@ class Generator:
     """Keys that the agent writes on every blog of this kind."""
     hints: ClassVar[Mapping[str, str]] = {}
     """What the agent is told about a key."""
-    word_lists: ClassVar[tuple[str, ...]] = ()
+    word_lists: tuple[str, ...] = ()
     """Keys whose text the generator splits at spaces into a list."""
-    closed_keys: ClassVar[bool] = False
+    closed_keys = False
     """Whether the generator accepts only keys that it knows, so that a new blog starts with no others."""
-    date_key: ClassVar[str] = "date"
-    needs_date: ClassVar[bool] = True
-    takes_repeated_keys: ClassVar[bool] = False
-    ignores_key_case: ClassVar[bool] = False
-    reads_slug: ClassVar[bool] = False
+    date_key = "date"
+    needs_date = True
+    takes_repeated_keys = False
+    ignores_key_case = False
+    reads_slug = False
     """Whether a `slug` key may give a page another address than its file name would."""
-    hides_future: ClassVar[bool] = False
+    hides_future = False
     """Whether the build leaves out a page with a future date. Such a build also reads RFC 3339."""
-    fixed_path: ClassVar[str | None] = None
+    fixed_path: str | None = None
     """The one pattern of paths that this generator allows."""
 
     def __init__(self, clues: Clues) -> None:
@@ -153,16 +158,16 @@ class Generator:
         """Why the generator would build no page from a file at `path`, and the fix."""
         return None
 
-    def necessary_values(self) -> dict[str, Any]:
+    def necessary_values(self) -> Values:
         """Front matter that a new page needs, if neither sites.toml nor the other articles say otherwise."""
         return {}
 
-    def completed(self, values: dict[str, Any], category: str) -> dict[str, Any]:
+    def completed(self, values: Values, category: str) -> Values:
         """The agent's values, with a fix where the generator would refuse them."""
         return values
 
-    def findings(self, front: FrontMatter) -> Iterator[tuple[str, str]]:
-        """The key and a message for each value that the generator would refuse."""
+    def findings(self, front: FrontMatter) -> Iterator[KeyProblem]:
+        """One for each value that the generator would refuse."""
         return iter(())
 
     def hiding_key(self, front: FrontMatter) -> str | None:
@@ -194,7 +199,7 @@ def is_settings_file(path: str) -> bool:
     return bool(_settings_files().search(path))
 
 
-def table(value: Any) -> dict[str, Any]:
+def table(value: Any) -> Values:
     """A table of someone else's settings, with its keys in lower case. Anything else is an empty table."""
     return {str(key).lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import Any, ClassVar
+from typing import ClassVar
 from zoneinfo import ZoneInfo
 
 from editdesk.blog.form.dates import RFC_3339, format_of
-from editdesk.blog.generators import Generator, table, zone_named
+from editdesk.blog.generators import Generator, KeyProblem, Values, table, zone_named
 from editdesk.front_matter import FrontMatter
 from editdesk.markup.dialect import Dialect
 from editdesk.markup.templates.shortcodes import TEMPLATE_FILE, Shortcodes
@@ -24,8 +24,20 @@ _OWN_FOLDERS = ("archetypes/", "layouts/", "themes/")
 _READABLE_DATE = re.compile(
     r"(?:%Y-%m-%d|%F)(?:[T ](?:%H:%M:(?:%S|00)|%T)(?:\.0+)?(?: ?%:?z|Z|[+-][\d:]+)?)?|%d %b %Y"
 )
-_DATE_TOKENS = {"year": "%Y", "month": "%m", "day": "%d", "monthname": "%B", "weekdayname": "%A"}
-_DATE_TOKENS |= {"2006": "%Y", "06": "%y", "01": "%m", "02": "%d", "1": "%-m", "2": "%-d", "yearday": "%-j"}
+_DATE_TOKENS = {
+    "year": "%Y",
+    "month": "%m",
+    "day": "%d",
+    "monthname": "%B",
+    "weekdayname": "%A",
+    "2006": "%Y",
+    "06": "%y",
+    "01": "%m",
+    "02": "%d",
+    "1": "%-m",
+    "2": "%-d",
+    "yearday": "%-j",
+}
 
 
 class Hugo(Generator):
@@ -82,12 +94,12 @@ class Hugo(Generator):
         is_padded = not re.search(r"[-T ]\d\b", text)
         return is_padded and bool(_READABLE_DATE.fullmatch(format_of(text) or ""))
 
-    def necessary_values(self) -> dict[str, Any]:
+    def necessary_values(self) -> Values:
         # Without a slug, Hugo would fill `:slug` with the title.
         rules = [settings.get("permalinks") for settings in (self._settings, *self._languages.values())]
         return {"slug": "{slug}"} if re.search(r":slug\b", str(rules)) else {}
 
-    def findings(self, front: FrontMatter) -> Iterator[tuple[str, str]]:
+    def findings(self, front: FrontMatter) -> Iterator[KeyProblem]:
         for key in ("tags", "categories", "series"):
             for item in front.items(key):
                 if ".." in item.split("/") or len(item.encode()) > _LONGEST_FOLDER_NAME:
@@ -120,7 +132,8 @@ class Hugo(Generator):
             if root + name not in clues.texts:
                 continue
             # Other programs have a `config.toml` too. Zola's, which is the most alike, has `base_url`.
-            keys, folders = clues.settings(root + name).keys(), tuple(root + own for own in _OWN_FOLDERS)
+            keys = clues.settings(root + name).keys()
+            folders = tuple(root + own for own in _OWN_FOLDERS)
             is_in_content = clues.sample.startswith(f"{root}content/")
             has_folders = is_in_content and any(path.startswith(folders) for path in clues.paths)
             is_hugos = not name.startswith("config.") or keys & {"baseurl", "languagecode"} or has_folders
@@ -136,8 +149,8 @@ class Hugo(Generator):
         return next((root for root in self.clues.roots if sample.startswith(f"{root}content/")), "")
 
     @cached_property
-    def _settings(self) -> dict[str, Any]:
-        settings: dict[str, Any] = {}
+    def _settings(self) -> Values:
+        settings: Values = {}
         for name in reversed(_MAIN_FILES):
             settings |= self.clues.settings(self._root + name)
         for key, suffix in itertools.product(("languages", "markup", "permalinks"), _SUFFIXES):
@@ -151,14 +164,14 @@ class Hugo(Generator):
         return settings
 
     @cached_property
-    def _languages(self) -> dict[str, dict[str, Any]]:
+    def _languages(self) -> dict[str, Values]:
         return {code: table(settings) for code, settings in table(self._settings.get("languages")).items()}
 
     @property
     def _default_language(self) -> str:
         return str(self._settings.get("defaultcontentlanguage") or "en").lower()
 
-    def _settings_of(self, language: str) -> dict[str, Any]:
+    def _settings_of(self, language: str) -> Values:
         return self._settings | self._languages.get(language, {})
 
     def _located(self, path: str) -> tuple[str, list[str]] | None:
@@ -177,21 +190,28 @@ class Hugo(Generator):
         return (code.lower(), [*parents, stem]) if has_code else (language, [*parents, name])
 
 
-def _permalink(
-    parts: list[str], front: FrontMatter, moment: datetime | None, settings: dict[str, Any]
-) -> str:
+def _permalink(parts: list[str], front: FrontMatter, moment: datetime | None, settings: Values) -> str:
     if parts[-1] == "_index" or parts == ["index"]:
         return "/".join(parts[:-1])
     *folders, name = parts[:-1] if parts[-1] == "index" else parts
-    slug, title, section = front.text("slug"), front.text("title"), next(iter(folders), "")
+    slug = front.text("slug")
+    title = front.text("title")
+    section = next(iter(folders), "")
     if ":filename" in str(settings.get("frontmatter")) and re.match(r"\d{4}-\d\d-\d\d.", name):
         slug = slug or name[10:].strip(" -_")
     rules = table(settings.get("permalinks"))
     rule = (rules | table(rules.get("page"))).get(section.lower() or "/")
     if not isinstance(rule, str):
         return "/".join([*folders, slug or name])
-    tokens = {"section": section, "sections": "/".join(folders), "title": title, "slug": slug or title}
-    tokens |= {"filename": name, "contentbasename": name}
-    tokens |= {"slugorfilename": slug or name, "slugorcontentbasename": slug or name}
+    tokens = {
+        "section": section,
+        "sections": "/".join(folders),
+        "title": title,
+        "slug": slug or title,
+        "filename": name,
+        "contentbasename": name,
+        "slugorfilename": slug or name,
+        "slugorcontentbasename": slug or name,
+    }
     tokens |= {token: moment.strftime(format) for token, format in _DATE_TOKENS.items() if moment}
     return re.sub(r":([a-z0-9]+)", lambda found: tokens.get(found[1], ""), rule)

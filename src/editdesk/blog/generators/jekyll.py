@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, tzinfo
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 from zoneinfo import ZoneInfo
 
 from attrs import evolve
 
-from editdesk.blog.generators import Generator, table, zone_named
+from editdesk.blog.generators import Generator, Values, table, zone_named
 from editdesk.front_matter import FrontMatter
 from editdesk.markup.dialect import Dialect
 from editdesk.markup.templates.liquid import Liquid
@@ -23,9 +23,22 @@ _STYLES = {
     "weekdate": "/:categories/:year/W:week/:short_day/:title:output_ext",
     "none": "/:categories/:title:output_ext",
 }
-_DATE_TOKENS = {"year": "%Y", "month": "%m", "day": "%d", "i_month": "%-m", "i_day": "%-d", "y_day": "%j"}
-_DATE_TOKENS |= {"short_year": "%y", "short_month": "%b", "long_month": "%B", "short_day": "%a", "week": "%V"}
-_DATE_TOKENS |= {"hour": "%H", "minute": "%M", "second": "%S"}
+_DATE_TOKENS = {
+    "year": "%Y",
+    "month": "%m",
+    "day": "%d",
+    "i_month": "%-m",
+    "i_day": "%-d",
+    "y_day": "%j",
+    "short_year": "%y",
+    "short_month": "%b",
+    "long_month": "%B",
+    "short_day": "%a",
+    "week": "%V",
+    "hour": "%H",
+    "minute": "%M",
+    "second": "%S",
+}
 
 
 class Jekyll(Generator):
@@ -79,7 +92,7 @@ class Jekyll(Generator):
             return f"{day}-{proposed}"[:100]
         return super().slug(proposed, day)
 
-    def necessary_values(self) -> dict[str, Any]:
+    def necessary_values(self) -> Values:
         has_layout = f"{self._root}_layouts/post.html" in self.clues.paths or "theme" in self._settings
         return {"layout": "post"} if has_layout and "layout" not in self._defaults(self.clues.sample) else {}
 
@@ -88,17 +101,23 @@ class Jekyll(Generator):
         return path.startswith(self._root) and bool(_POST.fullmatch(path) or not is_left_out)
 
     def address(self, path: str, front: FrontMatter, moment: datetime | None) -> str | None:
-        settings, local = self._settings, path.removeprefix(self._root)
+        settings = self._settings
+        local = path.removeprefix(self._root)
         defaults = self._defaults(path)
         posts = table(table(settings.get("collections")).get("posts"))
         style = posts.get("permalink") or settings.get("permalink")
         style = _STYLES.get(str(style or "date"), str(style))
         rule = front.text("permalink") or str(defaults.get("permalink") or "")
         if post := _POST.fullmatch(local):
-            rule, name = rule or style, front.text("slug") or post["name"]
+            rule = rule or style
+            name = front.text("slug") or post["name"]
             categories = "/".join(dict.fromkeys(_categories(post["above"], front, defaults))).lower()
-            tokens = {"title": _slugified(name, r"._~!$&'()+,;=@"), "slug": _slugified(name).lower()}
-            tokens |= {"categories": categories, "slugified_categories": _slugified(categories, "/")}
+            tokens = {
+                "title": _slugified(name, r"._~!$&'()+,;=@"),
+                "slug": _slugified(name).lower(),
+                "categories": categories,
+                "slugified_categories": _slugified(categories, "/"),
+            }
         elif local.startswith("_") and not rule:
             return None  # A collection of the site's own has rules of its own.
         else:
@@ -118,7 +137,7 @@ class Jekyll(Generator):
         return next((name for name in names if name in self.clues.texts), "")
 
     @cached_property
-    def _settings(self) -> dict[str, Any]:
+    def _settings(self) -> Values:
         return self.clues.settings(self._settings_file)
 
     @cached_property
@@ -127,10 +146,11 @@ class Jekyll(Generator):
         folders = [self._settings_file.rpartition("/")[0], source]
         return "".join(f"{folder}/" for folder in folders if folder)
 
-    def _defaults(self, path: str) -> dict[str, Any]:
+    def _defaults(self, path: str) -> Values:
         """The front matter that the settings give to this file."""
-        values: dict[str, Any] = {}
-        kind, rules = "posts" if _POST.fullmatch(path) else "pages", self._settings.get("defaults")
+        values: Values = {}
+        kind = "posts" if _POST.fullmatch(path) else "pages"
+        rules = self._settings.get("defaults")
         for rule in map(table, rules if isinstance(rules, list) else ()):
             scope = table(rule.get("scope"))
             is_inside = path.startswith(self._root + str(scope.get("path") or "").lstrip("./"))
@@ -139,7 +159,7 @@ class Jekyll(Generator):
         return values
 
 
-def _categories(folders: str, front: FrontMatter, defaults: dict[str, Any]) -> list[str]:
+def _categories(folders: str, front: FrontMatter, defaults: Values) -> list[str]:
     names = folders.split("/")
     for key in ("category", "categories"):
         value = front.value(key) or defaults.get(key) or []

@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any, ClassVar
 from zoneinfo import ZoneInfo
 
-from editdesk.blog.generators import Generator
+from editdesk.blog.generators import Generator, KeyProblem, Values
 from editdesk.front_matter import FrontMatter, Kind
 from editdesk.markup.dialect import Dialect
 
@@ -65,23 +65,25 @@ class Zenn(Generator):
     def path_problem(self, path: str) -> str | None:
         return None if _ARTICLE.fullmatch(path) else f'Zenn reads only "{self.fixed_path}". Use that.'
 
-    def necessary_values(self) -> dict[str, Any]:
+    def necessary_values(self) -> Values:
         return {"published": True}
 
-    def completed(self, values: dict[str, Any], category: str) -> dict[str, Any]:
+    def completed(self, values: Values, category: str) -> Values:
         topics = _topics(values.get("topics") or []) or _topics([category]) or ["zenn"]
-        kind, emoji = str(values.get("type")).lower(), values.get("emoji")
+        kind = str(values.get("type")).lower()
+        emoji = values.get("emoji")
         return {key: value for key, value in values.items() if key != "tags"} | {
             "emoji": emoji if _is_emoji(emoji) else "📝",
             "type": kind if kind in _TYPES else _TYPES[0],
             "topics": topics,
         }
 
-    def findings(self, front: FrontMatter) -> Iterator[tuple[str, str]]:
+    def findings(self, front: FrontMatter) -> Iterator[KeyProblem]:
         # Zenn counts as JavaScript does, in which an emoji is two characters.
         if (length := len(front.text("title").encode("utf-16-le")) // 2) > _LONGEST_TITLE:
             yield "title", f"The title has {length} characters, and Zenn takes {_LONGEST_TITLE}. Shorten it."
-        topics, dated = front.value("topics"), front.get(self.date_key)
+        topics = front.value("topics")
+        dated = front.get(self.date_key)
         if dated and not dated.quote and re.fullmatch(r"[\d-]+", front.text(self.date_key)):
             yield self.date_key, f"Zenn refuses a bare day in `{self.date_key}`. Put it in quotes."
         fits = {
@@ -90,9 +92,10 @@ class Zenn(Generator):
             "topics": isinstance(topics, list) and topics and topics == _topics(topics, once=False),
             "published": isinstance(front.value("published"), bool),
         }
-        for key in (key for key, is_right in fits.items() if not is_right):
-            wanted = self.hints.get(key, "true or false, without quotes")
-            yield key, f"`{key}` is {front.text(key)!r}, which Zenn refuses. Write {wanted}."
+        for key, is_right in fits.items():
+            if not is_right:
+                wanted = self.hints.get(key, "true or false, without quotes")
+                yield key, f"`{key}` is {front.text(key)!r}, which Zenn refuses. Write {wanted}."
 
 
 def _topics(words: list[Any], *, once: bool = True) -> list[str]:

@@ -103,11 +103,15 @@ def _shape(article: Article, markers: set[str]) -> Shape:
     *folders, file = article.file.split("/")
     stem, _, suffix = file.rpartition(".")
     before, dot, last = stem.rpartition(".")
-    marker, ending = None, f".{suffix}"
+    marker = None
+    ending = f".{suffix}"
     if dot and last in markers:
-        marker, stem, ending = last, before, f".{{lang}}{ending}"
+        marker = last
+        stem = before
+        ending = f".{{lang}}{ending}"
     elif stem in markers and folders:
-        marker, stem = stem, "{lang}"
+        marker = stem
+        stem = "{lang}"
     elif marker := next((folder for folder in folders if folder in markers), None):
         folders[folders.index(marker)] = "{lang}"
     if stem in _BUNDLE_NAMES and folders and folders[-1] != "{lang}":

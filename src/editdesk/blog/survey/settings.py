@@ -32,9 +32,11 @@ _USUAL_ZONES = ("Asia/Tokyo", "UTC")
 
 @frozen
 class Setting:
-    key: tuple[str, ...]
+    key: str
     value: Any
     evidence: str
+    tables: tuple[str, ...] = ()
+    """Those below the site's own in which the key stands."""
 
 
 @define
@@ -66,17 +68,18 @@ async def survey(clone: Clone, project_zone: str) -> Survey:
 
 def _layout(blog: Blog, found: Structure, branch: str) -> Iterator[Setting | str]:
     fitting = sum(article.published and bool(article.title) for article in blog.articles)
-    yield Setting(("branch",), branch, "the repository's default branch")
-    yield Setting(("generator",), blog.generator.name, blog.generator.evidence() or "")
-    yield Setting(("languages",), found.languages, found.language_evidence)
-    yield Setting(("path",), found.path, _some(fitting, max(found.size, fitting)))
+    yield Setting("branch", branch, "the repository's default branch")
+    yield Setting("generator", blog.generator.name, blog.generator.evidence() or "")
+    yield Setting("languages", found.languages, found.language_evidence)
+    yield Setting("path", found.path, _some(fitting, max(found.size, fitting)))
     others = [f"{folder} ({size})" for folder, size in found.other_collections.most_common(4) if size >= 3]
     if others:
         yield f"There are also pages in {', '.join(others)}. To write there instead, change `path`."
 
 
 def _dates(blog: Blog) -> Iterator[Setting | str]:
-    stamper, conventions = blog.form.stamper, blog.conventions
+    stamper = blog.form.stamper
+    conventions = blog.conventions
     convention = conventions.keys.get(stamper.key.lower())
     if convention and convention.date_format and stamper.is_stamped:
         alike = sum(format_of(", ".join(entry.items)) == stamper.format for _, _, entry in convention.uses)
@@ -84,19 +87,19 @@ def _dates(blog: Blog) -> Iterator[Setting | str]:
         if stamper.format != stamper.wanted_format:
             evidence = f"{blog.generator.name.title()} cannot read the blog's own {stamper.wanted_format}"
         quoted = sum(bool(entry.quote) for _, _, entry in convention.uses)
-        yield Setting(("date_key",), convention.key, _uses(convention, blog))
-        yield Setting(("date_format",), stamper.format, evidence)
+        yield Setting("date_key", convention.key, _uses(convention, blog))
+        yield Setting("date_format", stamper.format, evidence)
         quoting = f"{quoted} of {len(convention.uses)} dates have quotes"
-        yield Setting(("quote_date",), bool(stamper.quote), quoting)
+        yield Setting("quote_date", bool(stamper.quote), quoting)
     elif stamper.is_stamped:
         yield f"The articles have no date key, so a new one gets `{stamper.key}` in RFC 3339. See `date_key`."
     if key := conventions.updated_key:
-        yield Setting(("updated_key",), key, _uses(conventions.keys[key.lower()], blog))
+        yield Setting("updated_key", key, _uses(conventions.keys[key.lower()], blog))
 
 
 def _zone(blog: Blog, commits: Counter[str], project_zone: str) -> Setting | str:
     if zone := blog.generator.zone:
-        return Setting(("timezone",), zone.key, f"{blog.generator.name.title()}'s settings")
+        return Setting("timezone", zone.key, f"{blog.generator.name.title()}'s settings")
     # Machines write UTC wherever their owner lives, so only another offset says anything.
     written = [m for m in map(blog.conventions.moment, blog.conventions.recent) if m and m.utcoffset()]
     if written:
@@ -114,13 +117,14 @@ def _zone(blog: Blog, commits: Counter[str], project_zone: str) -> Setting | str
     by_hours = [f"Etc/GMT{-int(hours):+}"] if -12 <= hours <= 14 else []
     names = [project_zone, *_USUAL_ZONES, *by_hours, *sorted(available_timezones())]
     fitting = (n for n in names if moment.astimezone(ZoneInfo(n)).utcoffset() == moment.utcoffset())
-    return Setting(("timezone",), next(fitting, "UTC"), evidence)
+    return Setting("timezone", next(fitting, "UTC"), evidence)
 
 
 def _front_matter(blog: Blog) -> Iterator[Setting | str]:
-    conventions, keys = blog.conventions, blog.form.keys
+    conventions = blog.conventions
+    keys = blog.form.keys
     alike = sum(article.front.format == conventions.format for article in conventions.articles)
-    yield Setting(("front_matter_format",), conventions.format, _some(alike, len(conventions.articles)))
+    yield Setting("front_matter_format", conventions.format, _some(alike, len(conventions.articles)))
     constants = keys.constants | keys.fixed
     # The slug and the category need no setting: every run writes them where the blog has them.
     constants = {key: value for key, value in constants.items() if value != keys.placed.get(key)}
@@ -130,7 +134,7 @@ def _front_matter(blog: Blog) -> Iterator[Setting | str]:
             having = sum(bool(article.front.get(key)) for article in conventions.recent)
             count = having if key in blog.generator.visible else conventions.commonest_value(key)[1]
             evidence = _some(count, len(conventions.recent), "the newest ")
-        yield Setting(("front_matter", keys.spelled(key)), value, evidence)
+        yield Setting(keys.spelled(key), value, evidence, ("front_matter",))
     for key, convention in conventions.keys.items():
         if key in constants or not convention.share:
             continue
@@ -142,11 +146,12 @@ def _front_matter(blog: Blog) -> Iterator[Setting | str]:
         elif convention.names_files and convention.share >= USUAL:
             yield f"Most articles name a picture in `{convention.key}`. Set one in `front_matter` or a draft."
         if is_set or not keys.steers(key):
-            yield Setting(("front_matter_types", convention.key), convention.kind, _uses(convention, blog))
+            yield Setting(convention.key, convention.kind, _uses(convention, blog), ("front_matter_types",))
 
 
 def _gate(blog: Blog) -> Iterator[Setting | str]:
-    conventions, keys = blog.conventions, blog.form.keys
+    conventions = blog.conventions
+    keys = blog.form.keys
     asked = {
         name: key.convention
         for name, key in keys.asked.items()
@@ -158,7 +163,7 @@ def _gate(blog: Blog) -> Iterator[Setting | str]:
         if _is_required(name, convention, len(conventions.articles))
     ]
     yield Setting(
-        ("gate", "required"), required, "the newest articles have them, and only the agent can write them"
+        "required", required, "the newest articles have them, and only the agent can write them", ("gate",)
     )
     counts = categories(blog)
     usable = [name for name, _ in counts.most_common(_MOST_LISTED) if is_category(name)]
@@ -166,14 +171,14 @@ def _gate(blog: Blog) -> Iterator[Setting | str]:
         evidence = (
             f"the categories of {_some(sum(counts[name] for name in usable), len(conventions.articles))}"
         )
-        yield Setting(("gate", "values", "category"), usable, evidence)
+        yield Setting("category", usable, evidence, ("gate", "values"))
     for name, convention in asked.items():
         is_taxonomy = name == "categories" and 0 < len(convention.values) <= _MOST_LISTED
         is_choice = convention.choices and len(convention.uses) >= _LEAST_FOR_A_RULE
         if (is_taxonomy or is_choice) and name not in ("category", *blog.generator.kinds):
             values = [value for value, _ in convention.values.most_common()]
             yield Setting(
-                ("gate", "values", convention.key), values, f"every value in {_uses(convention, blog)}"
+                convention.key, values, f"every value in {_uses(convention, blog)}", ("gate", "values")
             )
 
 
@@ -193,7 +198,7 @@ def _addresses(blog: Blog) -> Iterator[Setting | str]:
     if learned:
         is_shared = len(patterns) == len(blog.site.languages) and len(set(patterns.values())) == 1
         url = next(iter(patterns.values())) if is_shared else patterns
-        yield Setting(("gate", "url"), url, learned.evidence)
+        yield Setting("url", url, learned.evidence, ("gate",))
     if missing := [language for language in blog.site.languages if language not in patterns]:
         yield (
             f"The pattern of the addresses{f' in {missing[0]}' * bool(patterns)} is not known, so links to "
@@ -210,7 +215,7 @@ def _markup(blog: Blog) -> Iterator[Setting | str]:
     for key, used in counts.items():
         if names := [name for name, _ in used.most_common(_MOST_LISTED)]:
             evidence = f"{names[0]} is in {_some(used[names[0]], len(blog.conventions.articles))}"
-            yield Setting(("gate", key), names, evidence + ", the others in no more" * (len(names) > 1))
+            yield Setting(key, names, evidence + ", the others in no more" * (len(names) > 1), ("gate",))
     if withheld:
         listed = one_line(", ".join(name for name, _ in withheld.most_common()), 200)
         yield f"Some articles use {listed}. Those can run code or show settings, so they are not listed."

@@ -30,7 +30,8 @@ class Structure:
 
 
 async def structure(clone: Clone) -> Structure:
-    where, paths = f"{clone.site}: {one_line(clone.url)}", await clone.paths()
+    where = f"{clone.site}: {one_line(clone.url)}"
+    paths = await clone.paths()
     if not paths:
         raise UsageError(f"{where} is empty. Push the blog to it first, or write the site's table by hand.")
     candidates = list(filter(may_be_article, paths))
@@ -94,7 +95,8 @@ def _current_languages(
 
 
 def _path(by_language: dict[str, list[Shape]]) -> str | dict[str, str]:
-    patterns, literal = {}, {}
+    patterns = {}
+    literal = {}
     for language, shapes in by_language.items():
         patterns[language] = pattern = newest_pattern(shapes)
         marker = next(shape.marker for shape in shapes if shape.pattern == pattern)

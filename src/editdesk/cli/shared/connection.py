@@ -12,10 +12,13 @@ from editdesk.deployments.server.connection import server_for
 from editdesk.deployments.server.handle import Server
 from editdesk.deployments.server.settings import prepare_prefect
 from editdesk.errors import EditdeskError
+from editdesk.policy.config import Config
 from editdesk.redaction import one_line
 
 if TYPE_CHECKING:
     from prefect.client.orchestration import PrefectClient
+
+    from editdesk.drafts.store import Drafts
 
 T = TypeVar("T")
 
@@ -42,3 +45,12 @@ def with_prefect(project: Path, work: "Callable[[PrefectClient], Awaitable[T]]")
 
         server.wait_until_ready()
         return asyncio.run(working())
+
+
+def with_drafts(config: Config, work: "Callable[[Drafts], Awaitable[T]]") -> T:
+    def working(client: "PrefectClient") -> Awaitable[T]:
+        from editdesk.runtime.drafts.decisions import drafts_on
+
+        return work(drafts_on(client, config))
+
+    return with_prefect(config.folder, working)

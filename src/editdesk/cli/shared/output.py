@@ -38,8 +38,9 @@ def tell(text: str, style: str = "") -> None:
     messages.print(redact(text), style=style or None)
 
 
-def warn(text: str) -> None:
-    tell(f"warning: {text}", "yellow")
+def warn(*texts: str) -> None:
+    for text in texts:
+        tell(f"warning: {text}", "yellow")
 
 
 def show_json(value: object) -> None:
@@ -63,8 +64,10 @@ def show_field(name: str, value: str | Text, style: str = "") -> None:
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     cells = list(rows)
     if results.is_terminal and len(cells) <= _MOST_ROWS_FITTED:
-        return _show_fitted(columns, cells)
-    padded_columns, widths = [], []
+        _show_fitted(columns, cells)
+        return
+    padded_columns = []
+    widths = []
     for column in zip(columns, *cells, strict=True):
         # Most cells repeat another, so each text is worked on once.
         texts = {cell: " ".join(redact(cell).splitlines()).replace("\t", " ") for cell in set(column)}
@@ -73,7 +76,7 @@ def show_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         padded_columns.append(map(padded.__getitem__, column))
     heading, *lines = map("  ".join, zip(*padded_columns, strict=True))
     rule = "─" * (sum(widths) + 2 * (len(widths) - 1))
-    return print("\n".join([heading, rule, *lines]), flush=True)
+    print("\n".join([heading, rule, *lines]), flush=True)
 
 
 def _show_fitted(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

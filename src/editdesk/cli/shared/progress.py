@@ -44,7 +44,8 @@ class Progress:
         return [site, f"{minutes}:{seconds:02}", spent, one_line(self._doing.get(site, ""))]
 
     def _table(self) -> Table:
-        table, sites = Table.grid(padding=(0, 2)), list(self._doing)
+        table = Table.grid(padding=(0, 2))
+        sites = list(self._doing)
         for site in sites[:_MOST_ROWS]:
             table.add_row(*map(Text, self._cells(site)))
         if len(sites) > _MOST_ROWS:

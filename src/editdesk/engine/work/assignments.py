@@ -37,8 +37,10 @@ def assign(
     fixed: Mapping[str, str] | None = None,
 ) -> Assignment:
     """`last` is the work so far, `fixed` its texts as they were judged, and `findings` what is wrong."""
-    brief, planned = session.brief, session.plan.phases[phase.name]
-    blog, original = brief.library.blog, brief.original
+    brief = session.brief
+    planned = session.plan.phases[phase.name]
+    blog = brief.library.blog
+    original = brief.original
     allowed = () if original else blog.site.gate.values.get("category", ())
     known = allowed or [name for name, _ in categories(blog).most_common() if is_category(name)]
     briefing = evolve(
@@ -69,8 +71,11 @@ def assign_repair(
         found[1] for p in passages for f in p.findings if p.leeways and (found := re.match(r"\[(.+?)\]", f))
     }
     limits = [f"- [{name}] {rule.repair}" for name, rule in rules().items() if name in names]
-    parts = ["\n".join(["A new text is turned down if it changes more than this:", *limits])] * bool(limits)
-    parts += [_listing(passages), *([f"Your last answer was sent back. {problem}"] if problem else [])]
+    parts = [_listing(passages)]
+    if limits:
+        parts.insert(0, "\n".join(["A new text is turned down if it changes more than this:", *limits]))
+    if problem:
+        parts.append(f"Your last answer was sent back. {problem}")
     planned = _turn_of_edit(session, REPAIR)
     text = instructions(planned, _briefing(session, only_local=True), parts)
     return Assignment(
@@ -89,21 +94,25 @@ def assign_revision(
 ) -> Assignment:
     def check(files: Sequence[Output]) -> dict[str, str]:
         answers = read_changes(files[0].name, files[0].text, [passage.id for passage in passages])
-        for passage in (passage for passage in passages if passage.id in answers):
-            if has_new_stand_in(passage, unmasked(answers[passage.id], passage.text)):
+        for passage in passages:
+            if passage.id in answers and has_new_stand_in(
+                passage, unmasked(answers[passage.id], passage.text)
+            ):
                 raise TurnFailed(
                     f"{passage.id} has a stand-in that it did not have. Each stays in its passage."
                 )
         return answers
 
-    planned, researched = _turn_of_edit(session, REVISE), last.researched
+    planned = _turn_of_edit(session, REVISE)
+    researched = last.researched
     briefing = evolve(
         _briefing(session, only_local=True),
         note=session.brief.note,
         proposal=researched.text if researched.file else "",
     )
     text = instructions(planned, briefing, [_listing(passages)], findings)
-    round, basis = last.round + 1, last.sources
+    round = last.round + 1
+    basis = last.sources
     return Assignment(
         planned,
         round,
@@ -133,7 +142,8 @@ def _briefing(session: OpenSession, *, only_local: bool = False) -> Briefing:
     blog = session.brief.library.blog
     zone = blog.site.timezone
     today = f"{datetime.now(ZoneInfo(zone)):%Y-%m-%d} ({zone})"
-    languages, told = session.brief.languages, house_rules(blog, only_local=only_local)
+    languages = session.brief.languages
+    told = house_rules(blog, only_local=only_local)
     return Briefing(session.plan.site, languages, rules=told, today=today, mounted=session.mounted)
 
 
@@ -145,7 +155,8 @@ def _revision(brief: Brief, original: Original, fixed: Mapping[str, str] | None)
         yield f"Research only what the note asks for. The slug stays {original.place.slug}."
         blocks = original.blog.readings(original.articles[0])[0].document.blocks
         headings = fitting((one_line(block.text) for block in blocks if block.is_heading), _ROOM_FOR_HEADINGS)
-        yield from ["\n- ".join(["The article's headings are:", *headings])] * bool(headings)
+        if headings:
+            yield "\n- ".join(["The article's headings are:", *headings])
     else:
         yield (
             "No file holds the revision. Its changes follow, each as it was and as it is now. Judge "

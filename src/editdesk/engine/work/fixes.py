@@ -64,11 +64,10 @@ class FixProgress:
     @property
     def findings(self) -> tuple[str, ...]:
         """What is left alone."""
-        fixed = self.fixed
         tried = [
             f"{p.file}:{p.first} {p.findings[0]} {self.objections.get(p.id, '')}".strip()
             for p in self.passages
-            if p not in fixed
+            if p not in self.fixed
         ]
         found = [*tried, *self.left]
         more = [f"There are {len(found) - _MOST_LISTED} more. `editdesk check` lists them all."]
@@ -76,16 +75,19 @@ class FixProgress:
 
     @property
     def changes(self) -> list[Change]:
-        fixed, found = self.fixed, []
+        found = []
         for path, article in sorted(self.articles.items()):
-            text = spliced(article.text, {p: text for p, text in fixed.items() if p.file == path})
+            text = spliced(article.text, {p: text for p, text in self.fixed.items() if p.file == path})
             found.append(Change(path, self.published.get(path, article.text), text))
         return [change for change in found if change.before != change.after]
 
     def next_turn(self, most_tries: int) -> list[Passage]:
         """As many as one answer can hold, each with what was wrong with the last one."""
-        fixed, room, chosen = self.fixed, LONGEST, list[Passage]()
-        for passage in (p for p in self.passages if p not in fixed and self.tries[p.id] < most_tries):
+        room = LONGEST
+        chosen = list[Passage]()
+        for passage in self.passages:
+            if passage in self.fixed or self.tries[passage.id] >= most_tries:
+                continue
             if chosen and (len(passage.text) > room or len(chosen) == _MOST_IN_A_TURN):
                 break
             room -= len(passage.text)
@@ -95,9 +97,13 @@ class FixProgress:
 
     def after(self, answer: Answer) -> "FixProgress":
         """Runs the gate on each new text."""
-        fixed, objections, accepted = self.fixed, dict(self.objections), {}
+        fixed = self.fixed
+        objections = dict(self.objections)
+        accepted = {}
         files: dict[str, FileRepairs] = {}
-        for passage in (passage for passage in answer.passages if passage not in fixed):
+        for passage in answer.passages:
+            if passage in fixed:
+                continue
             if passage.id not in answer.texts:
                 objections[passage.id] = f"The last answer was not used. {answer.problem}"
                 continue
@@ -112,9 +118,15 @@ class FixProgress:
                 accepted[passage] = text
         ids = tuple(passage.id for passage in accepted)
         repairs = self.repairs + ((Repair(answer.file, ids),) if answer.file and ids else ())
-        tries = self.tries + Counter(passage.id for passage in answer.passages)
-        progress = evolve(self, round=self.round + 1, tries=tries, repairs=repairs, objections=objections)
-        return evolve(progress, fixed={**fixed, **accepted}, is_cut_short=answer.is_last)
+        return evolve(
+            self,
+            round=self.round + 1,
+            tries=self.tries + Counter(passage.id for passage in answer.passages),
+            repairs=repairs,
+            objections=objections,
+            fixed={**fixed, **accepted},
+            is_cut_short=answer.is_last,
+        )
 
 
 def failures_in(records: Iterable[Outline]) -> Counter[str]:

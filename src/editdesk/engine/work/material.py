@@ -38,7 +38,8 @@ def material(library: Library) -> dict[str, str]:
 
 
 def read_notes(paths: Sequence[Path]) -> str:
-    parts, size = [], 0
+    parts = []
+    size = 0
     for path in paths:
         try:
             text = read_text(path)

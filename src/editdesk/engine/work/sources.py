@@ -19,7 +19,8 @@ from editdesk.redaction import one_line
 
 
 def provenance_of(run: Run, plan: Plan, brief: Brief, version: ArticleVersion) -> Provenance:
-    evidence, blog = _evidence_for(run, version), brief.library.blog
+    evidence = _evidence_for(run, version)
+    blog = brief.library.blog
     prompts = (phase.settings.prompt for phase in plan.phases.values())
     words = [brief.topic, brief.note, plan.agent.system, *prompts]
     try:
@@ -57,7 +58,8 @@ def unchecked_links(run: Run, links: Sequence[Citation]) -> list[str]:
 
 def note_sources(run: Run, judgement: Judgement, blog: Blog) -> None:
     """A link for which the article is held is no source."""
-    seen, unseen = _evidence_for(run, judgement.version).seen, disputed(judgement.findings)
+    seen = _evidence_for(run, judgement.version).seen
+    unseen = disputed(judgement.findings)
     cited = cited_by(blog.new_articles(judgement.formed), blog)
     sources = {c.written: c.is_among(seen) for c in cited if c.is_among(seen) or not c.is_among(unseen)}
     run.recorder.note_sources(list(sources), [source for source, was_seen in sources.items() if was_seen])

@@ -189,5 +189,6 @@ def sources_of(repairs: tuple[Repair, ...]) -> dict[str, tuple[str, ...]]:
 
 
 def published(publication: Publication) -> Ending:
-    commit, branch, url = publication.commit, publication.branch, publication.url or None
-    return Ending(outcome="published", commit=commit, branch=branch, url=url)
+    return Ending(
+        outcome="published", commit=publication.commit, branch=publication.branch, url=publication.url or None
+    )

@@ -28,7 +28,8 @@ async def run_command(
 ) -> str | None:
     """Runs in a throwaway copy of the repository, with `articles` in their places. None means success."""
     with tempfile.TemporaryDirectory(prefix="editdesk-") as temporary:
-        home, tree = Path(temporary, "home"), Path(temporary, "site").resolve()
+        home = Path(temporary, "home")
+        tree = Path(temporary, "site").resolve()
         home.mkdir()
         tree.mkdir()
         if clone and clone.tip:
@@ -37,7 +38,7 @@ async def run_command(
             if article.published:
                 (tree / _path(article, site, tree)).unlink(missing_ok=True)
         paths = [_put(article, site, tree) for article in articles]
-        arguments: list[str] = []
+        arguments = []
         for argument in site.gate.command:
             arguments += paths if argument == "{files}" else [argument.replace("{project}", str(project))]
         environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}

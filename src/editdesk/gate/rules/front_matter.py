@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from editdesk.blog.blog import Blog
+from editdesk.blog.generators import KeyProblem
 from editdesk.gate.rule import Finding, Page, Rule
 
 
@@ -26,8 +27,10 @@ def _check(page: Page) -> Iterator[Finding]:
         yield Finding(article.line_of(key), message)
 
 
-def _missing(page: Page) -> Iterator[tuple[str, str]]:
-    article, front, form = page.article, page.article.front, page.blog.form
+def _missing(page: Page) -> Iterator[KeyProblem]:
+    article = page.article
+    front = page.article.front
+    form = page.blog.form
     for key in page.gate.required if article.published else form.keys.required:
         is_miswritten = key not in front.entries and not page.blog.generator.ignores_key_case
         # The date is stamped on delivery.
@@ -37,12 +40,15 @@ def _missing(page: Page) -> Iterator[tuple[str, str]]:
             yield key, f"`{key}` is missing or empty. {fix}"
 
 
-def _misplaced(page: Page) -> Iterator[tuple[str, str]]:
-    article, front, keys = page.article, page.article.front, page.blog.form.keys
+def _misplaced(page: Page) -> Iterator[KeyProblem]:
+    article = page.article
+    front = page.article.front
+    keys = page.blog.form.keys
     for key, allowed in page.gate.values.items():
-        for item in front.items(key) if key != "category" or keys.follows_path(key) else ():
-            if item not in allowed:
-                yield key, f"`{key}` is {item!r}. Use one of: {', '.join(allowed)}."
+        if key != "category" or keys.follows_path(key):
+            for item in front.items(key):
+                if item not in allowed:
+                    yield key, f"`{key}` is {item!r}. Use one of: {', '.join(allowed)}."
     has_own_slug = article.published and page.blog.generator.reads_slug
     for key in filter(keys.follows_path, ["category"] if has_own_slug else ["slug", "category"]):
         by_path = getattr(article.place, key, None)
@@ -50,9 +56,11 @@ def _misplaced(page: Page) -> Iterator[tuple[str, str]]:
             yield key, f"`{key}` is {front.text(key)!r}, but the path has {by_path!r}. Use that."
 
 
-def _steering(page: Page) -> Iterator[tuple[str, str]]:
+def _steering(page: Page) -> Iterator[KeyProblem]:
     """The site's form drops such keys from what the agent writes, so only a person's edit can do these."""
-    blog, front, stamper = page.blog, page.article.front, page.blog.form.stamper
+    blog = page.blog
+    front = page.article.front
+    stamper = page.blog.form.stamper
     key = blog.generator.hiding_key(front)
     # A site may choose to commit its articles unpublished.
     if key and blog.form.keys.fixed.get(key) != front.value(key):

@@ -14,7 +14,8 @@ def _tell(blog: Blog) -> Iterator[str]:
 
 
 def _check(page: Page) -> Iterator[Finding]:
-    article, languages = page.article, page.blog.site.languages
+    article = page.article
+    languages = page.blog.site.languages
     # Two categories may each have an article of this slug, so the one in the same category counts.
     category = _shared_value(article, "category")
     versions = page.library.languages_of(article.slug)

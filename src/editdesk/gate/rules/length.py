@@ -22,9 +22,13 @@ def _tell(blog: Blog) -> Iterator[str]:
 
 def _check(page: Page) -> Iterator[Finding]:
     if page.article.language.startswith(_UNSPACED_LANGUAGES):
-        pattern, least, unit = _CHARACTER, page.gate.min_chars, "characters"
+        pattern = _CHARACTER
+        least = page.gate.min_chars
+        unit = "characters"
     else:
-        pattern, least, unit = _WORD, page.gate.min_words, "words"
+        pattern = _WORD
+        least = page.gate.min_words
+        unit = "words"
     text = " ".join(block.text for block in page.reading.document.blocks)
     if least and (count := pattern.subn("", text, least)[1]) < least:
         yield Finding(

@@ -61,9 +61,11 @@ def _tell(blog: Blog) -> Iterator[str]:
 def _check(page: Page) -> Iterator[Finding]:
     if not (page.gate.polite and page.article.language.startswith("ja")):
         return
-    paragraphs = (block for block in page.reading.document.blocks if block.is_paragraph)
-    counts, plain = Counter[str](), dict[int, str]()
-    for block in paragraphs:
+    counts = Counter[str]()
+    plain = dict[int, str]()
+    for block in page.reading.document.blocks:
+        if not block.is_paragraph:
+            continue
         line, position = page.reading.line(block.start), 0
         for offset, text, style in endings(block.text):
             counts[style] += 1

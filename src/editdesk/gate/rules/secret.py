@@ -17,7 +17,9 @@ _KEY_LINE = re.compile(r"-----(?:[^-]|-(?!----)){0,200}?[A-Za-z0-9+/]{48}", re.D
 
 
 def _check(page: Page) -> Iterator[Finding]:
-    text, line, position = page.article.text, 1, 0
+    text = page.article.text
+    line = 1
+    position = 0
     for found in SECRET.finditer(text):
         if found[0].startswith("-----"):
             is_real = bool(_KEY_LINE.match(text, text.index("-----", found.start() + 5)))

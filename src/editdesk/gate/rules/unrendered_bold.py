@@ -26,8 +26,10 @@ _BOLD = re.compile(r"(?:\\?\*){2,}|</?(?:strong|b)>")
 
 def _check(page: Page) -> Iterator[Finding]:
     reading = page.reading
-    for block in (block for block in reading.document.blocks if "**" in block.markup):
+    for block in reading.document.blocks:
         markup = block.markup
+        if "**" not in markup:
+            continue
         source = reading.document.source[block.start : block.end].decode(errors="replace")
         if "~" in source and "~~" not in source and not has_stray_marks(source):
             continue  # Our parser has taken two signs for "about" as a strikethrough, which few blogs do.
@@ -42,7 +44,9 @@ def _check(page: Page) -> Iterator[Finding]:
 
 def _leeway(spot: Spot) -> Iterator[Leeway]:
     """The sentences whose marks do not render, or else the lines. A sentence does not end inside bold."""
-    prose, sentences, start = prose_only(spot.text), [], 0
+    prose = prose_only(spot.text)
+    sentences = []
+    start = 0
     for end in (found.end() for found in re.finditer(r"[。！？](?!\*)|[.!?](?=\s)|\n|\Z", prose)):
         if prose.count("**", start, end) % 2 == 0 or end == len(prose):
             sentences.append((start, end))
@@ -57,7 +61,8 @@ def _leeway(spot: Spot) -> Iterator[Leeway]:
 
 def _has_same_words(old: str, new: str) -> bool:
     """A space may come or go only beside a mark. A single `*` is no mark, but may be made into one."""
-    (words, spaces, marks), (new_words, new_spaces, new_marks) = _taken_apart(old), _taken_apart(new)
+    (words, spaces, marks) = _taken_apart(old)
+    (new_words, new_spaces, new_marks) = _taken_apart(new)
     if words != new_words:
         return any(new == f"{old[: star.start()]}*{old[star.start() :]}" for star in re.finditer(r"\*", old))
     code = [[found[0] for found in CODE.finditer(text)] for text in (old, new)]
@@ -66,7 +71,9 @@ def _has_same_words(old: str, new: str) -> bool:
 
 def _taken_apart(text: str) -> tuple[str, set[int], set[int]]:
     """The other characters, and where among them the spaces and the marks stand."""
-    rest, spaces, marks = list[str](), set[int](), set[int]()
+    rest = list[str]()
+    spaces = set[int]()
+    marks = set[int]()
     for character in _BOLD.sub("\0", text):
         if character in " \0":
             (spaces if character == " " else marks).add(len(rest))

@@ -50,14 +50,15 @@ def _check(page: Page) -> Iterator[Finding]:
         for line, sighting in reading.sightings:
             if message := _message(sighting, lists):
                 yield Finding(line, message)
-    for offset, _ in () if page.gate.tables else page.reading.document.tables:
-        yield Finding(page.reading.line(offset), "The site does not render tables. Use a list.")
+    if not page.gate.tables:
+        for offset, _ in page.reading.document.tables:
+            yield Finding(page.reading.line(offset), "The site does not render tables. Use a list.")
 
 
 def _in_front_matter(page: Page) -> Iterator[Finding]:
     """A theme may put any value on the page as it is. Those that editdesk sets are the owner's."""
-    keys, dialect = page.blog.form.keys, page.reading.dialect
-    lists = Lists(page.gate, dialect)
+    keys = page.blog.form.keys
+    lists = Lists(page.gate, page.reading.dialect)
     for key, entry in page.article.front.entries.items():
         own = keys.fixed.get(key.lower()), keys.constants.get(key.lower())
         if entry.value not in own:

@@ -51,7 +51,8 @@ def in_braces(prose: bytes) -> Iterator[Sighting]:
 def in_modules(document: Document, prose: bytes) -> tuple[list[Sighting], list[Span]]:
     """What was found, and where the statements are."""
     sightings: list[Sighting] = []
-    statements, end = [], 0
+    statements = []
+    end = 0
     for line in _KEYWORD_LINE.finditer(prose):
         start = position = line.start()
         if start < end:

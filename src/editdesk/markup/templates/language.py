@@ -4,7 +4,7 @@ import bisect
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import ClassVar, Literal
+from typing import Literal
 
 from attrs import Factory, define, frozen
 
@@ -37,9 +37,9 @@ class Token:
 
 
 class Templates:
-    name: ClassVar[str]
-    opener: ClassVar[re.Pattern[bytes]]
-    built_in: ClassVar[frozenset[str]]
+    name: str
+    opener: re.Pattern[bytes]
+    built_in: frozenset[str]
     """Allowed on every site."""
 
     def token_at(self, search: Search, start: int) -> Token:
@@ -62,7 +62,8 @@ class Templates:
         return None
 
     def tokens(self, source: bytes) -> Iterator[Token]:
-        search, position = Search(source), 0
+        search = Search(source)
+        position = 0
         while found := self.opener.search(source, position):
             yield (token := self.token_at(search, found.start()))
             position = token.end
@@ -95,8 +96,12 @@ def expand(source: bytes, templates: Templates | None) -> Expansion:
     check_inside_marks(sum(len(token.arguments) for token in tokens))
     pairs, unpaired = paired(tokens)
     code = dict(code_between(pairs, templates, source))
-    expansion, text, position = Expansion(b""), bytearray(), 0
-    for token in (token for token in tokens if token.end > position):
+    expansion = Expansion(b"")
+    text = bytearray()
+    position = 0
+    for token in tokens:
+        if token.end <= position:
+            continue
         text += source[position : token.start]
         expansion._anchors.append((len(text), token.start))
         text += token.output
@@ -129,8 +134,9 @@ def expand(source: bytes, templates: Templates | None) -> Expansion:
 
 def paired(tokens: list[Token]) -> tuple[list[tuple[Token, Token]], list[Token]]:
     """Each call with its closer, in the order of the calls, and the tokens that lack their other half."""
-    pairs, unpaired = [], []
-    stack: list[Token] = []
+    pairs = []
+    unpaired = []
+    stack = []
     open_names = Counter[str]()
     for token in tokens:
         if token.kind == "call" and token.has_closer is not False:

@@ -59,7 +59,8 @@ class Shortcodes(Templates):
                 return Token(start, start + len(_SUMMARY_MARK), "escape", output=_SUMMARY_MARK)
             # In a list or a quote the cut loses text, and a colon after it makes the mark a list's term.
             line = source[max(0, start - 5000) : start].rpartition(b"\n")[2]
-            end, name = start + len(_SUMMARY_MARK), _SUMMARY_MARK.decode()
+            end = start + len(_SUMMARY_MARK)
+            name = _SUMMARY_MARK.decode()
             if not (re.match(rb"[\s>|:#]|[-*+]\s|\d++[.)]\s|\[\^", line) or _COLON.match(source, end)):
                 return Token(start, end, "call", name, output=_SUMMARY_MARK, prints_html=True)
         if source.startswith((b"{{</*", b"{{%/*"), start):

@@ -1,6 +1,5 @@
 """The start and the end of a review's process: it reads the answer, and later ends or asks again."""
 
-from typing import Any
 from uuid import UUID
 
 import prefect.runtime
@@ -25,7 +24,7 @@ async def own_answer() -> Decision | None:
         return await answer_to(own.client, own.flow_run)
 
 
-async def ask_again_or_end(name: str, text_id: str, result: State[Any] | None) -> State[Any]:
+async def ask_again_or_end(name: str, text_id: str, result: State | None) -> State:
     """Whatever became of the answer, the run is suspended again exactly if its text still waits."""
     site, _, key = name.partition("/")
     news = (result and result.message) or ""
@@ -33,8 +32,10 @@ async def ask_again_or_end(name: str, text_id: str, result: State[Any] | None) -
         return result  # Prefect lets it end no other way. A worker's sweep asks again.
     try:
         async with decisions_in_flow() as decisions:
-            drafts, found = decisions.drafts, await decisions.settled((site, key))
-            draft, record = found if found and found.is_open else None, await drafts.records.find(site, key)
+            drafts = decisions.drafts
+            found = await decisions.settled((site, key))
+            draft = found if found and found.is_open else None
+            record = await drafts.records.find(site, key)
             is_asked = draft is not None and drafts.question(draft) == text_id
             page = await drafts.page(draft, record) if draft and is_asked else ""
     except EditdeskError as error:

@@ -10,11 +10,12 @@ from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Completed, Pending
 
-from editdesk.drafts.draft import Draft, RunName
+from editdesk.drafts.draft import Draft
 from editdesk.files import digest
+from editdesk.history.record import RunName
 from editdesk.redaction import one_line
 from editdesk.runtime.states import LONGEST_MESSAGE
-from editdesk.runtime.undocumented.api import query_all
+from editdesk.runtime.undocumented.api import having, query_all
 from editdesk.runtime.undocumented.questions import (
     DEPLOYMENT,
     PAGE,
@@ -33,7 +34,8 @@ _ENDED = [StateType.COMPLETED, StateType.FAILED, StateType.CANCELLED]
 
 class ServerReviews:
     def __init__(self, client: PrefectClient, calls: asyncio.Lock | None = None) -> None:
-        self._client, self._calls = client, calls or asyncio.Lock()
+        self._client = client
+        self._calls = calls or asyncio.Lock()
         self._deployment = SharedAnswer(self._read_deployment)
 
     async def questions(self) -> dict[RunName, set[str]]:
@@ -94,7 +96,7 @@ class ServerReviews:
     async def _reviews(self, **wanted: Any) -> list[FlowRun]:
         if not (deployment := await self._deployment.get()):
             return []
-        wanted["deployment_id"] = {"any_": [str(deployment.id)]}
+        wanted |= having(deployment_id=deployment.id)
         found = await query_all(self._client, "flow_runs", flow_runs=wanted, sort="ID_DESC")
         return [FlowRun.model_validate(review) for review in found if review["parameters"].get("text_id")]
 

@@ -1,29 +1,21 @@
 """Drafts as Prefect artifacts."""
 
-import asyncio
-import contextlib
 from typing import Any
 
-from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
-from prefect.exceptions import ObjectNotFound, PrefectHTTPStatusError
+from prefect.exceptions import PrefectHTTPStatusError
 
 from editdesk.drafts.draft import Draft
 from editdesk.drafts.ports import TooLarge
 from editdesk.errors import UsageError
-from editdesk.runtime.history import History
 from editdesk.runtime.names import DECIDED_TYPE, WAITING_TYPE, draft_keys
-from editdesk.runtime.server_reader import reader_for
+from editdesk.runtime.server_reader import Artifacts
 from editdesk.runtime.undocumented.api import query
 
 MOST_CHARACTERS = 20_000_000
 
 
-class DraftStore(History):
-    def __init__(self, client: PrefectClient, calls: asyncio.Lock | None = None) -> None:
-        super().__init__(reader_for(client))
-        self._client, self._calls = client, calls or asyncio.Lock()
-
+class DraftStore(Artifacts):
     async def put(self, draft: Draft, *, is_first: bool = False) -> None:
         if sum(map(len, draft.texts.values())) > MOST_CHARACTERS:
             raise TooLarge
@@ -57,9 +49,9 @@ class DraftStore(History):
             if error.response.status_code == 413 and draft.texts:
                 raise TooLarge from error
             raise
-        for artifact in (artifact for artifact in earlier if artifact is not ours):
-            with contextlib.suppress(ObjectNotFound):
-                await self._client.delete_artifact(artifact["id"])
+        for artifact in earlier:
+            if artifact is not ours:
+                await self._delete(artifact["id"])
 
     async def _artifacts(self, draft: Draft) -> list[Any]:
         keys = list(draft_keys(*draft.run).values())

@@ -47,6 +47,11 @@ def load_prefect() -> None:
     vars(sources).update(_read_toml_file=read_unless_stray, _read_dotenv_file=lambda *_: {})
 
 
+def having(**values: object) -> dict[str, Any]:
+    """A filter for those whose fields have these values."""
+    return {field: {"any_": [str(value)]} for field, value in values.items()}
+
+
 async def query_json(client: "PrefectClient", kind: str, **body: Any) -> bytes:
     path: Any = f"/{kind}/filter"
     return (await client.request("POST", path, json=body)).content

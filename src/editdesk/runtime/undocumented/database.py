@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from attrs import define
 
 from editdesk.errors import EditdeskError
 from editdesk.runtime.names import LOCK_PREFIX
@@ -23,6 +24,10 @@ T = TypeVar("T")
 
 DATABASE_VARIABLE = "EDITDESK_DATABASE"
 """Tells a flow the file of the server that it talks to. It is set only for the project's own."""
+_PREFETCH = timedelta(seconds=15)
+"""A worker takes a run up to ten seconds before it is due."""
+_LATELY = timedelta(minutes=5)
+"""Longer than the watchdog waits for a run to start or to beat."""
 _PAGE = 500
 _COLUMNS = "SELECT key, updated, CAST(coalesce(data, 'null') AS BLOB) FROM artifact"
 _ARTIFACTS = _COLUMNS + " WHERE key >= :prefix AND key < :prefix || '~' AND {} AND +type = :kind ORDER BY key"
@@ -59,10 +64,10 @@ class Activity(msgspec.Struct):
     last_change: tuple[object, ...]
 
 
+@define
 class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._kept_open: sqlite3.Connection | None = None
+    path: Path
+    _kept_open: sqlite3.Connection | None = None
 
     @classmethod
     def of_own_server(cls) -> "Database | None":
@@ -121,10 +126,10 @@ class Database:
     async def deployments(self, flow: str) -> list[StoredDeployment]:
         return self._objects(StoredDeployment, _DEPLOYMENTS, flow)
 
-    def activity(self, ahead: timedelta, back: timedelta) -> Activity:
+    def activity(self) -> Activity:
         """It is asked for every second, so its connection stays open."""
         moment = datetime.now(UTC)
-        times = {"soon": _as_stored(moment + ahead), "lately": _as_stored(moment - back)}
+        times = {"soon": _as_stored(moment + _PREFETCH), "lately": _as_stored(moment - _LATELY)}
         with self._explained():
             self._kept_open = self._kept_open or self._connect()
             [row] = self._kept_open.execute(_ACTIVITY, times | {"locks": f"{LOCK_PREFIX}site-%"}).fetchall()

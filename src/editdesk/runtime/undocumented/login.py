@@ -5,6 +5,7 @@ import webbrowser
 from pathlib import Path
 from urllib.parse import quote
 
+from attrs import frozen
 from starlette.responses import HTMLResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -41,9 +42,9 @@ def open_in_browser(project: Path, link: str) -> bool:
     return webbrowser.open(page.absolute().as_uri())
 
 
+@frozen
 class LoginPage:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    _app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_asked_for = scope["type"] == "http" and scope["path"] == _PATH

@@ -24,7 +24,7 @@ from editdesk.history.record import now
 from editdesk.redaction import one_line
 from editdesk.runtime.liveness import PROCESS
 from editdesk.runtime.states import LONGEST_MESSAGE
-from editdesk.runtime.undocumented.api import query
+from editdesk.runtime.undocumented.api import having, query
 
 DEPLOYMENT = "editdesk-review/review"
 QUESTION, PAGE = "editdesk.question", "editdesk.page"
@@ -43,7 +43,8 @@ def review_name(draft: Draft) -> str:
 
 async def ask(client: PrefectClient, review: FlowRun, draft: Draft, page: str, news: str = "") -> State[None]:
     """Suspends the run. `news` says why a person is asked again."""
-    news, key = one_line(news, LONGEST_MESSAGE), uuid4().hex
+    news = one_line(news, LONGEST_MESSAGE)
+    key = uuid4().hex
     waits = f"{draft.name} waits for you. Choose Resume from the ⋮ menu to read it and to decide."
     state: State[None] = Suspended(pause_key=key, message=f"{news} {waits}".strip())
     keyset = keyset_from_paused_state(state)
@@ -93,7 +94,7 @@ def _inputs_of(review: FlowRun) -> str:
 
 async def _show(client: PrefectClient, review: UUID, page: str) -> None:
     """The page is on the run's Artifacts tab too, where it stays after the decision."""
-    wanted = {"flow_run_id": {"any_": [str(review)]}, "key": {"any_": ["editdesk-review"]}}
+    wanted = having(flow_run_id=review, key="editdesk-review")
     for earlier in await query(client, "artifacts", artifacts=wanted):
         await client.delete_artifact(earlier["id"])
     fields = {"key": "editdesk-review", "type": "markdown", "description": "The draft, as it was shown"}
