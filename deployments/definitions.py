@@ -91,6 +91,8 @@ async def apply(client: PrefectClient, config: Config, pool: str) -> Applied:
         old = existing.pop((flow_ids[flow.name], name), None)
         schedules = merged_schedules(name, wanted.schedule, old, applied)
         parameters = merged_parameters(name, wanted.parameters, old, applied)
+        # The UI's form may have saved one that the flow no longer has, with which no run could start.
+        parameters = {key: value for key, value in parameters.items() if key in flow.parameters.properties}
         if old and (old.version, old.work_pool_name, old.parameters) == (version, pool, parameters):
             applied.actions["unchanged"] += 1
             continue

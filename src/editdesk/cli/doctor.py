@@ -1,28 +1,22 @@
 """`editdesk doctor`."""
 
-import contextlib
 import os
-from pathlib import Path
 
 from editdesk.agents.base import fetch_agent
 from editdesk.agents.doctor import health
 from editdesk.agents.doctor.health import Checkup, Level, Say
 from editdesk.agents.messages import template_problems
 from editdesk.agents.service import Service, connect
+from editdesk.cli.prefect_health import check_prefect
 from editdesk.cli.probe import probe_service
 from editdesk.cli.shared.output import show
 from editdesk.delivery.page import obstacle_to_waiting
 from editdesk.delivery.readiness import delivery_obstacles, writing_obstacles
 from editdesk.delivery.repository import Repository
-from editdesk.deployments.server.connection import running_server
-from editdesk.deployments.server.location import running_address
-from editdesk.deployments.server.retention import cloud_warning, vacuum_warning
-from editdesk.deployments.server.settings import prepare_prefect
 from editdesk.drafts.folders import Folders
 from editdesk.drafts.latest import without_site
 from editdesk.engine.work.material import read_notes
 from editdesk.errors import EditdeskError
-from editdesk.files import MAX_BYTES
 from editdesk.gate.topics import first_unused, read_topics
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
@@ -31,11 +25,6 @@ from editdesk.policy.lockfile import Project
 from editdesk.policy.plan import Plan, resolve
 
 _STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
-_SIGNS_OF_SETTINGS = {
-    ".env": (b"PREFECT_", b"ANTHROPIC_"),
-    "prefect.toml": (b"=",),
-    "pyproject.toml": (b"[tool.prefect",),
-}
 
 
 async def doctor(*, live: bool = False) -> int:
@@ -68,7 +57,7 @@ async def doctor(*, live: bool = False) -> int:
     folders = Folders(config)
     for draft in folders.open(folders.former_sites):
         report("drafts", "warning", without_site(draft))
-    _check_prefect(checkup, config)
+    check_prefect(checkup, config)
     _check_notifications(checkup, config)
     usable = [plan for plan in plans if _needs_of(plan).isdisjoint(problems)]
     if live and usable:
@@ -165,36 +154,3 @@ def _check_notifications(checkup: Checkup, config: Config) -> None:
             if not (urls := os.environ.get(variable, "").split()) or not apprise.Apprise().add(list(urls)):
                 raise EditdeskError(f"{variable} holds no Apprise URL. Set it where the runs start.")
             say("ok", variable)
-
-
-def _check_prefect(checkup: Checkup, config: Config) -> None:
-    url = running_address(config.folder)
-    if cloud := cloud_warning(url or ""):
-        checkup.report("records", "warning", cloud)
-    with checkup.of("Prefect") as say:
-        prepare_prefect()
-        if server := running_server(config.folder, url) if url else None:
-            server.wait_until_ready()
-            say("ok", server.api_url)
-        elif any(site.schedule for site in config.sites.values()):
-            say("warning", "No server is up, so no schedule fires. Start `editdesk serve`.")
-        else:
-            say("ok", "a command that needs a server starts a temporary one on .editdesk/")
-        if not cloud:
-            warning = vacuum_warning(server)
-            checkup.report(
-                "records", "warning" if warning else "ok", warning or "the server keeps them for good"
-            )
-    for name, signs in _SIGNS_OF_SETTINGS.items():
-        if any(sign in _start_of(Path(name)) for sign in signs):
-            checkup.report(
-                name, "warning", "Its settings are ignored. Export those that you want as variables."
-            )
-
-
-def _start_of(path: Path) -> bytes:
-    with contextlib.suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(MAX_BYTES)
-    return b""

@@ -12,7 +12,8 @@ from editdesk.delivery.push import deliver
 from editdesk.drafts.commits import after_delivery, commit_of
 from editdesk.drafts.draft import Draft
 from editdesk.drafts.latest import find_draft, has_missed_an_edit
-from editdesk.drafts.locked import LockedDraft, made_whole
+from editdesk.drafts.locked import LockedDraft
+from editdesk.drafts.secrets import made_whole
 from editdesk.drafts.store import Drafts, record_of
 from editdesk.errors import UsageError
 from editdesk.events import Event, Noticed, Warned

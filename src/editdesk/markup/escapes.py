@@ -4,17 +4,14 @@ The gate judges the result, so a mistake here can hold an article but cannot let
 """
 
 import contextlib
-import re
 from collections.abc import Iterable, Iterator
 
-from attrs import evolve
-
-from editdesk.markup.ambiguities import addresses_that_run_on, hidden, without_code
+from editdesk.markup.ambiguities import hidden, without_code
 from editdesk.markup.dialect import Dialect
-from editdesk.markup.document import Document, parse
-from editdesk.markup.elements import JSX_TAG
+from editdesk.markup.document import parse
 from editdesk.markup.limits import check_size
 from editdesk.markup.lists import Lists
+from editdesk.markup.punctuation import in_punctuation
 from editdesk.markup.reading import Scan
 from editdesk.markup.search import Search
 from editdesk.markup.sightings import Edit, MarkupFinding, PastLimit, edited
@@ -22,15 +19,6 @@ from editdesk.markup.templates.language import Expansion, Templates, Token, code
 
 _PASSES = 3
 """An escaped tag no longer begins a block of HTML, so the text after it is read anew."""
-_DOLLAR = re.compile(
-    rb"\\.|https?://[!-~]++|\$\$[^$]*+\$\$|\$\$"
-    rb"|\$(?![\s$])[^$\n\0]++(?<!\s)\$(?![A-Za-z0-9])"  # A formula, by Pandoc's rule.
-    rb"|(\$)"
-)
-_PIPE = re.compile(rb"(?<!\\)\|")
-_SPAN = re.compile(rb"(?<!`)`[^`\n]++`")
-_PARAGRAPH = re.compile(rb"(?m)^(?>[ \t]*+\S[^\n]*+\n)++")
-_TABLE_LINE = re.compile(rb"(?m)^[ \t>]*+(?:\||:?-[ \t:-]*+[|+][ \t|:+-]*+$)")
 
 
 def escaped(body: str, dialect: Dialect, lists: Lists, *, is_literal: bool, has_escapes: bool = False) -> str:
@@ -38,7 +26,7 @@ def escaped(body: str, dialect: Dialect, lists: Lists, *, is_literal: bool, has_
     source = (body + "\n").encode(errors="replace")
     with contextlib.suppress(PastLimit):
         check_size(source)
-        source = edited(source, _outside_templates(_in_punctuation(source, dialect), source, dialect, lists))
+        source = edited(source, _outside_templates(in_punctuation(source, dialect), source, dialect, lists))
         for _ in range(_PASSES):
             wanted = _in_markdown(source, dialect, lists, is_literal)
             if not (edits := _outside_templates(wanted, source, dialect, lists)):
@@ -107,43 +95,3 @@ def _stays(token: Token, lists: Lists, *, is_code: bool) -> bool:
     is_listed = all(lists.has("components", name) for name in token.needs or filter(None, [token.name]))
     # A call in prose is meant as one, so it stays for the gate to stop.
     return is_listed or (token.is_deliberate and not is_code)
-
-
-def _in_punctuation(source: bytes, dialect: Dialect) -> Iterator[Edit]:
-    """What a generator would take for a formula, a table or an address, and so lose text by."""
-    # Without formulas, since a price and a later `$HOME` would make one that hides the code.
-    document = parse(source, evolve(dialect, math=dialect.math and not dialect.jsx))
-    prose = without_code(document)
-    text = hidden(prose, [*document.link_tails, *(tag.span() for tag in JSX_TAG.finditer(prose))], b"\1")
-    if dialect.jsx and dialect.math:
-        for found in _DOLLAR.finditer(text):
-            if found[1]:
-                yield Edit(*found.span(), b"\\$")
-    if dialect.kramdown:
-        yield from _pipes_in_prose(text)
-    else:
-        yield from _pipes_in_cells(document)
-    if dialect.html != "shown":
-        for address in addresses_that_run_on(text, dialect):
-            if colon := re.match(rb"\w++:", address[0]):
-                yield Edit(address.start() + colon.end() - 1, address.start() + colon.end(), b"\\:")
-
-
-def _pipes_in_prose(text: bytes) -> Iterator[Edit]:
-    """kramdown makes a table of any line with a `|`."""
-    if b"|" in text:
-        for paragraph in _PARAGRAPH.finditer(text):
-            if not _TABLE_LINE.search(paragraph[0]):
-                yield from (Edit(*pipe.span(), b"&#124;") for pipe in _PIPE.finditer(text, *paragraph.span()))
-
-
-def _pipes_in_cells(document: Document) -> Iterator[Edit]:
-    """A `|` ends a cell even in code, and the cells that are then too many are dropped."""
-    source = document.source
-    for start, end in document.tables:
-        header, *rows = re.compile(rb"[^\n]++").finditer(source, start, end)
-        columns = len(_PIPE.findall(header[0]))
-        for row in rows:
-            if len(_PIPE.findall(row[0])) > columns:
-                for span in _SPAN.finditer(source, *row.span()):
-                    yield from (Edit(*pipe.span(), b"\\|") for pipe in _PIPE.finditer(source, *span.span()))
