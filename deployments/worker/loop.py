@@ -28,8 +28,6 @@ _HANDBACK_SECONDS = 15
 
 log = logging.getLogger("editdesk")
 
-log = logging.getLogger("editdesk")
-
 
 async def work(
     config: Config, pool: str, each_second: Callable[[Config], Awaitable[None]] | None = None

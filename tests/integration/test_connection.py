@@ -10,6 +10,8 @@ from editdesk.history.summary import summary
 from tests.support.project import cli
 from tests.support.socks import socks_proxy
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def ports():
@@ -57,7 +59,6 @@ def test_a_wrong_workspace_is_named(bare_project, value, status):
 
 
 @pytest.mark.parametrize("scheme", ["socks5", "socks5h", "socks"])
-@pytest.mark.slow
 def test_a_run_goes_through_a_socks_proxy(project, scheme):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[name]

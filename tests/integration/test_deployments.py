@@ -12,6 +12,8 @@ from editdesk.flows.site import site_flow
 from editdesk.policy.config_file import load_config
 from tests.support.project import cli, prefect_api, with_prefect
 
+pytestmark = pytest.mark.slow
+
 
 def deploy(project):
     result = cli("deploy", "--pool", project.site)
@@ -133,7 +135,6 @@ def as_by_an_older_release(project):
     prefect_api(f"/deployments/{ours['id']}", {"version": "editdesk-0123456789ab"}, method="PATCH")
 
 
-@pytest.mark.slow
 def test_an_edit_in_the_ui_stays_until_sites_toml_changes_the_same_thing(project, notifications):
     def applied():
         result, ours = cli("deploy", "--pool", project.site), deployments(project)[project.site]
@@ -167,7 +168,6 @@ def test_an_edit_in_the_ui_stays_until_sites_toml_changes_the_same_thing(project
     assert "replaced" not in applied()[0].err
 
 
-@pytest.mark.slow
 def test_an_upgrade_keeps_draft_only_and_says_which_schedule_it_replaced(project):
     project.configure_site(schedule="40 7 * * *")
     deploy(project)
@@ -184,7 +184,6 @@ def test_an_upgrade_keeps_draft_only_and_says_which_schedule_it_replaced(project
     assert "draft_only = True, as set in the UI, is gone" in cli("deploy", "--pool", project.site).err
 
 
-@pytest.mark.slow
 def test_a_change_of_schedule_keeps_the_rest_of_the_uis_form(project):
     deploy(project)
     edits = {"work_queue_name": "night", "description": "Mine.", "tags": ["mine"]}
@@ -199,7 +198,6 @@ def test_a_change_of_schedule_keeps_the_rest_of_the_uis_form(project):
     assert ours["global_concurrency_limit"]["limit"] == 2
 
 
-@pytest.mark.slow
 def test_of_the_missed_scheduled_runs_the_last_is_paid_for_and_so_is_any_that_a_person_started(project):
     deploy(project)
     too_late, overdue, latest = missed(project, hours_ago=(7, 2, 1))
@@ -214,7 +212,6 @@ def test_of_the_missed_scheduled_runs_the_last_is_paid_for_and_so_is_any_that_a_
     assert len(project.sessions) == 2
 
 
-@pytest.mark.slow
 def test_retry_of_an_old_run_is_not_late_and_keeps_its_session(project):
     deploy(project)
     project.mishap("refusal", "edit")
@@ -229,7 +226,6 @@ def test_retry_of_an_old_run_is_not_late_and_keeps_its_session(project):
 
 
 @pytest.mark.parametrize("parameters", [{"add_tools": ["web_fetch"]}, {"model": "claude-opus-4-8"}])
-@pytest.mark.slow
 def test_parameters_pass_through_the_guard(project, parameters):
     project.configure(allow={"models": ["claude-sonnet-5-5"]})
     deploy(project)
@@ -241,7 +237,6 @@ def test_parameters_pass_through_the_guard(project, parameters):
     assert project.sessions == []
 
 
-@pytest.mark.slow
 def test_a_crashed_run_is_resumed_a_bounded_number_of_times_and_a_person_is_told(project, notifications):
     deploy(project)
     flow_run, names = schedule(project), []

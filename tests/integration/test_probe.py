@@ -12,6 +12,8 @@ from editdesk.agents.doctor.assumptions import ASSUMPTIONS
 from editdesk.simulator.script import Departure, Fault
 from tests.support.project import cli, until
 
+pytestmark = pytest.mark.slow
+
 BROKEN = {
     "tools_not_overridden": ("problem", "overrides"),
     "system_unheeded": ("problem", "overrides"),
@@ -78,7 +80,6 @@ def test_every_assumption_holds_in_one_small_session_and_plain_doctor_is_free(pr
 
 
 @pytest.mark.parametrize("departure", get_args(Departure))
-@pytest.mark.slow
 def test_a_broken_assumption_fails_its_own_line_and_no_other(project, departure):
     project.conditions.departure = departure
 
@@ -104,7 +105,6 @@ def test_a_broken_assumption_fails_its_own_line_and_no_other(project, departure)
         ({}, {"operation": "sessions.archive"}, ("problem", "archiving")),
     ],
 )
-@pytest.mark.slow
 def test_a_refusal_or_a_lag_fails_its_own_line_too(project, conditions, fault, line):
     for name, value in conditions.items():
         setattr(project.conditions, name, value)
@@ -136,7 +136,6 @@ def test_a_turn_that_goes_wrong_ends_the_test_with_its_cause(project, monkeypatc
     assert_nothing_is_left(project)
 
 
-@pytest.mark.slow
 def test_lost_replies_and_lags_make_one_session_and_fail_no_line(project):
     project.configure(service={"listing_lag": 1.5, "output_wait": 5})
     project.conditions.queue_lag = project.conditions.status_lag = project.conditions.file_lag = 0.3
@@ -186,7 +185,6 @@ def test_nothing_is_paid_for_if_no_site_could_run(project):
     assert "nothing was paid for" in result.out
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("moment", ["creating", "queued", "working"])
 def test_no_signal_leaves_the_session_working(project, number, moment):

@@ -19,6 +19,8 @@ from editdesk.runtime.records import RecordStore
 from editdesk.runtime.server_reader import ServerReader
 from tests.support.project import cli, prefect_api, with_prefect
 
+pytestmark = pytest.mark.slow
+
 LOG = """\
 2026-03-01T06:00:00+09:00 [session] site=tea model=(inherit) tools=2 mcp=mcp-tea
 2026-03-01 18:00 [session] site=tea model=(inherit) tools=3 mcp=mcp-tea+mcp-old
@@ -139,7 +141,6 @@ def test_the_report_flow_publishes_the_same_table(project):
     assert json.loads(table["data"]) == list(csv.DictReader(io.StringIO(printed)))
 
 
-@pytest.mark.slow
 def test_totals_equal_the_services_own_figures(project):
     project.run("--topic", "Cron", key="a")
     cli("review", "approve", project.site, "a")
@@ -173,7 +174,6 @@ def test_totals_and_single_runs_come_in_every_format(project):
     assert cli("report", "--runs", "--by", "site").status == 2
 
 
-@pytest.mark.slow
 def test_the_totals_in_the_ui_follow_a_change_to_an_old_record(project):
     old = record(project, "old", "2025-01-01T12:00Z")
     save(old)

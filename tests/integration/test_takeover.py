@@ -7,6 +7,8 @@ import pytest
 from tests.support.memory import new_launch, new_ports
 from tests.support.project import CLEAN_RUN
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def ports():

@@ -5,6 +5,8 @@ import pytest
 from editdesk.agents import watch
 from tests.support.project import CLEAN_RUN
 
+pytestmark = pytest.mark.slow
+
 pytestmark = pytest.mark.on_both_ports
 
 
