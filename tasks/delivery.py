@@ -31,6 +31,7 @@ async def save_draft(run: Run, brief: Brief, judgement: Judgement) -> Draft:
     return await save(
         run,
         changes or formed.texts,
+        version.texts,
         job="revise" if changes else "write",
         title=redact(title or proposal.title),
         slug=proposal.slug,
@@ -79,10 +80,14 @@ def held(findings: Sequence[str], preface: str = "") -> Ending:
     return Ending(outcome="held", reason=f"{preface}{findings[0]}{more}", findings=tuple(findings))
 
 
-async def save(run: Run, contents: Mapping[str, str | Change], **fields: Any) -> Draft:
+async def save(
+    run: Run, contents: Mapping[str, str | Change], written: Mapping[str, str], **fields: Any
+) -> Draft:
     request = run.request
     repo = repo_of(run.settings)
     new = Draft(site=run.site, key=run.key, replaces=request.draft, note=request.note, repo=repo, **fields)
-    draft = await run.drafts.save_for_run(with_contents(new, contents), is_first=run.batch.has_new_key)
+    draft = await run.drafts.save_for_run(
+        with_contents(new, contents), written, is_first=run.batch.has_new_key
+    )
     run.recorder.note_draft(draft)
     return draft

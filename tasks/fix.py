@@ -132,6 +132,7 @@ async def save_fix(run: Run, progress: FixProgress, earlier: Draft | None = None
     return await save(
         run,
         named(changes),
+        {},
         job="fix",
         title=earlier.title if earlier else title,
         slug=earlier.slug if earlier else f"fix-{digest(run.key)[:8]}",

@@ -191,3 +191,20 @@ def test_a_draft_from_before_serve_waits_with_no_process_through_a_restart_and_a
     assert "published" in serve.wait_for(review["id"], "Completed")["state"]["message"]
     assert (remote.subjects(), reviews.site_run()[0]["outcome"]) == (["Add Cron", "By hand"], "published")
     assert "Waiting for you: nothing" in command("status")
+
+
+@pytest.mark.slow
+def test_an_approval_does_not_wait_behind_runs_that_wait_for_a_session(serve):
+    project, reviews = serve.project, Reviews(serve.project, serve.api_url)
+    others = project.add_sites(4)
+    project.configure(limits={"sessions": 1})
+    serve.start().trigger()
+    review = reviews.one()
+
+    with project.holding("research"):
+        runs = [serve.trigger(f"editdesk-site/{site}") for site in others]
+        until(lambda: [reviews.now(run)["state_name"] for run in runs].count("Running") == 3, 120)
+        reviews.resume(review, decision="approve")
+
+        serve.wait_for(review["id"], "Completed")
+        assert [reviews.now(run)["state_type"] for run in runs].count("SCHEDULED") == 1

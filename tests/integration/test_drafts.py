@@ -6,11 +6,16 @@ import shutil
 
 import httpx
 import pytest
+from prefect.client.orchestration import PrefectClient
 
+from editdesk.drafts.draft import Draft
+from editdesk.drafts.ports import TooLarge
 from editdesk.errors import UsageError
+from editdesk.runtime.drafts.store import DraftStore
 from tests.support.git import Remote, git
 from tests.support.machines import Machine
-from tests.support.project import cli
+from tests.support.project import CLEAN_RUN, cli
+from tests.support.web import web_server
 
 
 @pytest.fixture
@@ -303,3 +308,37 @@ def test_a_draft_that_is_stored_nowhere_is_read_back_by_its_key(project, here):
     assert project.run().record["outcome"] == "failed"
     project.assert_paid_once(project.run())
     assert here.find().texts == texts
+
+
+@pytest.mark.parametrize(("typed", "outcome"), [("", "published"), ("Mine.\n", "held")])
+def test_a_failed_run_of_the_first_release_delivers_its_draft_unless_it_was_edited(
+    project, remote, typed, outcome
+):
+    project.configure_site(publish="push", languages=["en"])
+    hook = remote.hook("pre-receive", "exit 1")
+    project.run("--topic", "Cron")
+    hook.unlink()
+    project.ports.store.saved.clear()
+    draft = Machine(project).draft
+    fields = draft.model_dump(include={"site", "key", "status", "slug", "category", "title", "files"})
+    (draft.folder / "draft.json").write_text(json.dumps(fields))
+    draft.paths["en"].write_text(project.sdk.files.download(draft.files["en"]).text() + typed)
+
+    assert (project.run().record["outcome"], project.phases) == (outcome, CLEAN_RUN)
+
+
+async def test_the_store_tells_a_refusal_for_size_from_any_other():
+    draft, statuses = (
+        Draft(site="tea", key="k", slug="cron", title="Cron", texts={"en.md": "Text."}),
+        [413, 422],
+    )
+
+    def refuse(request):
+        request.rfile.read(int(request.headers.get("content-length", 0)))
+        return statuses.pop(0) if "artifacts" in request.path else 404, {"content-length": "0"}
+
+    with web_server(refuse) as port:
+        async with PrefectClient(f"http://127.0.0.1:{port}/api") as client:
+            for error in (TooLarge, httpx.HTTPStatusError):
+                with pytest.raises(error):
+                    await DraftStore(client).put(draft, is_first=True)

@@ -1,8 +1,11 @@
 """Drafts of format 1. No other module knows their form."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
+
+from attrs import evolve
 
 from editdesk.blog.blog import Blog
 from editdesk.blog.form.writer import DateText, with_entry
@@ -47,6 +50,12 @@ def with_decision(draft: Draft, record: RunRecord | None) -> Draft:
     if record.review and not was_reopened:
         return draft.but(status=DECIDED[record.review.decision], review=record.review)
     return draft
+
+
+def is_untouched(draft: Draft, written: Mapping[str, str]) -> bool:
+    """The first release noted no digests, so its draft is compared with what the agent has `written`."""
+    pairs = ((one, evolve(one, text=written.get(one.language, ""))) for one in draft.articles)
+    return not draft.digests and all((a.subject, a.body) == (b.subject, b.body) for a, b in pairs)
 
 
 def in_site_form(draft: Draft, blog: Blog) -> tuple[Draft, list[str]]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import httpx
 from attrs import Factory, frozen
@@ -11,6 +11,7 @@ from editdesk.delivery.repository import Repository
 from editdesk.drafts.draft import Draft
 from editdesk.drafts.folders import Folders
 from editdesk.drafts.latest import all_waiting, has_missed_an_edit, merged, without_site
+from editdesk.drafts.migration import is_untouched
 from editdesk.drafts.ports import Reviews, Store, TooLarge
 from editdesk.drafts.review_page import question_about, review_page
 from editdesk.drafts.states import Action
@@ -66,15 +67,14 @@ class Drafts:
                     await self.store.put(draft.without_secrets().but(texts={}))
         return self.folders.write(draft) if draft.checkout else draft
 
-    async def save_for_run(self, new: Draft, *, is_first: bool) -> Draft:
+    async def save_for_run(self, new: Draft, written: Mapping[str, str], *, is_first: bool) -> Draft:
         """A run works in its folder, and checks that in as it ends. It undoes no edit and no decision."""
         earlier = None if is_first else (await self.read(new.run))[1]
         if earlier is None or not earlier.is_open:
             return await asyncio.to_thread(self.folders.write, earlier or new)
         earlier = earlier.with_secrets(new.texts)
-        if (earlier.files, earlier.repairs) == (new.files, new.repairs) and (
-            earlier.is_whole or earlier.problem
-        ):
+        is_same_work = (earlier.files, earlier.repairs) == (new.files, new.repairs)
+        if is_same_work and (earlier.problem or (earlier.is_whole and not is_untouched(earlier, written))):
             earlier = earlier.after("edit", findings=new.findings)
         else:
             earlier = earlier.after("edit", **{k: v for k, v in new if k not in ("version", "checkout")})
