@@ -37,6 +37,16 @@ def test_the_copy_of_a_waiting_draft_becomes_that_draft_again(bare_project):
     assert draft.paths["en"].read_bytes() == (FIRST / "drafts/blog/cron/en.md").read_bytes()
 
 
+def test_a_draft_of_format_2_and_its_folder_are_one_value(bare_project):
+    second = FIRST.with_name("2")
+    stored = read_draft(json.loads((second / "stored.json").read_text()))
+
+    here = Folders(load_config()).read(*second.glob("drafts/tea/*"))
+
+    assert (stored.status, stored.review.decision, stored.is_whole) == ("replaced", "revised", True)
+    assert here.without_secrets() == stored
+
+
 def test_marks_on_a_session():
     session = json.loads((FIRST / "session.json").read_text())
     request = request_of(session["metadata"])
