@@ -183,7 +183,7 @@ def test_edits_beside_a_typed_secret_are_warned_of_and_come_back_without_it(bare
     shutil.rmtree("drafts")
     restore("copy.db", bare_project.folder)
     assert command("review", "show", "cron").status == 0
-    assert "Mine: postgres://[withheld-1]db" in article.with_suffix(".edited.bak").read_text()
+    assert "Mine: postgres://[withheld-1]db" in article.read_text()
 
 
 @pytest.mark.parametrize("title", ["日本語 #1 50% why?x", "my%20blogs"])
