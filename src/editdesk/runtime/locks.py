@@ -49,7 +49,7 @@ class VariableLocks:
         self._calls = own.calls if own else asyncio.Lock()
         self._process = uuid4()
         self._silent_since: dict[object, float] = {}
-        self._asked_about: set[UUID] = set()
+        self._asked_about: list[UUID] = []
         self._standing = SharedAnswer(self._read_standing, spacing=min(0.3, 0.002 * (sites - 1)))
 
     async def take(self, name: str, key: str | None = None) -> Lock | None:
@@ -82,11 +82,13 @@ class VariableLocks:
 
     async def is_held(self, lock: Lock) -> bool:
         """The answer is newer than the question, and so is what the launch knows of its flow run."""
-        self._asked_about.add(lock.id)
-        return lock.id in await self._standing.get(time.monotonic())
+        self._asked_about.append(lock.id)
+        try:
+            return lock.id in await self._standing.get(time.monotonic())
+        finally:
+            self._asked_about.remove(lock.id)
 
     async def release(self, lock: Lock) -> None:
-        self._asked_about.discard(lock.id)
         # A lock that cannot be released lapses with its flow run.
         with contextlib.suppress(httpx.HTTPError, TimeoutError):
             async with self._calls, asyncio.timeout(10):
