@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import shutil
 import subprocess
 import sys
 import time
@@ -21,16 +20,15 @@ RULES = ("--rule", "broken-ending", "--rule", "unrendered-bold")
 def repair():
     """The simulator's article is as short as the gate allows."""
     paragraph = ""
-    with bench() as at:
-        shares = []
-        for _ in range(2):
+    shares = []
+    for _ in range(2):
+        with bench() as at:
             flaw = {"kind": "flawed", "phase": "edit", "language": "ja", "text": paragraph + BOLD}
             at.script([flaw], turn_seconds=0)
             since = time.time()
             at.editdesk("run", "site-0", "--topic", "Cron and time zones")
             # The second time, the flaw ends a copy of the article's longest paragraph.
             paragraph = max(next(at.folder.glob("drafts/*/*/ja.md")).read_text().split("\n"), key=len)
-            shutil.rmtree(at.folder / "drafts")
             first, second = (_written(at.ledger(since), turn) for turn in (1, 2))
             shares.append(f"{second / first:.1%} ({second} B of {first:,} B)")
     yield "One finding against the first edit: alone, in the longest paragraph", ", ".join(shares), "5%"

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shutil
 import statistics
 import time
 
@@ -14,20 +13,20 @@ from tests.support.isolation import SECRET, free_port, start_editdesk
 from tests.support.project import prefect_api, until
 
 LIFTED = {"sessions": 200, "requests_per_minute": 1_000_000}
+# A topic that clashed with an earlier draft's would add a turn.
+RUN = ("run", "site-0", "--allow-similar")
 
 
 def one_site():
     with bench() as at:
         # The server builds each of its routes the first time that it is called.
         at.script(turn_seconds=0)
-        at.editdesk("run", "site-0")
+        at.editdesk(*RUN)
         at.script()
         pairs, gaps = [], []
         for _ in range(3):
             bare, since = at.bare_loop(1), time.time()
-            # No earlier drafts, whose topics could clash and add a turn.
-            shutil.rmtree(at.folder / "drafts")
-            pairs.append((at.editdesk("run", "site-0").seconds, bare.seconds))
+            pairs.append((at.editdesk(*RUN).seconds, bare.seconds))
             ledger = at.ledger(since)
             gaps += [
                 b["sent_at"] - a["ended_at"] for a, b in itertools.pairwise(ledger["sessions"][0]["turns"])
@@ -39,8 +38,7 @@ def one_site():
 
         since = time.time()
         at.script([{"kind": "slow", "phase": "edit", "amount": 120}], turn_seconds=0)
-        shutil.rmtree(at.folder / "drafts")
-        at.editdesk("run", "site-0")
+        at.editdesk(*RUN)
         more = len(at.ledger(since)["calls"]) - len(ledger["calls"])
         yield "More requests per minute of waiting", f"{more / 2:.1f}", "4"
 
@@ -55,8 +53,7 @@ def large_blog():
         gaps = []
         for _ in range(4):
             since = time.time()
-            at.editdesk("run", "site-0")
-            shutil.rmtree(at.folder / "drafts")
+            at.editdesk(*RUN)
             turns = at.ledger(since)["sessions"][0]["turns"]
             gaps.append([b["sent_at"] - a["ended_at"] for a, b in itertools.pairwise(turns)])
     # The first run warms up the server.
