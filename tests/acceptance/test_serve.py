@@ -70,7 +70,7 @@ def test_a_run_and_the_schedule_survive(serve, event):
     children = psutil.Process(serve.process.pid).children(recursive=True)
 
     if event == "kill -9 of the server":
-        child(serve, "server_process").kill()
+        child(serve, "server.process").kill()
         until(lambda: "started again" in serve.log.read_text())
     elif event == "kill -9 of the flow":
         child(serve, "prefect.engine").kill()
