@@ -96,7 +96,7 @@ class Broke(Event):
     error: BaseException
 
 
-class Afixed(Event):
+class Amended(Event):
     """The record has changed after the run's end."""
 
 

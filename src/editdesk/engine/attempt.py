@@ -75,7 +75,7 @@ class Attempt:
         """Comes after `make`, when the record is safe and no lock is held, so stopping it loses nothing."""
         with contextlib.suppress(asyncio.CancelledError, Unreachable):
             await self._batch.launch.supervise(wait_until_live(self._batch.config, self._recorder))
-        self._tell(events.Afixed())
+        self._tell(events.Amended())
         return self._recorder.record
 
     async def _work(self, steps: Steps) -> Ending | None:

@@ -26,7 +26,7 @@ class Progress:
         site = record.site
         self.records[site] = record
         self._started_at.setdefault(site, time.monotonic())
-        if isinstance(event, events.Ended | events.Afixed):
+        if isinstance(event, events.Ended | events.Amended):
             self._doing.pop(site, None)
         elif str(event) and not isinstance(event, events.AgentActed | events.Warned):
             self._doing[site] = str(event)
