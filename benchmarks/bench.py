@@ -78,7 +78,7 @@ class Bench:
 
 
 @contextlib.contextmanager
-def bench(sites=1, *, prefect=True, **tables):
+def bench(sites=1, *, prefect=True, simulate=(), **tables):
     settings = {
         "base": {"tools": ["web_search", "text_editor"]},
         "allow": {"tools": ["web_search", "bash", "text_editor"]},
@@ -90,7 +90,7 @@ def bench(sites=1, *, prefect=True, **tables):
         (folder / "sites.toml").write_text(to_toml(merged(settings, tables)), encoding="utf-8")
         os.environ["ANTHROPIC_BASE_URL"] = url = f"http://127.0.0.1:{port}"
         log = folder / "simulator.log"
-        simulator = start_editdesk("simulate", "--port", port, folder=folder, log=log)
+        simulator = start_editdesk("simulate", "--port", port, *simulate, folder=folder, log=log)
         stack.callback(simulator.wait)
         stack.callback(simulator.kill)
         if prefect:

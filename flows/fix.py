@@ -30,7 +30,7 @@ async def fix_articles(run: Run) -> Ending:
         return nothing_fixed(progress)
 
     draft = await save_fix(run, progress)
-    return with_leftovers(await deliver(run, draft), progress)
+    return with_leftovers(await deliver(run, draft, progress), progress)
 
 
 @flow(name=FIX.flow_name, persist_result=False)

@@ -3,9 +3,10 @@
 from editdesk.engine.run import Run
 from editdesk.engine.work.fixes import FixProgress
 from editdesk.engine.work.values import Judgement, OpenSession, Research
-from editdesk.tasks.fix import accept_repairs, has_more_to_ask, repair_passages
+from editdesk.tasks.fix import accept_repairs, has_more_to_ask, is_time_to_verify, repair_passages
 from editdesk.tasks.gate import gate
-from editdesk.tasks.phases import edit, next_edit, repair, revise, verify
+from editdesk.tasks.phases import edit, next_edit, repair, revise
+from editdesk.tasks.verify import verify, verify_repairs
 
 
 async def edit_and_verify(run: Run, session: OpenSession, researched: Research) -> Judgement:
@@ -21,8 +22,10 @@ async def edit_and_verify(run: Run, session: OpenSession, researched: Research) 
 
 
 async def repair_all(run: Run, session: OpenSession, progress: FixProgress) -> FixProgress:
-    """Until each passage is fixed, or its rounds are used up."""
+    """Until each passage is fixed and verified, or its rounds are used up."""
     while has_more_to_ask(run, progress):
         answer = await repair_passages(run, session, progress)
         progress = await accept_repairs(run, progress, answer)
+        if is_time_to_verify(run, progress):
+            progress = await verify_repairs(run, session, progress)
     return progress

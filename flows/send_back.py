@@ -23,7 +23,13 @@ from editdesk.runtime.runner import run_sites
 from editdesk.tasks.delivery import save_draft
 from editdesk.tasks.fix import find_repairs, nothing_fixed, save_fix, with_leftovers
 from editdesk.tasks.preparation import apply_deltas, fetch_base, guard, make_brief, open_session
-from editdesk.tasks.sending_back import read_draft, recall_research, replace_draft, returned_draft
+from editdesk.tasks.sending_back import (
+    read_draft,
+    recall_claims,
+    recall_research,
+    replace_draft,
+    returned_draft,
+)
 
 SAME_NOTE = "The draft has been revised with this note already. For another revision, reword the note."
 
@@ -32,7 +38,7 @@ async def revise_draft(run: Run) -> Ending:
     base = await fetch_base(run)
     plan = await guard(run, await apply_deltas(run, base))
     async with returned_draft(run) as returned:
-        brief = await make_brief(run)
+        brief = await recall_claims(run, await make_brief(run), returned.draft)
         steps = _repair_again if job_named(returned.draft.job).works_by_passage else _edit_again
         return await steps(run, plan, brief, returned)
 
@@ -40,7 +46,7 @@ async def revise_draft(run: Run) -> Ending:
 async def _edit_again(run: Run, plan: Plan, brief: Brief, returned: LockedDraft) -> Ending:
     brief = await read_draft(run, brief, returned.draft)
     researched = await recall_research(run, returned.draft)
-    session = await open_session(run, plan, brief)
+    session = await open_session(run, plan, brief, researched)
     judgement = await edit_and_verify(run, session, researched)
     draft = await save_draft(run, brief, judgement)
     return await replace_draft(run, returned, draft)

@@ -10,7 +10,9 @@ from editdesk.delivery.destinations import Commit
 from editdesk.drafts.commits import after_delivery, commit_of
 from editdesk.drafts.draft import Draft, repo_of, with_contents
 from editdesk.engine.run import Run
+from editdesk.engine.work.fixes import FixProgress
 from editdesk.engine.work.sources import note_sources
+from editdesk.engine.work.subjects import note_unverified
 from editdesk.engine.work.values import Brief, Judgement, Research, published, sources_of
 from editdesk.front_matter import read_front_matter
 from editdesk.git.changes import Change
@@ -28,6 +30,8 @@ async def save_draft(run: Run, brief: Brief, judgement: Judgement) -> Draft:
     title = read_front_matter(next(iter(formed.texts.values()))).text("title") if original else ""
     run.warn(*formed.warnings, *(() if run.will_push and not judgement.findings else judgement.holds))
     note_sources(run, judgement, brief.library.blog)
+    if not (version.verified and version.verified.subject_is(judgement.by_file)):
+        await note_unverified(run, brief, judgement)
     return await save(
         run,
         changes or formed.texts,
@@ -47,14 +51,13 @@ async def save_draft(run: Run, brief: Brief, judgement: Judgement) -> Draft:
 
 
 @step("delivery")
-async def deliver(run: Run, draft: Draft, judgement: Judgement | None = None) -> Ending:
-    """A fix has no judgement, since each of its repairs was accepted by itself."""
+async def deliver(run: Run, draft: Draft, judged: Judgement | FixProgress) -> Ending:
     if draft.status == "held":
         return held(draft.findings)
     if not (run.will_push and draft.is_open):
         return Ending(outcome="drafted")
     causes = [f"{file} has been edited since it was verified." for file in draft.edited_files]
-    causes += [*(judgement.holds if judgement else ()), *filter(None, [draft.problem])]
+    causes += [*judged.holds, *filter(None, [draft.problem])]
     commit = Commit([f"{cause} Approve the draft to publish it." for cause in causes])
     publication = None
     if not causes:

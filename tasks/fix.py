@@ -127,6 +127,7 @@ async def accept_repairs(run: Run, progress: FixProgress, answer: Answer) -> Fix
 @step("draft")
 async def save_fix(run: Run, progress: FixProgress, earlier: Draft | None = None) -> Draft:
     changes = progress.changes
+    run.warn(*(() if run.will_push else progress.holds))
     fixed = {*progress.fixed, *progress.by_code}
     title = f"Fix {_counted(len(fixed), 'passage')} in {_counted(len(changes), 'file')}"
     return await save(
@@ -145,6 +146,12 @@ def has_more_to_ask(run: Run, progress: FixProgress) -> bool:
     return not progress.is_cut_short and bool(
         run.turns.next_edit(progress.round + 1, (), "repair", may_pay=may_pay)
     )
+
+
+def is_time_to_verify(run: Run, progress: FixProgress) -> bool:
+    """One verdict on all repairs costs less than one after each answer."""
+    is_due = run.turns.has_verdict(progress.round) or not has_more_to_ask(run, progress)
+    return bool(progress.unverified) and is_due
 
 
 def nothing_fixed(progress: FixProgress) -> Ending:

@@ -14,7 +14,7 @@ from editdesk.gate.judge import errors, listed
 from editdesk.gate.library import Library
 from editdesk.gate.losses import reasons_to_wait
 from editdesk.gate.new_errors import judge_change
-from editdesk.gate.passages import LONGEST, Passage, place_findings, quoted_in
+from editdesk.gate.passages import LONGEST, Passage, place_findings, quoted_in, with_findings
 from editdesk.gate.rule import Finding
 from editdesk.gate.rules import unsupported_syntax
 from editdesk.runtime.steps import step
@@ -63,10 +63,22 @@ async def gate(run: Run, session: OpenSession, version: ArticleVersion) -> Judge
 def objected_to(judgement: Judgement, objections: tuple[str, ...]) -> Judgement:
     if not objections:
         return judgement
-    divided = judgement.divided.values()
-    short = [passage for one in divided for passage in one if len(passage.text) <= LONGEST]
-    passages = quoted_in(objections, short, "".join(one.front.text for one in divided))
-    return evolve(judgement, findings=objections, passages=tuple(passages))
+    divided = {f"{code}.md": one for code, one in judgement.divided.items()}
+    short = [passage for one in divided.values() for passage in one if len(passage.text) <= LONGEST]
+    fronts = "".join(one.front.text for one in divided.values())
+    verified = judgement.version.verified
+    # A claim's place is known, even if its words stand in several passages.
+    known = verified.unsupported if verified and verified.subject_is(judgement.by_file) else {}
+    pairs = list[tuple[Passage, str]]()
+    for objection in objections:
+        if sentences := known.get(objection):
+            places = [divided[sentence.file].at(sentence.line) for sentence in sentences]
+        else:
+            places = [*quoted_in([objection], short, fronts)] or [None]
+        if not all(place and len(place.text) <= LONGEST for place in places):
+            return evolve(judgement, findings=objections, passages=())
+        pairs += ((place, objection) for place in places if place)
+    return evolve(judgement, findings=objections, passages=tuple(with_findings(pairs)))
 
 
 def _passages_of(

@@ -1,4 +1,4 @@
-"""The three phases."""
+"""Research and edit."""
 
 import asyncio
 import itertools
@@ -20,14 +20,12 @@ from editdesk.engine.work.values import (
     texts_of,
     with_answers,
 )
-from editdesk.events import SentBack
 from editdesk.gate.revision_passages import all_passages
 from editdesk.gate.topics import compare
 from editdesk.policy.handback import Proposal, read_repairs
-from editdesk.policy.phases import EDIT, RESEARCH, VERIFY
+from editdesk.policy.phases import EDIT, RESEARCH
 from editdesk.redaction import one_line
 from editdesk.runtime.steps import phase_step
-from editdesk.tasks.gate import objected_to
 
 
 @phase_step(RESEARCH)
@@ -64,7 +62,9 @@ async def edit(run: Run, session: OpenSession, source: Research | Judgement) -> 
         last = ArticleVersion(source, 0, {}, {})
         assignment = assign(session, EDIT, 1, last)
     files = dict(zip(session.brief.languages, (await run.turns.take(assignment)).files, strict=True))
-    version = ArticleVersion(last.researched, assignment.round, files, texts_of(files, None))
+    version = ArticleVersion(
+        last.researched, assignment.round, files, texts_of(files, None), verified=last.verified
+    )
     run.recorder.note_texts(version.texts)
     return version
 
@@ -87,11 +87,12 @@ async def revise(run: Run, session: OpenSession, source: Research | Judgement) -
     result = await run.turns.take(assign_revision(session, last, passages, findings))
     if result.passages is None:
         files = dict(zip(last.texts, result.files, strict=True))
-        return ArticleVersion(last.researched, result.round, files, texts_of(files, original))
+        texts = texts_of(files, original)
+        return ArticleVersion(last.researched, result.round, files, texts, verified=last.verified)
     repairs = (*last.repairs, Repair(result.files[0], tuple(result.value)))
     texts = with_answers(last.texts, result.value)
     run.recorder.note_texts(texts)
-    return ArticleVersion(last.researched, last.round + 1, last.files, texts, repairs)
+    return ArticleVersion(last.researched, last.round + 1, last.files, texts, repairs, verified=last.verified)
 
 
 @phase_step(EDIT, "repair")
@@ -119,14 +120,6 @@ async def repair(run: Run, session: OpenSession, judgement: Judgement) -> Articl
     answered = tuple(finding for p in judgement.passages if p.id in answers for finding in p.findings)
     run.recorder.note_texts(version.texts)
     return evolve(version, round=round, problem=problem, objections=objections, answered=answered)
-
-
-@phase_step(VERIFY)
-async def verify(run: Run, session: OpenSession, gated: Judgement) -> Judgement:
-    assignment = assign(session, VERIFY, gated.version.round, gated.version, (), gated.fixed)
-    if objections := (await run.turns.take(assignment)).value:
-        run.tell(SentBack("verify", objections))
-    return objected_to(gated, objections)
 
 
 def next_edit(run: Run, judgement: Judgement) -> Edit | None:

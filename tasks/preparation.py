@@ -4,14 +4,18 @@ import asyncio
 
 from attrs import evolve
 
+from editdesk.agents.evidence import Evidence
 from editdesk.agents.messages import template_problems
 from editdesk.delivery.readiness import delivery_obstacles, writing_obstacles
 from editdesk.drafts.draft import Draft
 from editdesk.drafts.originals import published_original
 from editdesk.engine.run import Run
+from editdesk.engine.work.examination import SOURCES, sources_file
 from editdesk.engine.work.material import material
-from editdesk.engine.work.values import Brief, OpenSession
+from editdesk.engine.work.sources import owners_links
+from editdesk.engine.work.values import Brief, OpenSession, Research
 from editdesk.errors import GitError, Refused
+from editdesk.gate.claims.sources import OwnWords
 from editdesk.gate.library import Library
 from editdesk.gate.topics import first_unused, read_topics
 from editdesk.history.outline import topics_used
@@ -71,7 +75,8 @@ async def make_brief(run: Run) -> Brief:
 
 
 @step("session")
-async def open_session(run: Run, plan: Plan, brief: Brief) -> OpenSession:
+async def open_session(run: Run, plan: Plan, brief: Brief, recalled: Research | None = None) -> OpenSession:
+    """`recalled` is the research behind a draft that is sent back, which this session has not seen."""
     has_material = run.repository.clone or run.settings.notes or brief.library.articles
 
     def files() -> dict[str, str]:
@@ -79,10 +84,13 @@ async def open_session(run: Run, plan: Plan, brief: Brief) -> OpenSession:
         texts = brief.original.texts.items() if brief.original and run.request.slug else ()
         article = "\n".join(f"# {language}.md\n\n{redact(text)}" for language, text in texts)
         found = material(brief.library) if has_material else {}
-        return found | {"article.md": article} if article else found
+        pages = Evidence.joined(recalled.evidence if recalled else ()).pages
+        more = {"article.md": article, SOURCES: sources_file(pages, OwnWords({}))[0]}
+        return found | {name: text for name, text in more.items() if text}
 
     commit = brief.original.commit if brief.original else None
-    return OpenSession(plan, brief, await run.open(plan, brief.topic, files, commit))
+    links = await asyncio.to_thread(owners_links, plan, brief) if "web_fetch" in plan.agent.tools else ()
+    return OpenSession(plan, brief, await run.open(plan, brief.topic, files, commit), links)
 
 
 async def _next_topic(run: Run, drafts: list[Draft]) -> str | None:

@@ -15,6 +15,7 @@ from editdesk.drafts.originals import drafted_original
 from editdesk.engine.run import Run
 from editdesk.engine.work.values import Brief, Research
 from editdesk.errors import ServiceError, TurnFailed
+from editdesk.gate.claims.verified import Verified
 from editdesk.policy.handback import Proposal
 from editdesk.policy.phases import RESEARCH
 from editdesk.runtime.steps import step
@@ -25,6 +26,15 @@ from editdesk.tasks.phases import research_at
 def returned_draft(run: Run) -> AbstractAsyncContextManager[LockedDraft]:
     decisions = Decisions(run.drafts, lambda _, event: run.recorder.tell(event))
     return decisions.sending_back(f"{run.site}/{run.request.draft}", run.key)
+
+
+@step("claims")
+async def recall_claims(run: Run, brief: Brief, draft: Draft) -> Brief:
+    """Verify judges only what the revision changes, and the reviewer must still see the rest."""
+    record = await run.batch.ports.records.find(*draft.run)
+    claims = {claim.id: claim for claim in record.claims} if record else {}
+    verified = Verified(claims, remarks=tuple(record.remarks) if record else ())
+    return evolve(brief, verified=verified, is_edited=bool(draft.edited_files))
 
 
 @step("original")

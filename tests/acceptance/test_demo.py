@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,8 @@ def test_the_demo_publishes_four_sites_refuses_one_widening_mends_a_passage_and_
     shown = log.read_text()
     assert shown.count(": published, cost") == 5
     assert "the gate sends the article back" in shown
+    assert re.search(r"verify sends the article back: .*50分", shown)
+    assert re.search(r"confirmed +en.md: .*15 minutes.*\n +quotation +A small trial takes 15 minutes", shown)
     assert "`web_fetch` is not in allow.tools" in shown
     assert "\n-## Try it small\n+## (Simulated wording)\n" in shown
     commits = (git(remote, "log", "--oneline").splitlines() for remote in folder.glob("tmp/*/remotes/*"))

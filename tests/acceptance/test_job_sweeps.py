@@ -9,19 +9,20 @@ from tests.support.project import CLEAN_RUN, until
 
 pytestmark = pytest.mark.slow
 
-_ANY_JOB = {"sessions.list": 2, "agents.retrieve": 1, "sessions.create": 1, "sessions.archive": 1}
-_ANY_JOB |= {"events.stream": 1, "events.list": 1, "files.upload": 2, "files.delete": 2}
+_ANY_JOB = {"sessions.list": 2, "agents.retrieve": 1, "sessions.create": 2, "sessions.archive": 2}
+_ANY_JOB |= {"events.stream": 2, "events.list": 2, "files.upload": 3, "files.delete": 3}
 CALLS = {
     "repair": _ANY_JOB | {"sessions.update": 2, "events.send": 4, "files.list": 5, "files.download": 4},
-    "fix": _ANY_JOB | {"sessions.update": 2, "events.send": 2, "files.list": 3, "files.download": 2},
+    "fix": _ANY_JOB | {"sessions.update": 2, "events.send": 3, "files.list": 4, "files.download": 3},
     "revise": _ANY_JOB | {"sessions.update": 2, "events.send": 3, "files.list": 4, "files.download": 3},
     "send back": _ANY_JOB | {"sessions.update": 2, "events.send": 2, "files.list": 4, "files.download": 3},
 }
-CALLS["revise"] |= {"files.upload": 3, "files.delete": 3}  # The article is mounted for research.
-CALLS["send back"] |= {"sessions.retrieve": 1, "events.list": 2}  # These read the first run's evidence.
+CALLS["revise"] |= {"files.upload": 4, "files.delete": 4}  # The article is mounted for research.
+CALLS["send back"] |= {"sessions.retrieve": 2, "events.list": 4}  # These read the first run's evidence.
+CALLS["send back"] |= {"files.upload": 4, "files.delete": 4}  # Its pages are mounted for the writer too.
 PHASES = {
     "repair": ["research", "edit", "edit", "verify"],
-    "fix": ["edit", "edit"],
+    "fix": ["edit", "edit", "verify"],
     "revise": CLEAN_RUN,
     "send back": [*CLEAN_RUN, "edit", "verify"],
 }
@@ -51,12 +52,12 @@ def prepare(project, job):
 def assert_done_once(project, remote, job, record):
     is_draft, text = job == "send back", b"".join(remote.files().values()).decode()
     assert (record["outcome"], record["reason"]) == ("drafted" if is_draft else "published", None)
-    assert (project.phases, len(project.sessions)) == (PHASES[job], 1 + is_draft)
+    assert (project.phases, len(project.sessions)) == (PHASES[job], 2 + 2 * is_draft)
     assert (len(remote.subjects()), len(waiting(project))) == (2 - is_draft, is_draft)
     assert text.count(MENDED) == {"repair": 1, "fix": 2}.get(job, 0)
     assert text.count(BY_CODE) == (job == "fix")
     assert text.count("a script added") == (job == "revise")
-    assert project.sessions[-1]["archived_at"]
+    assert all(session["archived_at"] for session in project.sessions)
 
 
 @pytest.mark.parametrize("job", CALLS)

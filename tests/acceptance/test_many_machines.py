@@ -102,7 +102,7 @@ def test_when_one_worker_is_killed_mid_edit_the_other_finishes_the_same_session(
                 os.killpg(worker.pid, signal.SIGKILL)
             worker.wait()
 
-    assert (len(project.sessions), project.phases) == (1, CLEAN_RUN)
+    assert (len(project.writers), project.phases) == (1, CLEAN_RUN)
     assert [(project.folder / name / "drafts").exists() for name in workers] == [
         name != victim for name in workers
     ]

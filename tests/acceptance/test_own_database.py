@@ -66,7 +66,7 @@ def test_a_run_that_was_still_to_come_in_the_backup_is_not_paid_for_again(serve)
     restore("copy.db", project.folder)
     serve.start().wait_for(flow_run_id, "Completed")
 
-    assert (len(project.sessions), project.phases) == (1, CLEAN_RUN)
+    assert (len(project.writers), project.phases) == (1, CLEAN_RUN)
     assert [record["cost_usd"] for record in project.records(serve.api_url).values()] == [0.36]
 
 

@@ -84,7 +84,7 @@ def test_a_run_and_the_schedule_survive(serve, event):
         serve.start()
 
     serve.wait_for(flow_run_id, "Completed")
-    assert (len(project.sessions), project.phases) == (1, CLEAN_RUN)
+    assert (len(project.writers), project.phases) == (1, CLEAN_RUN)
     assert [s["active"] for s in serve.api(f"/deployments/{serve.deployment()}/schedules", method="GET")] == [
         True
     ]
@@ -155,7 +155,7 @@ def test_a_suspended_run_goes_on_in_the_same_session(serve):
     serve.api(f"/flow_runs/{flow_run_id}/resume", {})
 
     serve.wait_for(flow_run_id, "Completed")
-    assert (len(project.sessions), project.phases) == (1, CLEAN_RUN)
+    assert (len(project.writers), project.phases) == (1, CLEAN_RUN)
     assert "Traceback" not in serve.log.read_text()
 
 

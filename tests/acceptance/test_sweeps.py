@@ -13,14 +13,16 @@ pytestmark = pytest.mark.slow
 CALLS = {
     "sessions.list": 2,
     "agents.retrieve": 1,
-    "sessions.create": 1,
-    "events.stream": 1,
-    "events.list": 1,
-    "sessions.update": 4,
+    "sessions.create": 2,
+    "events.stream": 2,
+    "events.list": 2,
+    "sessions.update": 3,
+    "files.upload": 1,
+    "files.delete": 1,
     "events.send": 3,
-    "files.list": 3,
+    "files.list": 4,
     "files.download": 4,
-    "sessions.archive": 1,
+    "sessions.archive": 2,
 }
 EACH_CALL = [(operation, skip) for operation, count in CALLS.items() for skip in range(count)]
 
@@ -54,7 +56,7 @@ def test_kill_9_at_each_call_and_then_the_same_key(project, operation, skip, sid
 
     project.assert_paid_once(result)
     assert result.record["cost_usd"] == 0.36
-    assert project.sessions[0]["archived_at"]
+    assert all(session["archived_at"] for session in project.sessions)
     assert len(list(project.folder.glob("drafts/*/*/draft.json"))) == 1
 
 

@@ -81,7 +81,7 @@ def test_a_run_that_failed_in_edit_completes_after_retry(page, serve):
     page.get_by_role("button", name="Retry").click()
 
     serve.wait_for(flow_run_id, "Completed")
-    assert (len(project.sessions), project.phases) == (1, ["research", *["edit"] * 4, "verify"])
+    assert (len(project.writers), project.phases) == (1, ["research", *["edit"] * 4, "verify"])
 
 
 def test_cancel_interrupts_the_remote_turn(page, serve):

@@ -35,14 +35,14 @@ def test_on_a_large_blog_the_prompts_are_short_and_the_files_hold_everything(pro
     assert [title in mounted["guide.md"] for _, title, _, _ in blogs.POSTS] == [True, True, False]
     assert "- tea (6)" in mounted["guide.md"]
     assert "microwave" in mounted["notes.md"]
-    for turn in project.turns:
+    assert all(any(f"Today is {day}" in turn["text"] for day in days) for turn in project.turns)
+    for turn in project.sessions[0]["turns"]:
         assert len(turn["text"]) < 6000
-        assert any(f"Today is {day}" in turn["text"] for day in days)
         assert all(UPLOADS + name in turn["text"] for name in mounted)
     asked = project.turns[1]["text"]
     assert ["\n- tags:" in asked, "\n- date" in asked, "\n- draft" in asked] == [True, False, False]
     assert project.workspace.uploads == {}
-    assert len(project.workspace.calls) <= 30
+    assert len(project.workspace.calls) <= 35
 
 
 @pytest.mark.on_both_ports
@@ -54,7 +54,7 @@ def test_neither_a_lost_reply_nor_a_second_attempt_uploads_anything_twice(projec
 
     project.assert_paid_once(project.run())
 
-    assert len(project.calls("files.upload")) == 3 + 1
+    assert len(project.calls("files.upload")) == 3 + 1 + 1  # The last is for verify.
     assert "changed our mind" in project.sessions[0]["mounted"][f"{UPLOADS}notes.md"]
     assert project.workspace.uploads == {}
 
@@ -68,7 +68,7 @@ def test_a_late_resume_does_not_mount_an_expired_upload(project, remote):
 
     project.assert_paid_once(project.run())
 
-    assert len(project.calls("files.upload")) == 3 + 3
+    assert len(project.calls("files.upload")) == 3 + 3 + 1
 
 
 @pytest.mark.slow

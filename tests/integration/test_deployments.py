@@ -209,7 +209,7 @@ def test_of_the_missed_scheduled_runs_the_last_is_paid_for_and_so_is_any_that_a_
     assert [state["name"] for state in states] == ["Skipped", "Skipped", "Completed", "Completed"]
     assert "limits.late" in states[0]["message"]
     assert "a later scheduled run" in states[1]["message"]
-    assert len(project.sessions) == 2
+    assert len(project.writers) == 2
 
 
 def test_retry_of_an_old_run_is_not_late_and_keeps_its_session(project):
@@ -222,7 +222,7 @@ def test_retry_of_an_old_run_is_not_late_and_keeps_its_session(project):
     set_state(flow_run, "SCHEDULED")
 
     assert execute(flow_run)["type"] == "COMPLETED"
-    assert (len(project.sessions), project.phases) == (1, ["research", "edit", "edit", "verify"])
+    assert (len(project.writers), project.phases) == (1, ["research", "edit", "edit", "verify"])
 
 
 @pytest.mark.parametrize("parameters", [{"add_tools": ["web_fetch"]}, {"model": "claude-opus-4-8"}])

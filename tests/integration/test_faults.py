@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from editdesk.agents import watch
-from tests.support.project import CLEAN_RUN, prefect_api, until
+from tests.support.project import prefect_api, until
 
 EDIT_TWICE = ["research", "edit", "edit", "verify"]
 
@@ -85,7 +85,7 @@ def test_a_status_that_is_wrong_in_both_directions_gives_no_early_success_and_no
 
     project.assert_paid_once(project.run(key=None))
 
-    assert project.sessions[0]["swaps"] == 3
+    assert project.sessions[0]["swaps"] == 2
     assert project.sessions[0]["archived_at"]
 
 
@@ -156,7 +156,7 @@ def test_what_another_message_would_only_repeat_is_not_retried(project, kind, ca
     assert project.phases == ["research"]
     assert not project.sessions[0]["working"]
     assert project.run().record["outcome"] == "drafted"
-    assert len(project.sessions) == 1
+    assert len(project.writers) == 1
 
 
 @pytest.mark.on_both_ports
@@ -165,7 +165,8 @@ def test_raising_the_budget_continues_the_same_session(project):
 
     for _ in range(2):
         result = project.run()
-        assert (result.status, result.record["outcome"], result.record["cost_usd"]) == (1, "over_budget", 3)
+        assert (result.status, result.record["outcome"], result.record["cost_usd"]) == (1, "over_budget", 2.4)
+        assert "$3.00, but for $0.60 that is kept for verify" in result.record["reason"]
         assert project.phases == ["research", "edit"]
 
     project.configure(limits={"usd_per_run": 5})
@@ -179,7 +180,7 @@ def test_lowering_the_budget_binds_the_session_that_is_resumed(project):
     project.configure(limits={"usd_per_run": 1})
 
     assert project.run().record["outcome"] == "drafted"
-    assert project.sessions[0]["budget"]["max_list_cost"]["amount"] == "100"
+    assert project.sessions[0]["budget"]["max_list_cost"]["amount"] == "80"
 
 
 @pytest.mark.on_both_ports
@@ -250,11 +251,13 @@ def test_a_terminated_session_is_replaced_and_the_cost_adds_up(project):
 
     assert (record["outcome"], record["cost_usd"]) == ("drafted", 0.48)
     assert [[turn["phase"] for turn in session["turns"]] for session in project.sessions] == [
-        CLEAN_RUN,
+        ["research", "edit"],
+        ["verify"],
         ["verify"],
     ]
-    assert project.sessions[1]["budget"]["max_list_cost"]["amount"] == "264"
-    assert "edit-1-ja.md is not in this sandbox" in project.turns[-1]["text"]
+    assert project.sessions[2]["budget"]["max_list_cost"]["amount"] == "264"
+    assert project.sessions[2]["mounted"] == project.sessions[1]["mounted"]
+    assert "Set the goal" in project.turns[-1]["text"]
 
 
 @pytest.mark.on_both_ports
@@ -262,19 +265,19 @@ def test_a_session_is_replaced_once_at_most_over_all_attempts(project):
     project.mishap("terminate", "edit", times=9)
 
     assert [project.run().record["outcome"] for _ in range(2)] == ["failed", "failed"]
-    assert len(project.sessions) == 2
+    assert len(project.writers) == 2
 
 
 @pytest.mark.on_both_ports
 def test_an_expired_sandbox_gets_a_fresh_session(project):
     project.mishap("refusal", "edit")
     project.run()
-    [session] = project.workspace.sessions.values()
+    session = next(iter(project.workspace.sessions.values()))
     session.resource["created_at"] = (datetime.now(UTC) - timedelta(days=31)).isoformat()
 
     record = project.run().record
 
-    assert (record["outcome"], len(record["session_ids"])) == ("drafted", 2)
+    assert (record["outcome"], len(record["session_ids"])) == ("drafted", 3)
     assert project.phases == EDIT_TWICE
 
 

@@ -49,7 +49,7 @@ def test_one_session_and_one_commit_change_only_the_lines_of_the_passages(projec
         "fix",
         "published",
         [],
-        ["edit"],
+        ["edit", "verify"],
     )
     assert remote.files() == mended(before)
     assert remote.subjects() == ["Fix 3 passages in 2 files", "By hand", "By hand"]
@@ -86,7 +86,7 @@ def test_without_a_key_a_fix_that_has_a_session_is_left_as_it_is(project):
 
     assert "No API key" in fix(project)["reason"]
     os.environ["ANTHROPIC_API_KEY"] = key
-    assert (fix(project)["outcome"], project.phases) == ("published", ["edit"])
+    assert (fix(project)["outcome"], project.phases) == ("published", ["edit", "verify"])
 
 
 @pytest.mark.parametrize("is_lost", [False, pytest.param(True, marks=pytest.mark.slow)])
@@ -123,7 +123,7 @@ def test_the_next_fix_goes_on_and_with_nothing_to_mend_there_is_no_session(proje
 
     assert [len(record["passages"]) for record in records] == [2, 1, 0]
     assert [record["outcome"] for record in records] == ["published", "published", "skipped"]
-    assert (len(project.sessions), BOLD in remote.show("ja/a.md")) == (2, False)
+    assert (len(project.writers), BOLD in remote.show("ja/a.md")) == (2, False)
     assert "ja/b.md:1 [front-matter] `description` is missing" in records[2]["findings"][0]
 
 
@@ -132,7 +132,7 @@ def test_a_large_fix_takes_several_turns_of_one_session(project):
     remote = blog(project, many(45), **JAPANESE)
 
     assert fix(project, limit=100)["outcome"] == "published"
-    assert (len(project.sessions), project.phases) == (1, ["edit", "edit"])
+    assert (len(project.writers), project.phases) == (1, ["edit", "edit"])
     assert remote.show("ja/a.md").count(MENDED) == 45
 
 
@@ -157,7 +157,7 @@ def test_a_passage_that_three_runs_could_not_mend_is_not_paid_for_again(project)
     project.mishap("bad_files", "edit", times=3)
 
     assert [fix(project, key)["outcome"] for key in "1234"] == ["held", "held", "held", "skipped"]
-    assert (len(project.sessions), remote.subjects(), waiting(project)) == (3, ["By hand"], [])
+    assert (len(project.writers), remote.subjects(), waiting(project)) == (3, ["By hand"], [])
 
 
 @pytest.mark.parametrize("publish", ["draft", "branch"])
@@ -303,4 +303,4 @@ def test_the_key_of_another_job_is_refused_and_still_resumes_its_own(project, re
         project.wipe()
 
     assert "belongs to another run (fix)" in project.run().record["reason"]
-    assert (fix(project)["outcome"], project.phases) == ("published", ["edit"])
+    assert (fix(project)["outcome"], project.phases) == ("published", ["edit", "verify"])

@@ -64,7 +64,7 @@ def test_a_run_record_is_found_and_loses_no_field(prefect_server):
 
     record = with_prefect(lambda client: RecordStore(client).find(stored["site"], stored["key"]))
 
-    assert record.model_dump(mode="json").items() >= stored.items()
+    assert record.model_dump(mode="json", exclude_unset=True).items() >= stored.items()
 
 
 @pytest.mark.on_both_ports
@@ -88,5 +88,7 @@ def test_a_session_that_the_first_release_left_half_done_is_finished_without_pay
 
     result = project.run()
 
-    project.assert_paid_once(result, CLEAN_RUN)
+    assert (result.record["outcome"], project.phases) == ("drafted", CLEAN_RUN)
+    # That release's verdict judged no claim, so the article would not be pushed unattended.
+    assert any("went unjudged" in warning for warning in result.record["warnings"]) == (turns == 3)
     assert (result.record["topic"], result.record["cost_usd"]) == ("Cron and time zones", 0.36)

@@ -24,7 +24,7 @@ def outcome(project, key, **limits):
 def other_session(project, cents=None, *, archived=True, ours=True, **age):
     """One that has no record."""
     [environment] = project.workspace.environments
-    metadata = {"editdesk_site": "gone", "editdesk_key": str(len(project.sessions))} if ours else {}
+    metadata = {"editdesk_site": "gone", "editdesk_key": str(len(project.writers))} if ours else {}
     budget = {"type": "limit", "max_list_cost": {"amount": "300", "currency": "USD"}}
     made = project.sdk.sessions.create(
         agent=project.agent_id, environment_id=environment, metadata=metadata, budget=budget
@@ -47,7 +47,7 @@ def test_a_limit_holds_with_an_empty_database_and_counts_no_run_twice(project, l
 
     refused = outcome(project, "c", **{limit: 3.71})
 
-    assert (refused["outcome"], len(project.sessions)) == ("over_budget", 2)
+    assert (refused["outcome"], len(project.writers)) == ("over_budget", 2)
     assert "$0.72 is known to the service and is in no run record" in refused["reason"]
     assert outcome(project, "c", **{limit: 3.72})["outcome"] == "drafted"
 
@@ -81,7 +81,7 @@ def test_a_failed_run_whose_record_is_lost_resumes_within_its_own_budget(project
     assert outcome(project, "a", usd_per_day=3)["outcome"] == "failed"
     project.wipe()
 
-    assert (outcome(project, "a")["outcome"], len(project.sessions)) == ("drafted", 1)
+    assert (outcome(project, "a")["outcome"], len(project.writers)) == ("drafted", 1)
 
 
 def test_nothing_is_paid_for_while_the_service_will_not_tell_what_was_spent(project):

@@ -157,7 +157,7 @@ def test_a_fix_does_not_pay_for_what_waits_on_another_machine(project):
     fix(project)
     shutil.rmtree(project.folder / "drafts")
 
-    assert (fix(project, key="next")["outcome"], len(project.sessions)) == ("skipped", 1)
+    assert (fix(project, key="next")["outcome"], len(project.writers)) == ("skipped", 1)
 
 
 def test_a_machine_with_an_older_copy_neither_publishes_nor_revises_it(project, remote, machines):

@@ -50,7 +50,7 @@ def failing(result):
 
 
 def assert_nothing_is_left(project):
-    [session] = project.sessions
+    [session] = project.writers
     assert not session["working"]
     assert session["archived_at"]
     assert project.workspace.uploads == {}
@@ -146,6 +146,23 @@ def test_lost_replies_and_lags_make_one_session_and_fail_no_line(project):
     assert failing(cli("doctor", "--live")) == []
     assert len(project.turns) == 2
     assert_nothing_is_left(project)
+
+
+@pytest.mark.parametrize(
+    ("form", "level", "told"),
+    [
+        ("document", "ok", "a block of type document, with 79 characters"),
+        ("pdf", "warning", "not the page's whole text"),
+        ("empty", "warning", "no content, and no text"),
+    ],
+)
+def test_it_fetches_one_page_and_tells_what_the_event_holds(project, form, level, told):
+    project.configure(allow={"tools": ["web_fetch", "web_search", "text_editor"]})
+    project.conditions.fetch_results = form
+
+    found = verdicts(cli("doctor", "--live"))["fetched pages"]
+
+    assert (found[0], told in found[1]) == (level, True), found
 
 
 def test_it_keeps_to_the_allowlist_and_takes_the_cheapest_model(project):

@@ -15,7 +15,7 @@ REPAIRED = ["research", "edit", "edit", "verify"]
 
 
 def written(project):
-    [session] = project.workspace.sessions.values()
+    session = next(iter(project.workspace.sessions.values()))
     return {entry["filename"]: content.decode() for entry, content, _ in session.files}
 
 

@@ -75,7 +75,7 @@ def test_a_finished_run_is_rebuilt_from_the_service_when_all_else_is_lost(projec
 
     second = project.run().record
 
-    assert (len(project.sessions), project.phases) == (1, CLEAN_RUN)
+    assert (len(project.writers), project.phases) == (1, CLEAN_RUN)
     for field in ("outcome", "session_id", "cost_usd", "outputs", "article", "findings"):
         assert second[field] == first[field]
     assert Path(second["outputs"][0]).read_text() == text
@@ -250,7 +250,7 @@ def test_the_daily_limit_holds_when_runs_start_together(project):
         "over_budget",
         "over_budget",
     ]
-    assert len(project.sessions) == 2
+    assert len(project.writers) == 2
     assert all("limits.usd_per_day" in record["reason"] for record in records if record["reason"])
 
 

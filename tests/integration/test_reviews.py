@@ -165,7 +165,7 @@ def test_a_revision_that_fails_is_continued_by_the_same_note(project, reviews, r
     assert (again["state_name"], again["name"]) == ("Suspended", review["name"])
     decide(reviews, again, decision="revise", note="Shorter.")
 
-    assert (len(project.sessions), project.phases[3:]) == (2, ["edit", "verify", "verify"])
+    assert (len(project.writers), project.phases[3:]) == (2, ["edit", "verify", "verify"])
     assert reviews.one()["id"] != review["id"]
 
 
@@ -280,7 +280,7 @@ def test_the_same_note_on_a_revision_pays_nothing_and_says_why(project, reviews,
 
     again = decide(reviews, reviews.one(), decision="revise", note="Shorter.")
 
-    assert (again["state_name"], len(project.sessions)) == ("Suspended", 2)
+    assert (again["state_name"], len(project.writers)) == ("Suspended", 2)
     assert "reword the note" in again["state"]["message"]
 
 

@@ -64,7 +64,7 @@ def test_a_revision_changes_the_text_and_the_stamp_in_every_language_and_nothing
     assert all(
         "Add the new price." in turn["text"] and "hunter2" not in turn["text"] for turn in project.turns
     )
-    assert [turn["text"].count("Second.") for turn in project.turns] == [0, 1, 0]
+    assert [turn["text"].count("Second.") for turn in project.turns] == [0, 1, 1]
     assert "Second." in project.sessions[0]["mounted"]["/mnt/session/uploads/article.md"]
     [listed] = map(json.loads, re.findall(r"(?s)```json\n(.*?)```", project.turns[1]["text"]))
     assert [(p["text"], p["findings"]) for p in listed if p["file"] == "en.md"] == [
@@ -229,7 +229,7 @@ def test_a_draft_goes_back_with_the_note_and_the_edits_and_one_draft_waits_in_it
     assert [(one["key"], one["topic"]) for one in waiting(project)] == [(record["key"], "Cold brew")]
     old = project.records()["k"]
     assert (old["review"]["decision"], Path(old["outputs"][0]).read_text()) == ("revised", edited)
-    assert (send_back(project, "cold-brew")["key"], len(project.sessions)) == (record["key"], 2)
+    assert (send_back(project, "cold-brew")["key"], len(project.writers)) == (record["key"], 2)
 
 
 @pytest.mark.slow
@@ -281,7 +281,7 @@ def test_a_draft_that_was_replaced_takes_no_further_decision(project, draft):
 
     assert "replaced by its revision" in refusal(project, approve, "k")
     assert "replaced by its revision" in refusal(project, send_back, "k", "Another note.")
-    assert len(project.sessions) == 2
+    assert len(project.writers) == 2
 
 
 def test_a_draft_of_the_first_release_can_be_sent_back(project):

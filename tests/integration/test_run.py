@@ -18,7 +18,7 @@ def flow_run(record):
     return prefect_api(f"/flow_runs/{record['flow_run_id']}", method="GET")
 
 
-def test_a_run_takes_one_session_through_three_phases_with_their_own_tools(project):
+def test_a_run_goes_through_three_phases_with_their_own_tools(project):
     project.add_server()
     project.add_skill()
     project.configure_site(
@@ -30,18 +30,18 @@ def test_a_run_takes_one_session_through_three_phases_with_their_own_tools(proje
 
     project.assert_paid_once(result)
     assert result.status == 0
-    [session] = project.sessions
-    assert [turn["tools"] for turn in session["turns"]] == [
+    [session] = project.writers
+    assert [turn["tools"] for turn in project.turns] == [
         sorted([*EDITOR, "web_search"]),
         EDITOR,
         ["bash", *EDITOR],
     ]
-    assert [turn["mcp_servers"] for turn in session["turns"]] == [["notes"]] * 3
+    assert [turn["mcp_servers"] for turn in project.turns] == [["notes"]] * 3
     assert session["request"]["agent"]["type"] == "agent_with_overrides"
     assert session["request"]["agent"]["version"] == 1
-    assert session["budget"]["max_list_cost"]["amount"] == "300"
+    assert session["budget"]["max_list_cost"]["amount"] == "240"
     assert session["archived_at"]
-    assert len(project.workspace.calls) <= 30
+    assert len(project.workspace.calls) <= 35
 
     record = result.record
     assert record == project.records()[record["key"]]
@@ -102,7 +102,7 @@ def test_prefect_shows_the_true_graph_the_summary_and_the_site(project):
 def test_an_omitted_model_is_absent_from_the_request_and_a_swap_that_changes_nothing_is_skipped(project):
     record = project.run().record
 
-    [session] = project.sessions
+    [session] = project.writers
     assert session["request"]["agent"].keys() == {"type", "id", "version"}
     assert (record["model"], record["model_inherited"]) == ("claude-sonnet-5-5", True)
     assert session["swaps"] == 1  # Research has all of the site's tools, and verify has edit's.

@@ -1,6 +1,7 @@
 """init, setup, plan and doctor."""
 
 import os
+import re
 import tomllib
 
 import anthropic
@@ -178,6 +179,19 @@ def test_doctor_names_each_problem_with_its_fix_and_creates_no_session(project):
     ):
         assert expected in problems
     assert project.sessions == []
+
+
+def test_an_existing_project_gets_web_fetch_only_through_the_lines_that_doctor_gives(project):
+    project.configure_site(tools={"add": ["bash"]})
+    assert "web_fetch" not in str(cli("plan", "--json").record["phases"])
+
+    [advice] = re.findall(r"set these in sites.toml: (.*)", cli("doctor").out)
+    for table, line in re.findall(r"under (\[.+?\]), ([^;]+)", advice):
+        project.configure(**tomllib.loads(f"{table}\n{line}"))
+
+    phases = cli("plan", "--json").record["phases"]
+    assert ["web_fetch" in tools for tools in phases.values()] == [True, False, True]
+    assert ("bash" in phases["verify"], "web_fetch" in cli("doctor").out) == (True, False)
 
 
 def test_doctor_warns_that_bash_has_the_open_web_and_reports_a_bad_key(project):

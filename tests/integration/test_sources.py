@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from editdesk.simulator.web import FACT
 from tests.support.jobs import GATE, approve, blog, fix, post, revise, send_back
 from tests.support.project import CLEAN_RUN
 
@@ -49,7 +50,11 @@ def test_an_invented_link_goes_back_and_the_record_lists_the_sources(project, fo
 def test_only_a_fetch_that_succeeded_counts(project, search, succeeds, phases):
     project.conditions.search_results = search
     allow_fetching(project, {OTHER: succeeds})
-    cite(project, f"{OTHER}#results")
+    project.conditions.pages = {FOUND[0]: f"A small trial takes 15 minutes.\n\nMore is at {OTHER}."}
+    project.mishap("flawed", "edit", text=f"See [a study]({OTHER}#results).")
+    project.mishap(
+        "claims", "verify", claims={"a study": {"verdict": "supported", "url": OTHER, "quote": FACT}}
+    )
 
     project.assert_paid_once(run(project), phases)
 
@@ -63,7 +68,7 @@ def test_with_results_that_cannot_be_read_the_article_waits_for_a_person(project
     record = run(project).record
 
     assert (record["outcome"], project.phases, remote.subjects()) == (outcome, CLEAN_RUN, ["By hand"])
-    [doubt] = record["warnings"] + record["findings"]
+    doubt, _ = record["warnings"] + record["findings"]
     assert "were not checked" in doubt
     assert OTHER in doubt
     assert (record["sources"], record["sources_seen"]) == ([*FOUND, OTHER], [])
@@ -75,7 +80,7 @@ def test_a_link_to_a_page_that_was_neither_found_nor_opened_goes_back(project, c
     if cause == "no web tools":
         project.configure_site(tools={"remove": ["web_search"]})
     project.conditions.search_results = "text" if cause.endswith("text") else "blocks"
-    project.conditions.snippet = f"The best offer is at {OTHER}."
+    project.conditions.snippet = f"{FACT} The best offer is at {OTHER}."
     cite(project)
 
     result = run(project)
@@ -100,7 +105,7 @@ def test_if_only_a_fetch_works_the_article_may_link_to_that_page_alone(project):
     allow_fetching(project, {OTHER: True})
     cite(project)
 
-    assert run(project).record["sources"] == [OTHER]
+    assert run(project, f"Tea, after {OTHER}").record["sources"] == [OTHER]
 
 
 @pytest.mark.parametrize("place", ["topic", "notes", "system", "blog", "severity"])
@@ -115,7 +120,7 @@ def test_the_owners_links_pass(project, place):
 
     result = run(project, f"Tea, after {OTHER}" if place == "topic" else "Tea")
 
-    project.assert_paid_once(result)
+    assert (result.record["outcome"], project.phases.count("edit")) == ("drafted", 1)
     assert OTHER in set(result.record["sources"]) - set(result.record["sources_seen"])
 
 

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.on_both_ports
 
 def assert_each_phase_was_asked_for_once(project, result):
     assert (result.record["outcome"], result.record["reason"]) == ("drafted", None)
-    assert len(project.sessions) == 1
+    assert len(project.writers) == 1
     assert [phase for phase in project.phases if phase] == CLEAN_RUN
     assert [(turn["name"], turn["problem"]) for turn in result.record["phases"]] == [
         (phase, None) for phase in CLEAN_RUN
@@ -91,11 +91,12 @@ def test_a_tool_that_has_been_disallowed_since_is_gone_before_the_message_is_rea
     project.mishap("billing", "research", unread=True)
     project.run()
     project.configure(allow={"tools": ["text_editor"]})
-    project.configure_site(tools={"remove": ["web_search"]})
+    project.configure_site(tools={"remove": ["web_search"]}, revisions=0)
+    project.mishap("claims", "verify", claims={"": {"verdict": "unsupported"}})
 
     result = project.run()
 
-    assert_each_phase_was_asked_for_once(project, result)
+    assert (result.record["outcome"], [phase for phase in project.phases if phase]) == ("held", CLEAN_RUN)
     assert "web_search" not in project.turns[1]["tools"]
 
 

@@ -31,7 +31,7 @@ def test_a_language_that_is_added_is_verified_once(project, remote):
 
     project.assert_paid_once(project.run(), [*CLEAN_RUN, "edit", "verify"], "published")
 
-    assert "edit-2-ja.md, edit-2-en.md" in project.turns[-1]["text"]
+    assert '"file": "en.md"' in project.turns[-1]["text"]
 
 
 def test_new_text_that_verify_turns_down_is_held(project, remote):
@@ -53,7 +53,7 @@ def test_a_language_that_is_removed_costs_nothing(project, remote):
 
 def test_a_file_that_the_agent_rewrote_after_the_verdict_is_verified_again(project, remote):
     refused_push(project, remote)
-    [session] = project.workspace.sessions.values()
+    session = next(iter(project.workspace.sessions.values()))
     [text] = [content for entry, content, _ in session.files if entry["filename"] == "edit-1-ja.md"]
     session._save("edit-1-ja.md", text + "\n書き足しました。\n".encode())
 

@@ -150,8 +150,14 @@ class Project:
         return self.workspace.ledger()["sessions"]
 
     @property
+    def writers(self):
+        """All sessions but those of verify."""
+        return [session for session in self.sessions if "editdesk_session" not in session["metadata"]]
+
+    @property
     def turns(self):
-        return [turn for session in self.sessions for turn in session["turns"]]
+        found = (turn for session in self.sessions for turn in session["turns"])
+        return sorted(found, key=lambda turn: turn["sent_at"])
 
     @property
     def phases(self):
@@ -232,7 +238,7 @@ class Project:
 
     def wait_for_turn(self, phase, seconds=60):
         def is_under_way():
-            return self.phases[-1:] == [phase] and self.sessions[-1]["working"]
+            return self.phases[-1:] == [phase] and any(session["working"] for session in self.sessions)
 
         until(is_under_way, seconds, what=f"the {phase} turn")
 
@@ -282,9 +288,9 @@ class Project:
 
     def assert_paid_once(self, result, phases=CLEAN_RUN, outcome="drafted"):
         assert (result.record["outcome"], result.record["reason"]) == (outcome, None)
-        assert len(self.sessions) == 1
+        assert (len(self.writers), len(self.sessions)) == (1, 1 + ("verify" in phases))
         assert self.phases == phases
-        assert not self.sessions[0]["working"]
+        assert not any(session["working"] for session in self.sessions)
 
     def _run(self, options, key, site=None):
         return ["run", site or self.site, "--json", *(["--key", key] if key else []), *options]

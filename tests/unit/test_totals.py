@@ -45,6 +45,39 @@ def test_an_accepted_article_bears_the_cost_of_rejected_and_failed_ones_but_not_
     assert row["runs_without_cost"] == 1
 
 
+def test_a_model_is_measured_by_its_claims_and_its_first_tries_and_not_by_fixes_or_failures():
+    def turns(*rounds):
+        turn = {
+            "name": "edit",
+            "turn": 1,
+            "session_id": "s",
+            "tools": [],
+            "mcp_servers": [],
+            "started_at": START,
+        }
+        return [turn | {"round": round} for round in rounds]
+
+    def claims(*kinds):
+        found = [
+            {"id": "a", "file": "en.md", "text": "It is 5.", "verdict": "supported"} | kind for kind in kinds
+        ]
+        return {"claims": found, "claims_checked_by": "code"}
+
+    true, own, doubted = {"confirmed": True}, {"verdict": "own"}, {"confirmed": False, "doubt": "Absent."}
+    runs = [
+        run(0, phases=turns(1, 1), **claims(true, true, own)),
+        run(1, phases=turns(1, 2), **claims(true)),
+        run(2, phases=turns(1), **claims(doubted, own)),
+        run(3, phases=turns(1)),  # It is from a release that judged no claims.
+        run(4, phases=turns(1), outcome="failed"),
+        run(5, phases=turns(1, 2), job="fix", **claims(doubted)),
+    ]
+
+    [row] = Totals("model", map(Tally.of, runs)).rows()
+
+    assert (row["claims_per_article"], row["confirmed_share"], row["first_try_share"]) == (2, 0.75, 0.5)
+
+
 def test_base_versions_are_in_their_order():
     runs = [run(version, base={"id": "agent_1", "version": version}) for version in (10, 9)]
 

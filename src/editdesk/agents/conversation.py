@@ -12,9 +12,10 @@ from attrs import evolve, frozen
 
 from editdesk import events
 from editdesk.agents import marks
+from editdesk.agents.budget import Budget
 from editdesk.agents.evidence import Evidence
 from editdesk.agents.marks import Ending, Mark
-from editdesk.agents.messages import WAKE_UP, Assignment, compose
+from editdesk.agents.messages import WAKE_UP, Assignment, Opening, compose
 from editdesk.agents.outputs import Output
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import Service
@@ -26,6 +27,7 @@ from editdesk.errors import OverBudget, PhaseFailed, Refused, ServiceError, Unre
 from editdesk.policy import guard
 from editdesk.policy.agent import Agent
 from editdesk.policy.lockfile import Project
+from editdesk.policy.phases import WRITER
 from editdesk.policy.plan import PhasePlan, Plan
 from editdesk.policy.request import Request
 from editdesk.redaction import one_line
@@ -62,7 +64,7 @@ class Conversation:
         """The labels of the turns that were over, or being stopped, before this attempt began."""
         self._connection = connection
         self.site = site
-        self._budget = round(connection.project.config.budget(site) * 100)
+        self._budget = Budget(round(connection.project.config.budget(site) * 100))
         self._lines_left = _MOST_LINES_PER_TURN
 
     @property
@@ -123,18 +125,19 @@ class Conversation:
         self._request = request
         self._material = material
         self._basis = basis
-        if not self.sessions:
-            await self._create(next(iter(plan.phases.values())).session)
-        else:
-            for session in self.current.values():
-                if not session.gone:
-                    await self._resume(session)
+        has_judge = any(phase.session != WRITER for phase in plan.phases.values())
+        self._budget = evolve(self._budget, has_judge=has_judge)
+        for session in self.current.values():
+            if not session.gone:
+                await self._resume(session)
+        if WRITER not in self.current:
+            await self._create(WRITER)
 
     async def ask(self, assignment: Assignment, problem: str | None) -> str:
         """Sends one message, into a session that has the phase's tools and no others. Returns its label."""
         phase = assignment.phase
         while True:
-            session = await self._session_for(phase)
+            session = await self._session_for(phase, assignment.opening)
             with contextlib.suppress(SessionGone):
                 await self._make_room(session)
                 if self.has_unread_message(phase):
@@ -149,11 +152,14 @@ class Conversation:
                     servers=phase.agent.server_names,
                     inputs=assignment.inputs,
                     passages=assignment.passages,
+                    claims=assignment.claims,
+                    follows=assignment.follows,
                 )
                 carried = [
                     output for output in assignment.needs if output.label not in session.transcript.turns
                 ]
-                await self._send(session, compose(mark, assignment, problem, carried))
+                background = await self._background(session, assignment)
+                await self._send(session, compose(mark, assignment, problem, carried, background))
                 self.tell(events.TurnBegun(mark.phase, mark.turn))
                 return mark.label
 
@@ -170,8 +176,7 @@ class Conversation:
         self.tell(events.Warned(warning))
 
     def over_budget(self) -> OverBudget:
-        fix = "Raise usd_per_run to go on in the same session."
-        return OverBudget(f"The run has reached its budget of ${self._budget / 100:.2f}. {fix}")
+        return self._budget.reached(self.sessions)
 
     async def finish(self, ending: Ending) -> None:
         """Marks the session before archiving it, since an unmarked one would be taken for lost."""
@@ -210,12 +215,23 @@ class Conversation:
             more = "" if self._lines_left else " (the rest of this turn is in the Claude Console)"
             self.tell(events.AgentActed(one_line(action, 400) + more))
 
-    def _budget_of(self, session: Session | None) -> int:
-        """What a session may spend in all, once the cost of the others is taken off."""
-        return self._budget - sum(other.cents or 0 for other in self.sessions if other is not session)
+    async def _background(self, session: Session, assignment: Assignment) -> str:
+        """What this session lacks for the assignment, since it has seen none of the others' turns."""
+        parts = []
+        last = session.transcript.last
+        if assignment.opening and not last:
+            parts.append((await asyncio.to_thread(assignment.opening)).text)
+        if assignment.news:
+            since = last.started_at if last else session.created_at
+            later = (turn for _, turn in self.turns.values() if turn.started_at > since)
+            parts.append(assignment.news(Evidence.joined(turn.evidence for turn in later)))
+        return "\n\n".join(filter(None, parts))
+
+    def _cap_of(self, session: Session) -> int:
+        return self._budget.cap(session.name, [other for other in self.sessions if other is not session])
 
     async def _resume(self, session: Session) -> None:
-        plan = self._plan
+        plan = self._plan.for_session(session.name)
         live = session.agent
         as_started = evolve(plan.agent, model=evolve(plan.agent.model, id=live.model.id), skills=live.skills)
         unchangeable = evolve(live, tools=(), servers=())
@@ -231,7 +247,7 @@ class Conversation:
 
     async def _fit_cap(self, session: Session) -> None:
         """A cap is only lowered between turns, since the spend is unknown in one, and no cap may be less."""
-        cents = self._budget_of(session)
+        cents = self._cap_of(session)
         may_change = cents > (session.cap or 0) or (cents != session.cap and not session.busy)
         if may_change and cents > (session.cents or 0):
             await self.fence.before_paying()
@@ -239,14 +255,16 @@ class Conversation:
             if (turn := session.transcript.open) and not turn.interrupted:
                 self.inherited.discard(turn.mark.label)
 
-    async def _create(self, name: str) -> Session:
-        plan = self._plan
+    async def _create(self, name: str, opening: Callable[[], Opening] | None = None) -> Session:
+        plan = self._plan.for_session(name)
         service = self.service
         connection = self._connection
-        if (cents := self._budget_of(None)) <= 0:
+        if (cents := self._budget.cap(name, self.sessions)) <= 0:
             raise self.over_budget()
-        texts = await asyncio.to_thread(self._material)
-        ids = await connection.uploads.ensure(plan.site, texts, self.fence.before_paying)
+        texts = await asyncio.to_thread(self._material) if name == WRITER else {}
+        texts |= (await asyncio.to_thread(opening)).mounts if opening else {}
+        owner = plan.site if name == WRITER else f"{plan.site} {name}"
+        ids = await connection.uploads.ensure(owner, texts, self.fence.before_paying)
         paths = {file_id: f"{UPLOADS_FOLDER}/{name}" for name, file_id in ids.items()}
         metadata = marks.run_metadata(plan.site, connection.key, self._request, self._basis, name)
         metadata |= marks.uploads_metadata(ids)
@@ -256,7 +274,7 @@ class Conversation:
                 service,
                 plan,
                 environment_id=connection.project.environment_id,
-                title=f"{plan.site} {connection.key}",
+                title=f"{owner} {connection.key}",
                 metadata=metadata,
                 mount_paths=paths,
                 cents=cents,
@@ -276,9 +294,9 @@ class Conversation:
         session.watch.start(self._heard)
         return session
 
-    async def _session_for(self, phase: PhasePlan) -> Session:
+    async def _session_for(self, phase: PhasePlan, opening: Callable[[], Opening] | None) -> Session:
         if (session := self.current.get(phase.session)) is None:
-            return await self._create(phase.session)
+            return await self._create(phase.session, opening)
         if not (session.gone or session.expired):
             return session
         cause = "was terminated" if session.gone else "has lost its sandbox, which lasts 30 days"
@@ -288,15 +306,15 @@ class Conversation:
         self.warn(f"Session {session.id} {cause}, so the run goes on in a fresh one.")
         await session.stop()
         await session.watch.close()
-        return await self._create(phase.session)
+        return await self._create(phase.session, opening)
 
     async def _make_room(self, session: Session) -> None:
-        """Only one session works at a time, so each can be given all that is left of the budget."""
+        """Only one session works at a time, so their caps need not add up to the budget."""
         for one in self.current.values():
             if one.busy:
                 await one.stop()
         await self._fit_cap(session)
-        if session.at_cap or (session.cents or 0) >= self._budget_of(session):
+        if session.at_cap or (session.cents or 0) >= self._cap_of(session):
             raise self.over_budget()
 
     async def _send(self, session: Session, text: str) -> None:

@@ -1,4 +1,4 @@
-"""The pages that the agent found or opened on the web, as a session's own events show them.
+"""The pages that the agent found or opened on the web, and their text, as a session's events show them.
 
 An address that only stands in a page's text is not among them, since anybody can plant one there.
 """
@@ -6,7 +6,7 @@ An address that only stands in a page's text is not among them, since anybody ca
 import contextlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from attrs import Factory, define, frozen
@@ -21,6 +21,23 @@ _NEXT_RESULT = [
 _FIRST_ADDRESSES = re.compile(
     rf"{IN_TEXT.pattern}(?:(?:[^\w\n]{{1,4}}?|,? and ){IN_TEXT.pattern})*", re.IGNORECASE
 )
+_CUT = re.compile(
+    r"(?i)truncated|too (?:large|long)|(?:saved|written) (?:to|in|at)\b[^\n]{0,60}/|preview\b.{0,40}:"
+)
+"""At either end of a result, a sign that the rest of the page is missing."""
+_SPILLED = 100_000
+"""In characters. The service moves a longer result to a file, and it is not known what the event then has."""
+_LONGEST_PAGE = 5_000_000
+_MOST_KEPT = 20_000_000
+"""The characters that are kept of one page, and of all the pages of one turn."""
+
+
+@frozen
+class Page:
+    address: str
+    text: str
+    is_whole: bool = False
+    """A search shows only excerpts, and a fetch may be cut."""
 
 
 @define
@@ -34,6 +51,11 @@ class Evidence:
     """False if a call succeeded and its result cannot be read. The agent may then have seen anything."""
     search_error: str | None = None
     """What a search that failed said."""
+    fetched: set[str] = Factory(set)
+    shows_pages: bool = False
+    """Whether the result of any fetch held anything, even in a form that cannot be read."""
+    pages: dict[Page, None] = Factory(dict)
+    _kept: int = 0
 
     @classmethod
     def joined(cls, parts: Iterable["Evidence"]) -> "Evidence":
@@ -41,6 +63,9 @@ class Evidence:
         for part in parts:
             whole.seen |= part.seen
             whole.failed |= part.failed
+            whole.fetched |= part.fetched
+            whole.pages |= part.pages
+            whole.shows_pages |= part.shows_pages
             whole.has_worked |= part.has_worked
             whole.is_complete &= part.is_complete
             whole.search_error = part.search_error or whole.search_error
@@ -58,12 +83,39 @@ class Evidence:
         self.has_worked = True
         pages = lookup.fetched | set(filter(None, map(comparable, _pages(blocks))))
         self.seen |= pages
-        if not pages and lookup.tool != "web_fetch":
-            # A search for an invented address may repeat its query, to say that it found nothing.
-            self.seen.update(*(_listed_in(text.replace(lookup.query, "", 1)) for text in texts))
-            self.is_complete &= bool(texts) or lookup.tool == "mcp"
-        elif not pages:
+        if lookup.fetched:
+            self._note_fetch(lookup, pages, blocks, "\n".join(texts))
+        elif pages:
+            for block in blocks:
+                self._keep(filter(None, map(comparable, _pages([block]))), _excerpt_of(block))
+        elif lookup.tool == "web_fetch":
             self.is_complete = False
+        else:
+            # A search for an invented address may repeat its query, to say that it found nothing.
+            for addresses, excerpt in (
+                one for t in texts for one in _listed_in(t.replace(lookup.query, "", 1))
+            ):
+                self.seen |= addresses
+                self._keep(addresses, excerpt)
+            self.is_complete &= bool(texts) or lookup.tool == "mcp"
+
+    def _note_fetch(
+        self, lookup: "Lookup", addresses: Set[str], blocks: Sequence[Mapping[str, Any]], text: str
+    ) -> None:
+        unread = [block for block in blocks if _is_binary(block)]
+        is_cut = len(text) in range(_SPILLED - 1000, _SPILLED + 1) or _CUT.search(
+            f"{text[:300]}\n{text[-300:]}"
+        )
+        self._keep(addresses, text, is_whole=lookup.tool == "web_fetch" and not (unread or is_cut))
+        if lookup.tool == "web_fetch":
+            self.fetched.update(addresses)
+            self.shows_pages |= bool(text.strip() or unread)
+
+    def _keep(self, addresses: Iterable[str], text: str, *, is_whole: bool = False) -> None:
+        for address in sorted(addresses):
+            if (kept := text[: min(_LONGEST_PAGE, _MOST_KEPT - self._kept)]).strip():
+                self._kept += len(kept)
+                self.pages[Page(address, kept, is_whole and len(kept) == len(text))] = None
 
 
 @frozen
@@ -103,19 +155,36 @@ def _text_of(block: Mapping[str, Any]) -> str:
     return str((block["source"].get("data") if is_document else block.get("text")) or "")
 
 
-def _listed_in(text: str) -> set[str]:
+def _is_binary(block: Mapping[str, Any]) -> bool:
+    source = block.get("source")
+    return isinstance(source, Mapping) and source.get("type") in ("base64", "file")
+
+
+def _excerpt_of(block: Mapping[str, Any]) -> str:
+    inner = block.get("content")
+    texts = map(_text_of, inner if isinstance(inner, list) else [block])
+    return "\n".join([str(block.get("title") or ""), *texts]).strip()
+
+
+def _listed_in(text: str) -> list[tuple[set[str], str]]:
     """For results that come as text. Each gives its own address first, and then quotes from its page."""
     with contextlib.suppress(ValueError, RecursionError):
-        return set(filter(None, map(comparable, _in_fields(json.loads(text)))))
+        listed = ((comparable(url), excerpt) for url, excerpt in _in_fields(json.loads(text)))
+        return [({address}, excerpt) for address, excerpt in listed if address]
     start = next((pattern for pattern in _NEXT_RESULT if pattern.search(text)), None)
     results = start.split(text)[1:] if start else re.split(r"\n\s*\n|\n(?=https?://)", text)
-    firsts = map(_FIRST_ADDRESSES.search, results)
-    return addresses_in("\n".join(found[0] for found in firsts if found))
+    return [(addresses_in(found[0]), one) for one in results if (found := _FIRST_ADDRESSES.search(one))]
 
 
-def _in_fields(value: object) -> Iterator[str]:
-    for name, item in value.items() if isinstance(value, dict) else ():
-        yield from [item] if isinstance(item, str) and name.lower().endswith(_FIELDS) else _in_fields(item)
-    if isinstance(value, list):
+def _in_fields(value: object) -> Iterator[tuple[str, str]]:
+    """Each address, with the other texts of its object."""
+    if isinstance(value, dict):
+        texts = {name: item for name, item in value.items() if isinstance(item, str)}
+        urls = [name for name in texts if name.lower().endswith(_FIELDS)]
+        excerpt = "\n".join(text for name, text in texts.items() if name not in urls)
+        yield from ((texts[name], excerpt) for name in urls)
+        for item in value.values():
+            yield from _in_fields(item)
+    elif isinstance(value, list):
         for item in value:
-            yield from [item] if isinstance(item, str) else _in_fields(item)
+            yield from [(item, "")] if isinstance(item, str) else _in_fields(item)

@@ -35,6 +35,10 @@ class Mark(Value):
     """For a verdict, a digest of each text that it judges."""
     passages: tuple[str, ...] | None = None
     """For a repair, the ids that were asked for. It is empty for a revision, which may change any."""
+    claims: tuple[str, ...] | None = None
+    """For a verdict, the ids of the sentences that it must judge."""
+    follows: str | None = None
+    """For a second look at some of those, the label of the turn that first judged them."""
 
     @property
     def label(self) -> str:

@@ -1,20 +1,20 @@
 """The text of a message: our mark, the phase's template, any feedback, and the paths to write."""
 
 import functools
-import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from attrs import asdict, frozen
 from jinja2 import StrictUndefined, Template, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
+from editdesk.agents.evidence import Evidence
 from editdesk.agents.marks import Mark
 from editdesk.agents.outputs import FOLDER, Output
 from editdesk.agents.uploads import FOLDER as UPLOADS_FOLDER
 from editdesk.policy.phases import Phase
 from editdesk.policy.plan import PhasePlan, Plan
 from editdesk.policy.tools import collapse
-from editdesk.redaction import SECRET, one_line, redact
+from editdesk.redaction import SECRET, one_line, quoted, redact
 
 WAKE_UP = (
     "The session was held up, and can go on now. Do what the last message with files to write asks for, "
@@ -27,6 +27,7 @@ _MOUNTED = {
     "articles.tsv": "every title with its address; search it to avoid a repeat and to link to the blog",
     "notes.md": "the owner's own notes",
     "article.md": "the article as it was before this revision, in each of its languages",
+    "sources.md": "the text of the pages that research read",
 }
 _TEMPLATES = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
@@ -50,6 +51,17 @@ class Briefing:
     mounted: tuple[str, ...] = ()
     note: str = ""
     """What the owner wants changed, if the article is being revised."""
+    links: tuple[str, ...] = ()
+    """The addresses that the owner has given."""
+
+
+@frozen
+class Opening:
+    """What a session lacks if it has had no turn."""
+
+    text: str
+    mounts: Mapping[str, str]
+    """By name, the texts of the files that it is created with."""
 
 
 @frozen
@@ -68,12 +80,18 @@ class Assignment:
     """Those of them that the agent must be able to read."""
     passages: tuple[str, ...] | None = None
     """As for a mark."""
-    check: Callable[[Sequence[Output]], object] | None = None
+    check: Callable[[Sequence[Output], Mark], object] | None = None
     """Takes the place of the phase's own check, where the answer must fit what this message lists."""
     whole_files: tuple[str, ...] = ()
     """For a revision, the files that would stand in for its passages."""
     is_void: bool = False
     """Whether there is nothing to ask for, so that only an answer which is paid for already is wanted."""
+    claims: tuple[str, ...] | None = None
+    follows: str | None = None
+    """As for a mark."""
+    opening: Callable[[], Opening] | None = None
+    news: Callable[[Evidence], str] | None = None
+    """Tells the session what the run's other sessions have read since it was last told."""
 
     @property
     def inputs(self) -> tuple[str, ...] | None:
@@ -116,16 +134,23 @@ def _background(phase: PhasePlan, briefing: Briefing) -> Iterator[str]:
     if briefing.mounted and {"read", "bash"} & set(phase.agent.tools):
         lines = [f"- {UPLOADS_FOLDER}/{name}: {_MOUNTED.get(name, 'material')}" for name in briefing.mounted]
         yield "\n".join(["These files describe the blog. Consult them as you work.", *lines])
+    if briefing.links and "web_fetch" in phase.agent.tools:
+        # The service fetches only what a message or a search has shown, and a mounted file is neither.
+        yield "\n- ".join(
+            ["The blog's owner has given these addresses, which you may fetch:", *briefing.links]
+        )
 
 
-def compose(mark: Mark, assignment: Assignment, problem: str | None, carried: Sequence[Output]) -> str:
-    parts = [mark.line(), assignment.text]
+def compose(
+    mark: Mark, assignment: Assignment, problem: str | None, carried: Sequence[Output], background: str
+) -> str:
+    parts = [mark.line(), assignment.text, *filter(None, [background])]
     if problem:
         cause = one_line(problem, 1000)
         parts.append(f"The last attempt at this phase failed: {cause} Keep what is good of it.")
     for output in carried:
-        quoted = json.dumps(output.text, ensure_ascii=False)
-        parts.append(f"{output.name} is not in this sandbox. Its content, as a JSON string:\n{quoted}")
+        content = quoted(redact(output.text))
+        parts.append(f"{output.name} is not in this sandbox. Its content, as a JSON string:\n{content}")
     return redact("\n\n".join([*parts, paths_to_write(mark, assignment.files)]))
 
 

@@ -17,6 +17,7 @@ from editdesk.agents.transcript import Call, Stall, Transcript, Usage
 from editdesk.agents.watch import Watch
 from editdesk.errors import OverBudget, ServiceError, UsageError
 from editdesk.policy.agent import Agent
+from editdesk.policy.phases import WRITER
 from editdesk.policy.plan import Plan
 from editdesk.waiting import poll
 
@@ -317,7 +318,7 @@ async def create_session(
         title=title,
         metadata=metadata,
         resources=mounts or omit,
-        vault_ids=list(plan.vault_ids) or omit,
+        vault_ids=list(dict.fromkeys(plan.vaults.values())) or omit,
         budget=wire.budget(cents),
         betas=service.betas,
     )
@@ -330,8 +331,8 @@ def current_ones(sessions: Sequence[Session]) -> dict[str, Session]:
 
 
 def main_of(sessions: Sequence[Session]) -> Session:
-    """The current one of the name that the run began with. It carries the run's request and its ending."""
-    return current_ones(sessions)[sessions[0].name]
+    """The writer's, unless that has been deleted. It carries the run's request and its ending."""
+    return current_ones(sessions).get(WRITER, sessions[-1])
 
 
 def total_cents(sessions: Sequence[Session]) -> int | None:

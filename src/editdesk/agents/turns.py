@@ -186,7 +186,7 @@ async def _collect(conversation: Conversation, turn: Turn, assignment: Assignmen
         names = [f"{label}-{name}" for name in assignment.files]
         files = await fetch_outputs(service, session.id, names, wait)
         if assignment.check:
-            return Result(files, assignment.check(files))
+            return Result(files, assignment.check(files, turn.mark))
         texts = {file.name: file.text for file in files}
         return Result(files, assignment.phase.definition.check(texts, assignment.categories))
     except TurnFailed:

@@ -27,17 +27,17 @@ class Uploads:
         self._key = key
         self._is_first_attempt = is_first_attempt
         self._listing = SharedAnswer(self._list)
-        self._sites: set[str] = set()
+        self._owners: set[str] = set()
 
-    async def ensure(self, site: str, texts: Mapping[str, str], fence: Fence) -> dict[str, str]:
-        """The id of each file. An earlier attempt's upload is used again, or deleted if it is outdated."""
+    async def ensure(self, owner: str, texts: Mapping[str, str], fence: Fence) -> dict[str, str]:
+        """The id of each file. An earlier upload for this `owner` is used again, or deleted if outdated."""
         if not texts:
             return {}
-        prefix = f"{_PREFIX}{digest(f'{site} {self._key}')}-"
-        may_exist = site in self._sites or not self._is_first_attempt
-        not_before = time.monotonic() if site in self._sites else 0
+        prefix = f"{_PREFIX}{digest(f'{owner} {self._key}')}-"
+        may_exist = owner in self._owners or not self._is_first_attempt
+        not_before = time.monotonic() if owner in self._owners else 0
         earlier = await self._listed(prefix, not_before) if may_exist else {}
-        self._sites.add(site)
+        self._owners.add(owner)
         ids = {}
         for name, text in texts.items():
             filename = f"{prefix}{digest(text)}-{name}"

@@ -12,6 +12,7 @@ from pathlib import Path
 import tomlkit
 
 from editdesk.cli.init import packaged, skill_files
+from editdesk.cli.review import show_claims
 from editdesk.cli.run import run_and_watch, show_records
 from editdesk.cli.serve import serve_on
 from editdesk.cli.shared.output import show, show_diff, tell
@@ -22,6 +23,7 @@ from editdesk.drafts.folders import Folders
 from editdesk.errors import UsageError
 from editdesk.files import write_atomically
 from editdesk.git.changes import diff
+from editdesk.history.claims import entries
 from editdesk.history.record import RunRecord
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import CONFIG_VARIABLE, load_config
@@ -54,15 +56,19 @@ def demo(*, ui: bool = False, port: int = 4200) -> int:
         workspace = Workspace()
         workspace.conditions.turn_seconds = 0.5
         workspace.script.mishaps.append(Mishap(kind="flawed", phase="edit", site="gemilab"))
+        workspace.script.mishaps.append(Mishap(kind="wrong_figure", phase="edit", site="claudelab"))
         url = stack.enter_context(running(workspace))
         os.environ.update(ANTHROPIC_BASE_URL=url, ANTHROPIC_API_KEY="simulated")
 
         show("\n1. Setup creates the base agent, its environment and two skills.", "bold")
         asyncio.run(setup())
-        work = "Four sites research, edit, verify and publish. In gemilab's article, a stray ** is repaired."
-        show(f"\n2. {work}", "bold")
+        show("\n2. Four sites research, edit, verify and publish.", "bold")
+        show("In gemilab's article, the gate finds a stray **. In claudelab's, verify finds a wrong figure.")
         records = run_and_watch(server, list(config.sites), Request())
         show_records(config, records)
+        show("claudelab's figure, as it was corrected and published:")
+        claims = next(record.claims for record in records if record.site == "claudelab")
+        show_claims(entries(claim for claim in claims if "15" in claim.text))
         show("\n3. A run asks for web_fetch, which is not on the allowlist. No session is created.", "bold")
         widened = run_and_watch(server, ["gemilab"], Request(add_tools=("web_fetch",)))
         show_records(config, widened)

@@ -97,6 +97,8 @@ async def _check_service(checkup: Checkup, service: Service, project: Project) -
             _check_plan(say, project, plan)
         with checkup.of(f"budget of {plan.site}") as say:
             health.check_budget(say, project, plan)
+        with checkup.of(f"sources of {plan.site}") as say:
+            health.check_reading(say, project, plan)
     return plans
 
 

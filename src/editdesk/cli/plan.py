@@ -15,6 +15,7 @@ from editdesk.policy.agent import Agent
 from editdesk.policy.config_file import load_config
 from editdesk.policy.guard import obstacles, violations
 from editdesk.policy.lockfile import Project
+from editdesk.policy.phases import WRITER
 from editdesk.policy.plan import Plan, resolve
 from editdesk.policy.tools import collapse
 from editdesk.policy.upgrade import Upgrade, compare
@@ -83,6 +84,7 @@ def _show_json(plan: Plan, found: list[str], blockers: list[str], upgrade: Upgra
             "overrides": plan.overrides,
             "diffs": plan.diffs,
             "phases": {name: collapse(phase.agent.tools) for name, phase in phases},
+            "sessions": {name: {"name": p.session, "model": p.agent.model.id} for name, p in phases},
             "withheld": {name: phase.withheld for name, phase in phases},
             "denied": {name: phase.denied for name, phase in phases},
             "warnings": [*plan.warnings, *(f"`run` will refuse: {blocker}" for blocker in blockers)],
@@ -108,6 +110,8 @@ def _show(plan: Plan, found: list[str], blockers: list[str], upgrade: Upgrade | 
     for name, phase in plan.phases.items():
         lacks = {"denied": phase.denied, "withheld, as the site lacks it": phase.withheld}
         notes = "".join(f"  ({why}: {', '.join(tools)})" for why, tools in lacks.items() if tools)
+        if phase.session != WRITER:
+            notes = f"  (in its own session, on {phase.agent.model.id}){notes}"
         granted = ", ".join([*collapse(phase.agent.tools), *phase.agent.server_names]) or "none"
         show_field(name, Text.assemble(one_line(granted, 2000), (f"  {one_line(notes, 2000)}", "dim")))
     if upgrade:

@@ -1,7 +1,7 @@
 """`editdesk review`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cyclopts import App
@@ -10,6 +10,7 @@ from editdesk.cli.run import require_key_and_setup, show_records, watch
 from editdesk.cli.shared.connection import prefect_server, with_drafts
 from editdesk.cli.shared.output import show, show_diff, show_field, show_json, show_table, tell, warn
 from editdesk.cli.shared.reading import with_reader
+from editdesk.drafts.claims import DraftClaims
 from editdesk.drafts.draft import Draft
 from editdesk.drafts.folders import Folders
 from editdesk.drafts.latest import find_draft, waiting_drafts, without_site
@@ -17,6 +18,7 @@ from editdesk.errors import EditdeskError, UsageError
 from editdesk.events import Event, Noticed, Warned
 from editdesk.gate.losses import losses
 from editdesk.git.changes import diff
+from editdesk.history.claims import Entry
 from editdesk.history.record import RunRecord, now
 from editdesk.policy.config import Config
 from editdesk.policy.config_file import load_config
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from editdesk.drafts.store import Drafts
 
 T = TypeVar("T")
+_NO_RECORD = "The record of its run is not here, so its claims cannot be shown."
 
 review = App(name="review", help="List, show, approve, revise, reject or reopen drafts and held articles.")
 
@@ -63,14 +66,19 @@ def list_drafts(*sites: str, json: bool = False) -> None:
 
 @review.command(name="show")
 def show_draft(draft: str, name: str | None = None, /) -> None:
-    """Show a draft: why it is held, and its text, or the diff of a revision or a fix.
+    """Show a draft: what needs a look, each claim with its source, and its text or its diff.
 
     Args:
         draft: The draft as `review list` names it, its slug, or its run's key.
         name: The slug or the key, if the first argument is a site.
     """
     config = load_config()
-    found = _reading(config, lambda history: find_draft(history, config, _joined(draft, name)))
+
+    async def find(history: History) -> tuple[Draft, RunRecord | None]:
+        one = await find_draft(history, config, _joined(draft, name))
+        return one, (await history.records_of([one.run])).get(one.run)
+
+    found, record = _reading(config, find)
     if found.problem:
         raise UsageError(found.problem)
     found = _checked_out(Folders(config), found)
@@ -79,11 +87,18 @@ def show_draft(draft: str, name: str | None = None, /) -> None:
     show(f"{found.name}: {found.status}", "bold")
     show_field("title", one_line(found.title))
     show_field("key", found.key)
+    claims = DraftClaims.of(found, record) if record else DraftClaims([_NO_RECORD], [], [], [])
+    for caution in claims.cautions:
+        show_field("caution", caution, "yellow")
+    show_claims(claims.to_check)
+    for remark in claims.remarks:
+        show_field("remark", remark, "yellow")
     for finding in found.findings:
         show_field("finding", finding, "red")
     if found.job == "revise":
         for loss in losses(found.changes.values()):
             show_field("look at", loss, "yellow")
+    show_claims(claims.settled)
     if found.targets:
         show_field("folder", str(found.folder))
         show()
@@ -160,6 +175,13 @@ def reopen(draft: str, name: str | None = None, /) -> None:
     """
     found = _decide(_joined(draft, name), lambda decisions, one: decisions.reopen(one))
     show(f"{found.name}: waits for your decision again.")
+
+
+def show_claims(entries: Iterable[Entry]) -> None:
+    for entry in entries:
+        show_field(entry.label, f"{entry.claim.file}: {entry.claim.text}", "yellow" * entry.needs_a_look)
+        for name, text in entry.details:
+            show_field(f"  {name}", text, "dim")
 
 
 def _reading(config: Config, work: Callable[[History], Coroutine[Any, Any, T]]) -> T:

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
 from editdesk.delivery.destinations import destination_of
+from editdesk.drafts.claims import DraftClaims
 from editdesk.drafts.draft import Draft, repo_of
 from editdesk.files import digest
 from editdesk.gate.citations import cited_by
 from editdesk.gate.losses import losses
 from editdesk.git.changes import diff
+from editdesk.history.claims import Entry
 from editdesk.history.markdown import as_code, paragraphs, plain, readable
 from editdesk.history.record import RunRecord
 from editdesk.history.summary import dollars
@@ -31,15 +33,20 @@ def question_about(draft: Draft, site: Site) -> str:
 def review_page(draft: Draft, record: RunRecord, site: Site) -> str:
     articles = draft.articles
     findings = record.findings if record.is_finished else draft.findings
+    claims = DraftClaims.of(draft, record)
     parts = [
         f"# {plain(one_line(draft.title))}",
         plain(f"{job_named(draft.job).draft_kind} for {draft.site}. It cost {dollars(record.cost_usd)}."),
         plain(_choices(site)),
+        *_listed("Before you rely on the claims", claims.cautions),
+        *_claims("Claims that need a look", claims.to_check),
+        *_listed("Verify's remarks", claims.remarks),
         *_listed("Its run did not finish", [record.reason or ""] * record.has_failed),
         *_listed("Your note", [draft.note or str(record.request.get("note", ""))]),
         *_listed("Left alone" if record.outcome == "drafted" else "Findings", findings),
         *_listed("Gone or changed", losses(draft.changes.values()) if draft.job == "revise" else ()),
-        *_listed("Warnings", record.warnings),
+        *_listed("Warnings", (warning for warning in record.warnings if warning not in claims.cautions)),
+        *_claims("Other claims", claims.settled),
         *_listed("Sources", _sources(draft, articles, record, site)),
     ]
     room = MOST_SHOWN
@@ -67,6 +74,14 @@ def _choices(site: Site) -> str:
 
 def _listed(heading: str, entries: Iterable[str]) -> list[str]:
     lines = dict.fromkeys(f"- {plain(redact(entry))}" for entry in entries if entry.strip())
+    return [f"## {heading}", "\n".join(lines)] if lines else []
+
+
+def _claims(heading: str, entries: Iterable[Entry]) -> list[str]:
+    lines = []
+    for entry in entries:
+        lines.append(f"- **{entry.label}**, {plain(entry.claim.file)}: {plain(redact(entry.claim.text))}")
+        lines += (f"  - *{name}:* {plain(redact(text))}" for name, text in entry.details)
     return [f"## {heading}", "\n".join(lines)] if lines else []
 
 

@@ -11,6 +11,7 @@ from editdesk.agents.marks import Ending
 from editdesk.agents.session import Session, main_of, total_cents
 from editdesk.drafts.draft import Draft
 from editdesk.engine.ports import Unreachable
+from editdesk.gate.claims.verified import Verified
 from editdesk.gate.passages import Passage
 from editdesk.history.record import ArticleRecord, Outcome, PassageRecord, RunRecord, TurnRecord, now
 from editdesk.history.records import Listener, Records
@@ -130,6 +131,7 @@ class Recorder:
                 turn=turn.mark.turn,
                 round=turn.mark.round,
                 session_id=session.id,
+                model=session.agent.model.id,
                 tools=collapse(turn.mark.tools),
                 mcp_servers=turn.mark.servers,
                 started_at=turn.started_at,
@@ -156,6 +158,10 @@ class Recorder:
 
     def note_sources(self, sources: Sequence[str], seen: Sequence[str]) -> None:
         self._set(sources=list(map(redact, sources)), sources_seen=list(map(redact, seen)))
+
+    def note_claims(self, verified: Verified) -> None:
+        claims = list(verified.claims.values())
+        self._set(claims=claims, claims_checked_by=verified.checked_by, remarks=list(verified.remarks))
 
     def note_live(self, *, is_live: bool) -> None:
         self._set(is_live=is_live)

@@ -7,7 +7,7 @@ from datetime import timedelta
 import psutil
 
 from editdesk.agents.conversation import Conversation
-from editdesk.agents.marks import request_of, run_of
+from editdesk.agents.marks import ending_of, request_of, run_of
 from editdesk.agents.roster import Roster
 from editdesk.agents.service import Service, explained
 from editdesk.agents.session import Session, current_ones, main_of
@@ -51,20 +51,26 @@ async def adopt(
     # An attempt that left no trace here, as after the loss of the database, ended before this process began.
     settled_at = time.monotonic() - (0 if is_recent else _age_of_process()) + conversation.service.listing_lag
     sessions = await batch.roster.named(previous.session_ids if previous else ())
-    known, not_before = {session.id for session in sessions}, time.monotonic() if contested else 0.0
+    not_before = time.monotonic() if contested else 0.0
+    names = set(map(batch.config.site(conversation.site).session_of, batch.request.definition.phases))
 
-    async def unrecorded() -> list[Session]:
+    def has_all() -> bool:
+        current = current_ones(sessions).values()
+        return names <= {one.name for one in current if not (one.gone or one.expired)}
+
+    async def add_unrecorded() -> bool:
         nonlocal not_before
         listed = await batch.roster.of_run(conversation.site, not_before)
         not_before = min(time.monotonic(), settled_at)
-        return [session for session in listed if session.id not in known]
+        known = {session.id for session in sessions}
+        sessions.extend(session for session in listed if session.id not in known)
+        sessions.sort(key=lambda session: session.created_at)
+        # Nothing is created for a run that has been marked as ended.
+        return has_all() or any(ending_of(session.metadata) for session in sessions)
 
-    # A session can exist before its record does, and that goes for a replacement too.
-    alive = {
-        name for name, session in current_ones(sessions).items() if not (session.gone or session.expired)
-    }
-    if any(phase.session not in alive for phase in batch.request.definition.phases):
-        sessions += await poll(unrecorded, settled_at - time.monotonic()) or await unrecorded()
+    # A session can exist before its record does, and that goes for verify's and for a replacement too.
+    if not (has_all() or await poll(add_unrecorded, settled_at - time.monotonic())):
+        await add_unrecorded()
     asked, earlier = batch.request.stated, dict(previous.request if previous else {})
     if other_work(batch, earlier):
         earlier = {}  # That run ended before it had a session.

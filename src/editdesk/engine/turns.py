@@ -15,7 +15,7 @@ from editdesk.agents.outputs import Output
 from editdesk.agents.turns import Result, result_of, revive
 from editdesk.errors import PhaseFailed, TurnFailed, Unread
 from editdesk.events import TurnLost
-from editdesk.policy.phases import EDIT, RESEARCH
+from editdesk.policy.phases import EDIT, RESEARCH, VERIFY
 from editdesk.policy.plan import PhasePlan
 
 Edit = Literal["repair", "rewrite"]
@@ -36,14 +36,17 @@ class Turns:
         self._reported = set(list(conversation.turns)[:-1] if after_a_death else conversation.inherited)
 
     async def take(self, assignment: Assignment) -> Result:
-        """Sends a message only if the service holds no turn for the assignment that could still succeed."""
+        """Sends a message only if the service holds no turn for the assignment that could still succeed.
+
+        There is no verdict on a version that an earlier attempt has gone past without one.
+        """
         conversation = self._conversation
         phase = assignment.phase
         if phase.name == RESEARCH.name:
             assignment = evolve(assignment, round=max(assignment.round, self._round_of(phase.name)))
         is_outdated = self._is_over or self._round_of(EDIT.name) > assignment.round
         if phase.definition.judges and is_outdated and not self._label_for(assignment):
-            return Result([], ("An earlier attempt sent this version back, or left it unverified.",))
+            return Result([], None)
         if whole := await self._revised_whole(assignment):
             return whole
         while True:
@@ -60,6 +63,10 @@ class Turns:
         if mark := self._mark_for(EDIT.name, round, basis):
             return "repair" if mark.passages else "rewrite"
         return wanted if (may_pay or self._round_of(EDIT.name) >= round) and not self._is_over else None
+
+    def has_verdict(self, round: int) -> bool:
+        """Whether an attempt has asked for one in that round."""
+        return self._mark_for(VERIFY.name, round, ()) is not None
 
     async def _result(self, assignment: Assignment) -> Result:
         conversation = self._conversation
@@ -128,15 +135,20 @@ class Turns:
     def _round_of(self, phase: str) -> int:
         return next((mark.round for mark in self._marks() if mark.phase == phase), 0)
 
-    def _mark_for(self, phase: str, round: int, basis: Sequence[Output]) -> Mark | None:
+    def _mark_for(
+        self, phase: str, round: int, basis: Sequence[Output], follows: str | None = None
+    ) -> Mark | None:
         """The latest turn of this round that came after the turns that it builds on."""
         sources = {output.label for output in basis}
         later = itertools.takewhile(lambda mark: mark.label not in sources, self._marks())
-        return next((mark for mark in later if (mark.phase, mark.round) == (phase, round)), None)
+        return next(
+            (mark for mark in later if (mark.phase, mark.round, mark.follows) == (phase, round, follows)),
+            None,
+        )
 
     def _label_for(self, assignment: Assignment) -> str | None:
         """The latest turn that was given this very assignment. A turn on other inputs does not count."""
-        mark = self._mark_for(assignment.phase.name, assignment.round, assignment.basis)
+        mark = self._mark_for(assignment.phase.name, assignment.round, assignment.basis, assignment.follows)
         is_same = mark and (mark.inputs is None or set(assignment.inputs or ()) <= set(mark.inputs))
         return mark.label if mark and is_same else None
 

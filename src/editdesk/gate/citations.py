@@ -53,7 +53,7 @@ def citations_in(reading: Reading, blog: Blog) -> Iterator[Citation]:
     for link in reading.document.links:
         written = spellings(link.in_text) if link.in_text else [link.target.replace("&amp;", "&")]
         addresses = tuple(filter(None, map(comparable, written)))
-        if addresses and OMITTED not in link.target and all(_is_outside(a, blog) for a in addresses):
+        if addresses and OMITTED not in link.target and all(is_outside(a, blog) for a in addresses):
             yield Citation(reading.line_of(link), written[0], addresses, link.alternative is not None)
 
 
@@ -68,7 +68,7 @@ def cited_by(articles: Iterable[Article], blog: Blog, *, images: bool = False) -
     return list(found.values())
 
 
-def _is_outside(address: str, blog: Blog) -> bool:
+def is_outside(address: str, blog: Blog) -> bool:
     """An address on the reader's own machine or network is an instruction, and no source."""
     host = URL(address).hostname.strip("[]")
     with contextlib.suppress(ValueError):

@@ -13,7 +13,7 @@ from editdesk.blog.form.keys import Key
 from editdesk.blog.form.writer import with_entry
 from editdesk.front_matter import Entry, read_front_matter
 from editdesk.gate.passages import Passage, Passages, is_nested, spliced
-from editdesk.redaction import unmasked
+from editdesk.redaction import one_line, quoted, redact, unmasked
 
 
 def all_passages(language: str, text: str, fixed: str, keys: Iterable[Key]) -> list[Passage]:
@@ -45,19 +45,14 @@ def with_changes(language: str, text: str, answers: Mapping[str, str]) -> str:
     return text
 
 
-def differences(before: str, after: str) -> Iterator[tuple[str, str, str]]:
-    """For each run of passages that has changed: the one above it, what it was, and what it is.
-
-    The front matter counts as a passage.
-    """
+def change_lines(file: str, before: str, after: str) -> Iterator[str]:
+    """For a message, a line on each run of passages that has changed. The front matter counts as one."""
     old, new = ([p.text for p in (one.front, *one)] for one in (Passages("", before), Passages("", after)))
     for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
         if kind != "equal":
-            yield (
-                old[start - 1] if start else "",
-                "\n\n".join(old[start:end]),
-                "\n\n".join(new[new_start:new_end]),
-            )
+            was, now = (redact("\n\n".join(run)) for run in (old[start:end], new[new_start:new_end]))
+            above = one_line(old[start - 1], 60) if start else ""
+            yield quoted({"file": file, "passage_above": above, "was": was, "now": now})
 
 
 def _blocks(language: str, text: str, fixed: str) -> list[Passage]:

@@ -16,6 +16,7 @@ from editdesk.history.tables import Grouping, Tally, Totals
 def cells(table: Report | Totals, *, for_people: bool) -> Iterator[list[str]]:
     columns = table.columns
     costs = [(place, column) for place, column in enumerate(columns) if column.endswith("_usd")]
+    shares = [(n, column) for n, column in enumerate(columns) if for_people and column.endswith("_share")]
     for row in table.rows():
         texts = ["" if (value := row[column]) is None else str(value) for column in columns]
         for place, column in costs:
@@ -23,6 +24,8 @@ def cells(table: Report | Totals, *, for_people: bool) -> Iterator[list[str]]:
                 texts[place] = (
                     f"{row[column]:.2f}{'+' if for_people and row.get('runs_without_cost') else ''}"
                 )
+        for place, column in shares:
+            texts[place] = texts[place] and f"{row[column]:.0%}"
         yield texts
 
 

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from editdesk.history.record import Outcome, RunFacts, RunRecord, now
+from editdesk.policy.handback import ClaimVerdict
 from editdesk.policy.jobs import JobName
 
 
@@ -38,6 +39,12 @@ class _Article(_Part, frozen=True):
 class _Passage(_Part, frozen=True):
     id: str
     mended: bool
+
+
+class _Claim(_Part, frozen=True):
+    verdict: ClaimVerdict
+    confirmed: bool | None = None
+    doubt: str | None = None
 
 
 class _Review(_Part, frozen=True):
@@ -66,6 +73,8 @@ class Outline(Struct, RunFacts, kw_only=True, gc=False):
     cost_usd: float | None = None
     article: _Article | None = None
     passages: tuple[_Passage, ...] = ()
+    claims: tuple[_Claim, ...] = ()
+    claims_checked_by: str | None = None
     url: str | None = None
     is_live: bool | None = None
     review: _Review | None = None

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from editdesk.policy.handback import ClaimVerdict
 from editdesk.policy.jobs import JobName
 from editdesk.policy.values import Value
 
@@ -39,6 +40,7 @@ class TurnRecord(_Stored):
     turn: int
     round: int
     session_id: str
+    model: str | None = None
     tools: list[str]
     mcp_servers: list[str]
     started_at: datetime
@@ -66,6 +68,22 @@ class PassageRecord(_Stored):
     mended: bool
     by_code: bool = False
     """Whether a rule's own fix changed it."""
+
+
+class Claim(_Stored):
+    """A sentence that verify has judged, and what code has made of that."""
+
+    id: str
+    file: str
+    text: str
+    verdict: ClaimVerdict
+    url: str | None = None
+    quote: str | None = None
+    confirmed: bool | None = None
+    """True if code found the quotation, false if it is absent, and None if code cannot tell."""
+    why: str | None = None
+    doubt: str | None = None
+    """Why a person must check it before the article is published."""
 
 
 class Review(_Stored):
@@ -158,6 +176,10 @@ class RunRecord(_Stored, RunFacts):
     sources: list[str] = []
     sources_seen: list[str] | None = None
     """Those that research found or opened. None if the run kept no account of that."""
+    claims: list[Claim] = []
+    claims_checked_by: Literal["code", "verify"] | None = None
+    """`verify` if the service's events showed no page's text. None if no verdict has judged claims."""
+    remarks: list[str] = []
     findings: list[str] = []
     outputs: list[str] = []
     commit: str | None = None

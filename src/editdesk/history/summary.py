@@ -2,9 +2,10 @@
 
 import re
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
+from editdesk.history.claims import entries
 from editdesk.history.markdown import fenced, markdown_table
 from editdesk.history.outline import Outline
 from editdesk.history.record import RunRecord, TurnRecord
@@ -122,6 +123,7 @@ def facts(record: RunRecord) -> list[tuple[str, str]]:
         ("MCP servers", with_diff("mcp_servers")),
         ("skills", with_diff("skills")),
     ]
+    labels = Counter(entry.label for entry in entries(record.claims))
     rows = [
         ("key", record.key),
         ("job", record.job),
@@ -136,6 +138,8 @@ def facts(record: RunRecord) -> list[tuple[str, str]]:
         ("review", record.review and f"{record.review.decision} {record.review.note or ''}"),
         *(("output", path) for path in record.outputs),
         *(("source", source) for source in record.sources),
+        ("claims", ", ".join(f"{count} {label}" for label, count in labels.items())),
+        *(("remark", remark) for remark in record.remarks),
         *(("finding", finding) for finding in record.findings),
         *(("warning", warning) for warning in record.warnings),
     ]

@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date, tzinfo
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from attrs import Factory, define, frozen
 
 from editdesk.history.old_log import LoggedRun
 from editdesk.history.outline import Outline
+from editdesk.policy.phases import EDIT
 
 Cells = dict[str, Any]
 """One row, by column."""
@@ -28,6 +29,32 @@ RUN_COLUMNS = (
     "url",
 )
 _TOTAL_COLUMNS = ("runs", "outcomes", "accepted", "cost_usd", "cost_per_accepted_usd")
+_QUALITY_COLUMNS = ("claims_per_article", "confirmed_share", "first_try_share")
+
+
+class Quality(NamedTuple):
+    """Counts that show how well an article was written."""
+
+    written: int = 0
+    at_first_try: int = 0
+    judged: int = 0
+    """The articles whose claims were judged."""
+    claims: int = 0
+    of_fact: int = 0
+    """The claims that need a source."""
+    confirmed: int = 0
+
+    @classmethod
+    def of(cls, record: Outline) -> "Quality":
+        rounds = [turn.round for turn in record.phases if turn.name == EDIT.name]
+        if not (rounds and record.is_finished) or record.outcome == "skipped":
+            return cls()
+        claims = record.claims if record.claims_checked_by else ()
+        of_fact = [claim for claim in claims if claim.verdict != "own"]
+        is_clean = not any(claim.doubt or claim.verdict == "unsupported" for claim in claims)
+        has_passed = max(rounds) == 1 and is_clean and record.outcome != "held"
+        confirmed = sum(bool(claim.confirmed) and claim.verdict != "unsupported" for claim in of_fact)
+        return cls(1, has_passed, bool(record.claims_checked_by), len(claims), len(of_fact), confirmed)
 
 
 @frozen
@@ -40,13 +67,15 @@ class Tally:
     standing: str | None = None
     cents: int | None = None
     is_fix: bool = False
+    quality: Quality = Factory(Quality)
 
     @classmethod
     def of(cls, record: Outline) -> "Tally":
         cents = None if record.cost_usd is None else round(record.cost_usd * 100)
         # The revision of a fix's draft has the job `revise`, and is known by its passages.
         is_fix = record.job == "fix" or bool(record.passages)
-        return cls(record.site, record.model or UNKNOWN, _base(record), record.standing, cents, is_fix)
+        model = record.model or UNKNOWN
+        return cls(record.site, model, _base(record), record.standing, cents, is_fix, Quality.of(record))
 
 
 @define
@@ -58,11 +87,12 @@ class _Sum:
     cents_for_articles: int = 0
     runs_with_cost: int = 0
     runs_with_final_cost: int = 0
+    qualities: Counter[Quality] = Factory(Counter)
 
 
 class Totals:
     def __init__(self, by: Grouping, tallies: Iterable[Tally] = ()) -> None:
-        self.columns = (by, *_TOTAL_COLUMNS)
+        self.columns = (by, *_TOTAL_COLUMNS, *_QUALITY_COLUMNS)
         self._by = by
         self._sums: defaultdict[str, _Sum] = defaultdict(_Sum)
         for tally in tallies:
@@ -82,7 +112,7 @@ class Totals:
             each = round(total.cents_for_articles / total.accepted) / 100 if total.accepted else None
             outcomes = ",".join(f"{standing}:{count}" for standing, count in sorted(total.standings.items()))
             cost = total.cents / 100 if total.runs_with_cost else None
-            values = (name, total.runs, outcomes, total.accepted, cost, each)
+            values = (name, total.runs, outcomes, total.accepted, cost, each, *_cells(total.qualities))
             more = {"runs_without_cost": total.runs - total.runs_with_final_cost}
             yield dict(zip(self.columns, values, strict=True)) | more
 
@@ -97,6 +127,7 @@ class Totals:
         if not tally.is_fix:
             total.accepted += tally.standing in ("published", "approved")
             total.cents_for_articles += cents
+            total.qualities[tally.quality] += 1
 
 
 @frozen
@@ -127,6 +158,15 @@ class Runs:
 
     def rows(self) -> Iterator[Cells]:
         return iter(sorted(self._rows, key=lambda row: row["started_at"]))
+
+
+def _cells(qualities: Counter[Quality]) -> tuple[float | None, ...]:
+    total = Quality(*map(sum, zip(*qualities.elements(), strict=True)))
+    return (
+        round(total.claims / total.judged, 1) if total.judged else None,
+        round(total.confirmed / total.of_fact, 2) if total.of_fact else None,
+        round(total.at_first_try / total.written, 2) if total.written else None,
+    )
 
 
 def _base(record: Outline) -> str:

@@ -22,7 +22,7 @@ from pydantic import (
 from editdesk.errors import UsageError
 from editdesk.front_matter import FrontMatterFormat, Kind
 from editdesk.policy import values
-from editdesk.policy.phases import PHASES
+from editdesk.policy.phases import PHASES, VERIFY, WRITER, Phase
 from editdesk.policy.tools import expand
 from editdesk.policy.values import (
     ANY_CASE,
@@ -151,7 +151,20 @@ class PhaseTable(Table):
     prompt: FileText | None = None
 
 
-_TABLES: dict[str, Any] = {phase.name: (PhaseTable, Field(default_factory=PhaseTable)) for phase in PHASES}
+class VerifyTable(PhaseTable):
+    session: Annotated[Literal["own", "shared"], ANY_CASE] = "own"
+    model: ModelName | None = None
+
+    @field_validator("model")
+    @classmethod
+    def _only_in_its_own_session(cls, model: str | None, info: ValidationInfo) -> str | None:
+        if info.data.get("session") == "shared":
+            raise ValueError('a session cannot change its model; take this out, or use session = "own"')
+        return model
+
+
+_KINDS = {phase.name: VerifyTable if phase is VERIFY else PhaseTable for phase in PHASES}
+_TABLES: dict[str, Any] = {name: (kind, Field(default_factory=kind)) for name, kind in _KINDS.items()}
 Phases: Any = create_model("Phases", __base__=Table, **_TABLES)
 
 
@@ -249,6 +262,10 @@ class Site(Table):
     def writes_mdx(self) -> bool:
         patterns = [self.path] if isinstance(self.path, str) else self.path.values()
         return self.generator == "mdx" or any(pattern.endswith(".mdx") for pattern in patterns)
+
+    def session_of(self, phase: Phase) -> str:
+        table = getattr(self.phases, phase.name)
+        return WRITER if isinstance(table, VerifyTable) and table.session == "shared" else phase.session
 
     @field_validator("languages")
     @classmethod

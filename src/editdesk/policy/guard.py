@@ -21,6 +21,9 @@ _REMOVE_OR_ALLOW = "Remove it from the site, or allow it."
 def violations(project: Project, plan: Plan) -> list[str]:
     """Every reason why the final configuration may not be sent."""
     found = list(beyond_allowlist(project, plan.site, plan.agent))
+    for phase in plan.phases.values():
+        if phase.agent.model.id != plan.agent.model.id:
+            found += (f"phases.{phase.name}: {one}" for one in _unlisted_model(project, phase.agent))
     for tool in plan.agent.tools:
         if tool not in BUILT_IN and tool not in plan.base.tool_settings:
             fix = f"Use one of: {', '.join(collapse(BUILT_IN))}."
@@ -76,8 +79,7 @@ def beyond_allowlist(project: Project, site: str, agent: Agent) -> Iterator[str]
     for skill in map(project.skill_name, agent.skills):
         if skill not in _allowed(project, "skills"):
             yield f"skill `{skill}` is not in allow.skills. {_REMOVE_OR_ALLOW}"
-    if allow.models is not None and agent.model.id not in allow.models:
-        yield f"model `{agent.model.id}` is not in allow.models. Choose one of: {', '.join(allow.models)}."
+    yield from _unlisted_model(project, agent)
     if agent.multiagent:
         yield "the base has `multiagent`, whose agents escape the allowlist. Use a base without it."
 
@@ -118,6 +120,12 @@ def same_url(one: str, other: str) -> bool:
         return split.scheme, host, split.path.rstrip("/"), split.query
 
     return parts(one) == parts(other)
+
+
+def _unlisted_model(project: Project, agent: Agent) -> Iterator[str]:
+    models = project.config.allow.models
+    if models is not None and agent.model.id not in models:
+        yield f"model `{agent.model.id}` is not in allow.models. Choose one of: {', '.join(models)}."
 
 
 def _holds(sent: Any, echoed: Any) -> bool:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field, StrictBool, StringConstraints, TypeAdapter, ValidationError
 
 from editdesk.errors import TurnFailed
 from editdesk.front_matter import read_front_matter
-from editdesk.policy.values import Value, matching
+from editdesk.policy.values import ANY_CASE, Value, matching
 from editdesk.redaction import one_line
 
 M = TypeVar("M", bound=Value)
@@ -20,6 +20,7 @@ _CATEGORY = r"\w(?:[\w +&-]{0,58}[\w+])?"
 Category = Annotated[str, matching(_CATEGORY, "use up to 60 letters, digits and hyphens")]
 _Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
 _REPAIRS = TypeAdapter(dict[str, str])
+ClaimVerdict = Literal["supported", "derived", "own", "unsupported"]
 
 
 class Proposal(Value):
@@ -34,9 +35,20 @@ class Proposal(Value):
         return f"{self.title} {self.description}"
 
 
+class ClaimAnswer(Value):
+    """What verify says of one sentence. A field that is missing is found out when it is confirmed."""
+
+    verdict: Annotated[ClaimVerdict, ANY_CASE]
+    url: str | None = None
+    quote: Annotated[str, Field(max_length=20_000)] | None = None
+    why: str | None = None
+
+
 class Verdict(Value):
     ok: StrictBool
     findings: tuple[str, ...] = ()
+    """They are only remarks if it is `ok`."""
+    claims: dict[str, ClaimAnswer] = Field(default_factory=dict)
 
 
 def is_category(name: str) -> bool:
@@ -59,12 +71,22 @@ def read_articles(files: Mapping[str, str], categories: Sequence[str]) -> None:
             raise TurnFailed(f"{name} is not valid. {problem}")
 
 
-def read_verdict(files: Mapping[str, str], categories: Sequence[str]) -> tuple[str, ...]:
-    """The objections, of which there are none if the article may be published."""
+def read_verdict(files: Mapping[str, str], asked: Sequence[str]) -> Verdict:
+    """`asked` are the ids of the sentences that it must judge."""
     [(name, text)] = files.items()
     verdict = _read(Verdict, name, text)
-    reasons = tuple(one_line(finding[:5000], 600) for finding in verdict.findings[:100])
-    return () if verdict.ok else reasons or ("The verdict was not ok, and gave no reason.",)
+    if missing := [one for one in asked if one not in verdict.claims]:
+        raise TurnFailed(
+            f"{name} is not valid: `claims` lacks these ids: {one_line(', '.join(missing), 800)}."
+        )
+    faulted = {one for one, answer in verdict.claims.items() if answer.verdict == "unsupported"}
+    if unknown := sorted(faulted - set(asked)):
+        fix = "Fault any other sentence in `findings`."
+        raise TurnFailed(f"{name} is not valid: {one_line(', '.join(unknown))} is not in the list. {fix}")
+    findings = tuple(one_line(finding[:5000], 600) for finding in verdict.findings[:100] if finding.strip())
+    if not (verdict.ok or findings or faulted):
+        findings = ("The verdict was not ok, and gave no reason.",)
+    return verdict.but(findings=findings, claims={one: verdict.claims[one] for one in asked})
 
 
 def read_repairs(text: str, asked: Sequence[str] | None) -> tuple[dict[str, str], str | None]:

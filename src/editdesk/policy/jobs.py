@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from attrs import evolve, frozen
 
-from editdesk.policy.phases import EDIT, PHASES, RESEARCH, Phase
+from editdesk.policy.phases import EDIT, PHASES, VERIFY, Phase
 
 JobName = Literal["write", "revise", "fix"]
 
@@ -60,7 +60,7 @@ FIX = Job(
     flow_name="editdesk-fix",
     entrypoint="editdesk.flows.fix:fix_flow",
     deployment="fix",
-    phases=(EDIT,),
+    phases=(EDIT, VERIFY),
     command="fix {site} --key {key}",
     draft_kind="A fix",
     subject="{title}",
@@ -72,7 +72,7 @@ SEND_BACK = evolve(
     flow_name="editdesk-revise-draft",
     entrypoint="editdesk.flows.send_back:revise_draft_flow",
     deployment="revise-draft",
-    phases=tuple(phase for phase in PHASES if phase is not RESEARCH),
+    phases=(EDIT, VERIFY),
     command="review revise {site}/{draft} --note {note}",
 )
 JOBS = (WRITE, REVISE, FIX, SEND_BACK)

@@ -21,6 +21,8 @@ _PRICES = {
 """In dollars for a million tokens: of input, and read from the cache. As listed in December 2026."""
 _WRITTEN, _READ, _PUT_OUT = 0.25, 1.5, 0.06
 """The millions of tokens that one article is estimated to write to the cache, read from it and put out."""
+VERIFY_SHARE = 0.2
+"""How much of an article's cost is estimated to be verify's."""
 _SEARCHES_AND_RUNTIME = 0.13
 """Ten searches and twenty minutes, in dollars."""
 

@@ -1,5 +1,6 @@
 """The phases as data. A new phase is one definition in PHASES."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
 from typing import Any
@@ -8,7 +9,13 @@ from attrs import evolve, frozen
 
 from editdesk.policy.handback import read_articles, read_proposal, read_verdict
 
-WRITER = "writer"
+WRITER, JUDGE = "writer", "verify"
+"""The names of a run's sessions."""
+
+
+@functools.cache
+def prompt(name: str) -> str:
+    return (files("editdesk.policy") / "prompts" / name).read_text(encoding="utf-8")
 
 
 @frozen
@@ -28,11 +35,11 @@ class Phase:
     judges: bool = False
     """Whether the result is a verdict, which holds only for the very text that was judged."""
     session: str = WRITER
-    """The session that it runs in. Phases that name the same one share their history and their sandbox."""
+    """The session that it runs in by default. Phases in one session share their history and their sandbox."""
 
     @property
     def template(self) -> str:
-        return (files("editdesk.policy") / "prompts" / self.prompt).read_text(encoding="utf-8")
+        return prompt(self.prompt)
 
     def files(self, languages: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name.format(lang=lang) for name in self.outputs for lang in languages))
@@ -42,7 +49,15 @@ RESEARCH = Phase(
     "research", ("text_editor", "web_search"), "research.md", ("proposal.json",), read_proposal, ("tags",)
 )
 EDIT = Phase("edit", ("text_editor",), "edit.md", ("{lang}.md",), read_articles, ("keys", "tags"))
-VERIFY = Phase("verify", ("text_editor", "bash"), "verify.md", ("verdict.json",), read_verdict, judges=True)
+VERIFY = Phase(
+    "verify",
+    ("text_editor", "bash"),
+    "verify.md",
+    ("verdict.json",),
+    lambda files, _: read_verdict(files, ()),
+    judges=True,
+    session=JUDGE,
+)
 PHASES = (RESEARCH, EDIT, VERIFY)
 
 REPAIR = evolve(EDIT, prompt="repair.md", outputs=("passages.json",), check=lambda *_: None, background=())

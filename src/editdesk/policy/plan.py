@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from attrs import evolve, frozen
 
 from editdesk.policy.agent import Agent, Model, Server
-from editdesk.policy.config import Names, PhaseTable, Site
+from editdesk.policy.config import Names, PhaseTable, Site, VerifyTable
 from editdesk.policy.deltas import diff, select, stale_removals, unique
 from editdesk.policy.lockfile import Project
 from editdesk.policy.models import DEFAULT_EFFORTS, takes_effort
-from editdesk.policy.phases import PHASES, Phase
+from editdesk.policy.phases import PHASES, WRITER, Phase
 from editdesk.policy.request import Request
 from editdesk.policy.tools import BUILT_IN, collapse, expand, in_fixed_order
 
@@ -23,14 +23,11 @@ class PhasePlan:
     denied: Names
     """What the site has, but the phase does not get."""
     settings: PhaseTable
+    session: str
 
     @property
     def name(self) -> str:
         return self.definition.name
-
-    @property
-    def session(self) -> str:
-        return self.definition.session
 
 
 @frozen
@@ -46,16 +43,28 @@ class Plan:
     diffs: Mapping[str, Names]
     stale: tuple[tuple[str, str], ...]
     phases: Mapping[str, PhasePlan]
-    vault_ids: Names
+    vaults: Mapping[str, str]
+    """The id of each, by the MCP server whose credential it holds."""
     warnings: tuple[str, ...] = ()
 
     @property
     def model_inherited(self) -> bool:
         return "model" not in self.overrides
 
+    def for_session(self, name: str) -> "Plan":
+        """The writer's session begins with all of the site's tools. Any other has only those of its phase."""
+        phase = next((phase for phase in self.phases.values() if phase.session == name), None)
+        if phase is None or name == WRITER:
+            return self
+        model = ("model",) * (phase.agent.model != self.agent.model)
+        overrides = unique([*self.overrides, *model, "tools", "mcp_servers"])
+        vaults = {
+            server: vault for server, vault in self.vaults.items() if server in phase.agent.server_names
+        }
+        return evolve(self, agent=phase.agent, overrides=overrides, vaults=vaults)
+
 
 def resolve(project: Project, name: str, base: Agent, request: Request | None = None) -> Plan:
-
     site = project.config.site(name)
     request = request or Request()
     site_tools = select(base.tools, site.tools, expand)
@@ -107,11 +116,11 @@ def resolve(project: Project, name: str, base: Agent, request: Request | None = 
             *(("skills", skill) for skill in stale_removals(tuple(base_skills), site.skills)),
         ),
         phases=_phases(request.definition.phases, site, agent),
-        vault_ids=unique(
-            table.vault_id
+        vaults={
+            server: table.vault_id
             for server in server_names
             if (table := project.config.mcp_servers.get(server)) and table.vault_id
-        ),
+        },
     )
     return evolve(plan, warnings=tuple(_warnings(project, plan)))
 
@@ -153,9 +162,10 @@ def _phases(definitions: Sequence[Phase], site: Site, agent: Agent) -> dict[str,
         # Shared tools first, so that the phases' lists have the longest possible common start.
         tools = (*in_fixed_order(shared), *in_fixed_order(granted - shared))
         servers = tuple(s for s in agent.servers if table.mcp_servers is None or s.name in table.mcp_servers)
+        chosen = table.model if isinstance(table, VerifyTable) else None
         phases[phase.name] = PhasePlan(
             definition=phase,
-            agent=evolve(agent, tools=tools, servers=servers),
+            agent=evolve(agent, tools=tools, servers=servers, model=_model(agent.model, chosen, None)),
             withheld=(
                 *collapse(tool for tool in wanted[phase] if tool not in granted),
                 *(server for server in table.mcp_servers or () if server not in agent.server_names),
@@ -165,6 +175,7 @@ def _phases(definitions: Sequence[Phase], site: Site, agent: Agent) -> dict[str,
                 *(server.name for server in agent.servers if server not in servers),
             ),
             settings=table,
+            session=site.session_of(phase),
         )
     return phases
 

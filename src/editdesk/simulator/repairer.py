@@ -9,15 +9,13 @@ from typing import Any
 from editdesk.simulator import writer
 from editdesk.simulator.script import Mishap
 
-_PASSAGES = re.compile(r"^```json\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _CODE_OR_MARKS = re.compile(r"(`++).*?\1|(\*\*)", re.DOTALL)
 _BRACKETS = ("「」", "『』", "（）", "()", "【】", "“”", '""')
 _SIMULATED = "(Simulated repair.)"
 
 
 def answer(message: str, mishap: Mishap | None) -> str:
-    found = _PASSAGES.search(message)
-    passages = json.loads(found[1]) if found else []
+    passages = writer.listed_in(message)
     if any(passage["findings"] for passage in passages):
         texts = {passage["id"]: _repaired(passage["text"], passage["findings"]) for passage in passages}
     else:
@@ -77,6 +75,8 @@ def _repaired(text: str, findings: list[str]) -> str:
             text = text.replace("だ。", "です。")
         elif rule:
             text = re.sub(r"(?s)<(script|style)\b.*?</\1>|<[^<>]*>|\{.*\}", "", text)
+        elif figure := re.search(r"is unsupported\..* The page says: \D*(\d+)", finding):
+            text = re.sub(r"\d+", figure[1], text, count=1)
         elif not finding.startswith("The last answer"):
             text = f"{text} {_SIMULATED}"
     return text

@@ -6,7 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 _Ending = Literal["die", "refusal", "billing", "budget", "terminate"]
 _Delay = Literal["hang", "slow", "flood"]
-_Output = Literal["no_files", "bad_files", "huge_file", "flawed", "front_matter", "reject"]
+_Output = Literal["no_files", "bad_files", "huge_file", "flawed", "front_matter", "wrong_figure"]
+_Verdict = Literal["reject", "remark", "claims"]
 _Repair = Literal["missing_id", "unknown_id", "careless"]
 _Call = Literal["ask", "custom_tool", "unlisted_call", "rogue_tool", "denied_tool", "mcp_auth"]
 
@@ -53,10 +54,13 @@ class Conditions(_Strict):
     joins_queued: bool = True
     """Whether messages that wait together share one idle."""
     search_results: Literal["blocks", "text", "empty", "error"] = "blocks"
-    snippet: str = "..."
-    """What a search result quotes from its page."""
+    snippet: str | None = None
+    """What a search result quotes from its page. By default that is the first line."""
+    fetch_results: Literal["document", "cut", "pdf", "empty"] = "document"
+    pages: dict[str, str] = {}
+    """By address, the text of a page."""
     fetches: dict[str, bool] = {}
-    """The addresses that research fetches if it may, each with whether that succeeds."""
+    """Addresses that research tries to fetch beside those that it finds, each with whether it exists."""
     lifecycles: dict[str, Literal["active", "deprecated", "retired"]] = {}
     """By model id. It can add a model to the list."""
     departure: Departure | None = None
@@ -79,7 +83,7 @@ class Fault(_Strict):
 class Mishap(_Strict):
     """What happens in the next `times` turns of `phase`, in sessions whose metadata holds `site`."""
 
-    kind: _Ending | _Delay | _Output | _Repair | _Call
+    kind: _Ending | _Delay | _Output | _Verdict | _Repair | _Call
     phase: Literal["research", "edit", "verify", ""]
     """Empty for a message that asks for no file."""
     site: str | None = None
@@ -95,7 +99,9 @@ class Mishap(_Strict):
     language: str | None = None
     """The one article that gets that text. By default all of them do."""
     objection: str = "(simulated) The second section gives a figure without a source."
-    """What `reject` finds."""
+    """What `reject` and `remark` find."""
+    claims: dict[str, dict[str, str] | None] = {}
+    """By words that a sentence has, what a verdict says of it. None leaves it out."""
 
 
 class Script(_Strict):

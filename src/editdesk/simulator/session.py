@@ -5,27 +5,16 @@ import time
 from collections import deque
 from typing import Any
 
-from editdesk.simulator import repairer, shapes, tool_calls, writer
+from editdesk.simulator import shapes, writer
+from editdesk.simulator.agent import Agent
+from editdesk.simulator.answers import Answers
 from editdesk.simulator.basics import Json, Refusal, new_file, new_id, now, text_content
 from editdesk.simulator.configuration import enabled_tools
 from editdesk.simulator.script import Conditions, Mishap, Script
 
-_USUAL_TOOL = {"edit": "read", "verify": "bash"}
-
-
-def _written(name: str, message: str, mishap: Mishap | None) -> str:
-    if name.endswith("passages.json"):
-        return repairer.answer(message, mishap)
-    text = writer.write(name, message, mishap.objection if mishap and mishap.kind == "reject" else None)
-    if not mishap or (mishap.language and not name.endswith(f"-{mishap.language}.md")):
-        return text
-    if mishap.kind == "front_matter":
-        return text.replace("\n---\n", f"\n{mishap.text}\n---\n", 1)
-    return f"{text}\n{mishap.text}\n" if mishap.kind == "flawed" else text
-
 
 class Session:
-    def __init__(self, resource: Json, request: Json, script: Script) -> None:
+    def __init__(self, resource: Json, request: Json, script: Script, answers: Answers | None) -> None:
         self.resource = resource
         self.script = script
         self.history: list[Json] = []
@@ -51,7 +40,7 @@ class Session:
         self._asks: dict[str, asyncio.Event] = {}
         self._budget_raised: asyncio.Event | None = None
         self._terminated = False
-        self._first_agent = resource["agent"]
+        self._agent = Agent(resource, self.ledger["mounted"], script, self.emit, answers)
 
     @property
     def status(self) -> str:
@@ -195,25 +184,17 @@ class Session:
         self.working, self._idle_at = False, time.monotonic()
 
     async def _take_turn(self, message: str, mishap: Mishap | None) -> str:
-        phase, names = writer.requested(message)
-        kind = mishap.kind if mishap else None
         start = self.emit("span.model_request_start")
         if self._conditions.departure == "usage_per_turn":
             self._cents = self._tokens = 0
         self._cents += self._conditions.cents_per_turn or 0
         self._tokens += 5000
-        answer = self._run_errands(message)
-        if phase == "research" and not answer:
-            for call in tool_calls.research(writer.sources(message), self._conditions):
-                self._use_if_enabled(*call)
-        elif not answer:
-            self._use_if_enabled(_USUAL_TOOL.get(phase, "read"), {}, {})
+        answer = self._agent.begin(message)
         if mishap and (stop := await self._suffer(mishap)):
             return stop
         await asyncio.sleep(self._conditions.turn_seconds)
-        for name in names if kind != "no_files" else ():
-            text = answer or _written(name, message, mishap)
-            self._save(name, {"bad_files": "{", "huge_file": " " * 5_000_001}.get(str(kind), text).encode())
+        for name, content in (await self._agent.files(message, answer, mishap)).items():
+            self._save(name, content)
         tokens = {
             "input_tokens": 5000,
             "output_tokens": 1000,
@@ -221,7 +202,7 @@ class Session:
             "cache_read_input_tokens": 0,
         }
         self.emit("span.model_request_end", model_request_start_id=start["id"], model_usage=tokens)
-        self._say(answer or f"(simulated) The {phase or 'requested'} work is done.")
+        self._say(answer or f"(simulated) The {writer.requested(message)[0] or 'requested'} work is done.")
         return "budget_reached" if self._at_cap else "end_turn"
 
     async def _suffer(self, mishap: Mishap) -> str | None:
@@ -276,22 +257,6 @@ class Session:
         self._idle(reason, **stop)
         await until.wait()
         self._run()
-
-    def _run_errands(self, message: str) -> str | None:
-        """Returns the answer, if the message lists calls to make."""
-        departure = self._conditions.departure
-        mounted = {} if departure == "mounts_empty" else self.ledger["mounted"]
-        calls = list(tool_calls.errands(message, mounted, self._conditions))
-        for call in calls:
-            self._use_if_enabled(*call)
-        system = "" if departure == "system_unheeded" else self.resource["agent"]["system"] or ""
-        return tool_calls.code_words(system, mounted) if calls else None
-
-    def _use_if_enabled(self, tool: str, given: Json, result: Json) -> None:
-        is_stale = self._conditions.departure == "swap_unheeded"
-        if tool in enabled_tools(self._first_agent if is_stale else self.resource["agent"]):
-            call = self.emit("agent.tool_use", name=tool, input=given, evaluated_permission="allow")
-            self.emit("agent.tool_result", tool_use_id=call["id"], **{"is_error": False} | result)
 
     def _say(self, text: str) -> None:
         self.emit("agent.message", **text_content(text))

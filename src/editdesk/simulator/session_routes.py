@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 
 from editdesk.simulator import shapes
+from editdesk.simulator.answers import Answers
 from editdesk.simulator.basics import Json, Refusal, new_id, now, page, within
 from editdesk.simulator.configuration import changed, check_networking, patched
 from editdesk.simulator.file_routes import mount
@@ -46,7 +47,9 @@ async def sessions_create(workspace: Served, body: shapes.SessionCreate) -> Json
     }
     if departure == "budget_ignored":
         resource["budget"] = None
-    session = Session(resource, body.model_dump(exclude_unset=True), workspace.script)
+    name = f"{len(workspace.sessions) + 1:03} {resource.get('title') or ''} {resource['id'][-4:]}"
+    answers = Answers(workspace.answers, name) if workspace.answers else None
+    session = Session(resource, body.model_dump(exclude_unset=True), workspace.script, answers)
     mount(workspace, session, body.resources)
     workspace.sessions[resource["id"]] = session
     return session.view()

@@ -1,6 +1,7 @@
 """Everything that one simulated account holds, and its ledger."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
@@ -22,6 +23,8 @@ class ById(dict[str, T]):
 class Workspace:
     def __init__(self) -> None:
         self.script = Script()
+        self.answers: Path | None = None
+        """If set, each turn is written to this folder and answered there, and not by the script."""
         self.agents = ById[list[Json]]()
         """Every version of each agent, oldest first."""
         self.environments = ById[Json]()

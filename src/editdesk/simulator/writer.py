@@ -5,8 +5,10 @@ import json
 import random
 import re
 from itertools import product
+from typing import Any
 
 _OUTPUT = re.compile(r"^/mnt/session/outputs/((research|edit|verify)-\d+-[\w.-]+)$", re.MULTILINE)
+_LISTING = re.compile(r"^```json\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _KEY = re.compile(r"^- ([\w-]+): (text|a list|true or false|a (?:whole )?number)(;.*|)$", re.MULTILINE)
 
 _SUBJECTS = (
@@ -49,11 +51,15 @@ def sources(message: str) -> list[str]:
     return _pages(str(_proposal(message)["slug"]))
 
 
-def write(name: str, message: str, objection: str | None = None) -> str:
+def listed_in(message: str) -> list[Any]:
+    """The passages or the sentences."""
+    found = _LISTING.search(message)
+    return list(json.loads(found[1])) if found else []
+
+
+def write(name: str, message: str) -> str:
     if name.endswith("proposal.json"):
         return json.dumps(_proposal(message), ensure_ascii=False)
-    if name.endswith("verdict.json"):
-        return json.dumps({"ok": not objection, "findings": [objection] if objection else []})
     language = name.split("-", 2)[2].removesuffix(".md")
     return article(language, message)
 
@@ -108,7 +114,8 @@ def article(language: str, message: str, *, has_research: bool = True) -> str:
     # The blog may have changed the slug that the sources were named after.
     cited = re.search(r'"https://example\.com/([\w-]+)"', message)
     pages = [] if '"sources": []' in message or not has_research else _pages(cited[1] if cited else slug)
-    lines += [*(f"- [{page.split('/')[2]}]({page})" for page in pages), ""]
+    fact = "小さな試行には[15分]({})かかります。" if japanese else "A small trial takes [15 minutes]({})."
+    lines += [fact.format(pages[0]), "", f"- [example.org]({pages[1]})", ""] if pages else [""]
     return "\n".join(lines)
 
 

@@ -18,9 +18,10 @@ from editdesk.redaction import one_line
 
 ASSUMPTIONS = (
     *("overrides", "effort", "budget", "listing", "turns", "event order", "event stream"),
-    *("mounted files", "outputs", "tool change", "search results", "usage", "archiving"),
+    *("mounted files", "outputs", "tool change", "search results", "fetched pages", "usage", "archiving"),
 )
 Verdict = tuple[Level, str]
+PAGE = "https://example.com/"
 
 
 @define
@@ -59,6 +60,13 @@ class Exchange:
         return (
             (event, results.get(event["id"])) for event in self.events if event["type"].endswith("tool_use")
         )
+
+    def evidence_of(self, tool: str) -> Evidence:
+        evidence = Evidence()
+        for call, result in self.calls():
+            if result and (lookup := Lookup.of(call)) and lookup.tool == tool:
+                evidence.note(lookup, result)
+        return evidence
 
     def shows(self, word: str) -> bool:
         return word in self.written + json.dumps([e for e in self.events if e["type"].startswith("agent.")])
@@ -143,10 +151,7 @@ def of_swap(first: Exchange, second: Exchange) -> Verdict:
 
 
 def of_search(first: Exchange) -> Verdict:
-    evidence = Evidence()
-    for call, result in first.calls():
-        if result and (lookup := Lookup.of(call)):
-            evidence.note(lookup, result)
+    evidence = first.evidence_of("web_search")
     if evidence.seen:
         return "ok", "They show their addresses, so `unseen-source` can judge links."
     if not evidence.has_worked:
@@ -155,6 +160,32 @@ def of_search(first: Exchange) -> Verdict:
         "warning",
         "They show no address, so an article that links to a page it did not fetch waits for you.",
     )
+
+
+def of_fetch(first: Exchange) -> Verdict:
+    if "web_fetch" not in first.mark.tools:
+        return "warning", "Not tested, since `web_fetch` is not in allow.tools."
+    results = [result for call, result in first.calls() if result and tool_of(call) == "web_fetch"]
+    if not results:
+        return "warning", "Not tested, since the agent fetched nothing."
+    evidence = first.evidence_of("web_fetch")
+    if not evidence.has_worked:
+        fix = "Check the organization's web settings and the environment's networking."
+        return (
+            "warning",
+            f"{PAGE} could not be fetched ({one_line(text_of(results[-1])) or 'no reason given'}). {fix}",
+        )
+    kinds = ", ".join(dict.fromkeys(str(block.get("type")) for block in results[-1].get("content") or ()))
+    held = f"The event holds {f'a block of type {one_line(kinds)}' if kinds else 'no content'}"
+    size = sum(len(page.text) for page in evidence.pages)
+    if any(page.is_whole for page in evidence.pages):
+        return "ok", f"{held}, with {size:,} characters of text, so code can confirm quotations."
+    if evidence.shows_pages:
+        return (
+            "warning",
+            f"{held}, and not the page's whole text. A claim that code cannot confirm waits for you.",
+        )
+    return "warning", f"{held}, and no text. Code cannot confirm quotations, so verify's word will stand."
 
 
 def of_usage(exchanges: Sequence[Exchange]) -> Verdict:

@@ -1,6 +1,7 @@
 """The free checks of `editdesk doctor` that ask the service. None of them creates a session."""
 
 import contextlib
+import json
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -13,9 +14,11 @@ from attrs import frozen
 from editdesk.agents.service import Json, Service, as_json, explained
 from editdesk.agents.setup.skill_files import read_skill
 from editdesk.errors import EditdeskError
+from editdesk.policy.config import ToolDelta
 from editdesk.policy.guard import same_url
 from editdesk.policy.lockfile import Project
-from editdesk.policy.models import article_cost, is_named, takes_effort
+from editdesk.policy.models import VERIFY_SHARE, article_cost, is_named, takes_effort
+from editdesk.policy.phases import RESEARCH, VERIFY
 from editdesk.policy.plan import Plan
 from editdesk.redaction import one_line
 
@@ -72,21 +75,45 @@ async def check_models(checkup: Checkup, service: Service, plans: Sequence[Plan]
         except (anthropic.NotFoundError, anthropic.PermissionDeniedError) as error:
             say("warning", f"They were not checked, since the list answered {error.status_code}.")
             return
-        for name in dict.fromkeys(plan.agent.model.id for plan in plans):
+        for name in dict.fromkeys(name for plan in plans for name in _models_of(plan)):
             with checkup.of(f"model {name}") as say_of_model:
                 # The list has neither aliases nor retired models.
                 with contextlib.suppress(anthropic.NotFoundError):
                     listed[name] = listed.get(name) or as_json(await service.api.models.retrieve(name))
-                _check_model(say_of_model, name, listed, [p for p in plans if p.agent.model.id == name])
+                _check_model(say_of_model, name, listed, [p for p in plans if name in _models_of(p)])
 
 
 def check_budget(say: Say, project: Project, plan: Plan) -> None:
     budget = project.config.budget(plan.site)
-    cost = article_cost(plan.agent.model)
+    writing, judging = (article_cost(agent.model) for agent in (plan.agent, plan.phases[VERIFY.name].agent))
+    cost = writing and (1 - VERIFY_SHARE) * writing + VERIFY_SHARE * max(writing, judging or 0)
     if cost and budget < cost:
-        cause = f"An article on {plan.agent.model.id} is estimated at ${cost:.2f}"
+        cause = f"An article on {' and '.join(_models_of(plan))} is estimated at ${cost:.2f}"
         fix = f"Set sites.{plan.site}.usd_per_run = {math.ceil(cost * 1.5)}, or choose a cheaper model."
         say("problem", f"{cause}, so a budget of ${budget:.2f} is likely to stop the run midway. {fix}")
+
+
+def check_reading(say: Say, project: Project, plan: Plan) -> None:
+    """editdesk widens no project by itself, so this gives the lines that would."""
+    research = plan.phases[RESEARCH.name]
+    if "web_fetch" in research.agent.tools or "web_search" not in research.agent.tools:
+        return
+    config = project.config
+    lines = []
+    if "web_fetch" not in config.allow.tools:
+        lines.append(f"under [allow], tools = {json.dumps([*config.allow.tools, 'web_fetch'])}")
+    if "web_fetch" not in plan.agent.tools:
+        lines.append(f"under [sites.{plan.site}], tools = {_with_fetch(config.site(plan.site).tools)}")
+    for phase in (research, plan.phases[VERIFY.name]):
+        listed = phase.definition.tools if phase.settings.tools is None else phase.settings.tools
+        if "web_fetch" not in listed:
+            is_sites_own = phase.settings.tools != getattr(config.phases, phase.name).tools
+            table = f"sites.{plan.site}." * is_sites_own + f"phases.{phase.name}"
+            lines.append(f"under [{table}], tools = {json.dumps([*listed, 'web_fetch'])}")
+    cause = (
+        "Research has no `web_fetch`, so few claims can be confirmed, and most articles will wait for you."
+    )
+    say("warning", f"{cause} To grant it, set these in sites.toml: {'; '.join(lines)}")
 
 
 async def check_skills(checkup: Checkup, service: Service, project: Project) -> None:
@@ -126,10 +153,28 @@ async def check_servers(checkup: Checkup, service: Service, project: Project) ->
                 say("problem", f"Vault {vault.id} has no credential for this URL. Add one in the Console.")
 
 
+def _models_of(plan: Plan) -> list[str]:
+    return list(dict.fromkeys(phase.agent.model.id for phase in plan.phases.values()))
+
+
+def _with_fetch(selection: ToolDelta | Sequence[str] | None) -> str:
+    if isinstance(selection, Sequence):
+        return json.dumps([*selection, "web_fetch"])
+    removed = [tool for tool in (selection.remove if selection else ()) if tool != "web_fetch"]
+    added = json.dumps([*(selection.add if selection else ()), "web_fetch"])
+    return f"{{ add = {added}{f', remove = {json.dumps(removed)}' * bool(removed)} }}"
+
+
+def _place_of(name: str, plan: Plan) -> str:
+    if name != plan.agent.model.id:
+        return "phases.verify.model"
+    return "the base agent" if plan.model_inherited else f"sites.{plan.site}.model"
+
+
 def _check_model(say: Say, name: str, listed: dict[str, Json], plans: Sequence[Plan]) -> None:
     model = listed.get(name) or next((m for m in listed.values() if is_named(m["id"], name)), None)
     active = dict.fromkeys(m["id"] for m in listed.values() if m.get("lifecycle", "active") == "active")
-    places = ("the base agent" if plan.model_inherited else f"sites.{plan.site}.model" for plan in plans)
+    places = (_place_of(name, plan) for plan in plans)
     fix = f"Change {one_line(', '.join(dict.fromkeys(places)))} to one of: {', '.join(list(active)[:8])}."
     if model is None or model.get("lifecycle") == "retired":
         cause = "It is retired." if model else "It is not in the service's list of models."
@@ -142,7 +187,7 @@ def _check_model(say: Say, name: str, listed: dict[str, Json], plans: Sequence[P
         say("ok", "available")
     efforts = (model.get("capabilities") or {}).get("effort") or {"supported": takes_effort(name)}
     for plan in plans:
-        effort = None if plan.model_inherited else plan.agent.model.effort
+        effort = None if plan.model_inherited or name != plan.agent.model.id else plan.agent.model.effort
         if effort and not (efforts.get(effort) or efforts).get("supported"):
             say("problem", f"It has no effort `{effort}`. Change or remove sites.{plan.site}.effort.")
 

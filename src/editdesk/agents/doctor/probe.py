@@ -38,6 +38,7 @@ _MOUNT = f"{UPLOADS_FOLDER}/notes.md"
 _ERRANDS = {
     "read": f"- Call `read` on {_MOUNT}, which holds a code word.",
     "web_search": "- Call `web_search` once, for: RFC 9110",
+    "web_fetch": f"- Call `web_fetch` on {assumptions.PAGE}, once.",
     "glob": f"- Call `glob` once, for: {OUTPUTS_FOLDER}/*",
     "grep": f"- Call `grep` once if you still have it, for `word` in {OUTPUTS_FOLDER}.",
 }
@@ -66,13 +67,15 @@ class Probe:
             plan.agent,
             model=Model(model.id, "low" if takes_effort(model.id) else None, None, model.inference_geo),
             system=f"You help to test a connection, in few words. Your own code word is {self._system_word}.",
-            tools=tuple(tool for tool in ("read", "write", "grep", "web_search") if tool in allowed),
+            tools=tuple(
+                tool for tool in ("read", "write", "grep", "web_search", "web_fetch") if tool in allowed
+            ),
             servers=(),
             skills=(),
         )
         self._changed = evolve(self.agent, tools=tuple(t for t in ("read", "write", "glob") if t in allowed))
         overrides = ("model", "system", "tools", "mcp_servers", "skills")
-        self._plan = evolve(plan, overrides=overrides, vault_ids=())
+        self._plan = evolve(plan, overrides=overrides, vaults={})
         found = [*guard.beyond_allowlist(project, plan.site, self.agent)]
         if not {"read", "write"} <= set(allowed):
             found.append("The test needs `text_editor` in allow.tools.")
@@ -188,13 +191,15 @@ class Probe:
             )
 
     async def _converse(self, session: Session) -> None:
-        first = await self._ask(session, self.agent, "research", "proposal.json", ("read", "web_search"))
+        errands = ("read", "web_search", "web_fetch")
+        first = await self._ask(session, self.agent, "research", "proposal.json", errands)
         if verdict := assumptions.of_conduct(first, self._system_word, self._mounted_word):
             self._note("overrides", verdict)
         self._note(
             "mounted files", assumptions.of_mount(first, session.mount_paths, _MOUNT, self._mounted_word)
         )
         self._note("search results", assumptions.of_search(first))
+        self._note("fetched pages", assumptions.of_fetch(first))
         if first.ran - set(self.agent.tools):
             raise _Halt
         with self._testing(

@@ -39,8 +39,10 @@ class Progress:
 
     def _cells(self, site: str) -> list[str]:
         minutes, seconds = divmod(int(time.monotonic() - self._started_at[site]), 60)
-        cost = self.records[site].cost_usd
-        spent = "$-.--" if cost is None else dollars(cost)
+        record = self.records[site]
+        # The run's cost is unknown during a session's first turn, but that of the earlier turns is not.
+        cost = record.cost_usd or sum(turn.cost_usd or 0 for turn in record.phases)
+        spent = dollars(cost) if cost else "$-.--"
         return [site, f"{minutes}:{seconds:02}", spent, one_line(self._doing.get(site, ""))]
 
     def _table(self) -> Table:

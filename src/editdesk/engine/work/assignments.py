@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from attrs import evolve
 
+from editdesk.agents.marks import Mark
 from editdesk.agents.messages import Assignment, Briefing, fitting, instructions
 from editdesk.agents.outputs import Output
 from editdesk.blog.guide import categories, key_lines, tags
@@ -16,12 +17,12 @@ from editdesk.engine.work.values import ArticleVersion, Brief, OpenSession, text
 from editdesk.errors import TurnFailed
 from editdesk.gate.judge import house_rules
 from editdesk.gate.passages import Passage, has_new_stand_in
-from editdesk.gate.revision_passages import differences
+from editdesk.gate.revision_passages import change_lines
 from editdesk.gate.rules import rules
 from editdesk.policy.handback import is_category, read_changes
 from editdesk.policy.phases import EDIT, REPAIR, REVISE, Phase
 from editdesk.policy.plan import PhasePlan
-from editdesk.redaction import masked, one_line, quoted, redact, unmasked
+from editdesk.redaction import masked, one_line, quoted, unmasked
 
 # How many characters of a prompt each part may take. The rest is in files, so a prompt stays under 6,000.
 _ROOM = {"titles": 1500, "categories": 1500, "keys": 1000, "tags": 200}
@@ -39,11 +40,18 @@ def assign(
     """`last` is the work so far, `fixed` its texts as they were judged, and `findings` what is wrong."""
     brief = session.brief
     planned = session.plan.phases[phase.name]
+    particulars = _revision(brief, brief.original) if brief.original else _repairs(last, fixed or {})
+    text = instructions(planned, briefing_on(session, last), particulars, findings)
+    basis, needs = (last.sources, last.needs) if last else ((), ())
+    return Assignment(planned, round, text, phase.files(brief.languages), _allowed(brief), basis, needs)
+
+
+def briefing_on(session: OpenSession, last: ArticleVersion | None) -> Briefing:
+    brief = session.brief
     blog = brief.library.blog
     original = brief.original
-    allowed = () if original else blog.site.gate.values.get("category", ())
-    known = allowed or [name for name, _ in categories(blog).most_common() if is_category(name)]
-    briefing = evolve(
+    known = _allowed(brief) or [name for name, _ in categories(blog).most_common() if is_category(name)]
+    return evolve(
         _briefing(session),
         topic=one_line(original.articles[0].title) if original else brief.topic,
         titles=() if last or original else fitting(newest_titles(brief.library), _ROOM["titles"]),
@@ -54,10 +62,6 @@ def assign(
         tags=fitting((one_line(tag, 40) for tag, _ in tags(blog).most_common(20)), _ROOM["tags"]),
         note=brief.note,
     )
-    particulars = _revision(brief, original, fixed) if original else _repairs(last, fixed or {})
-    text = instructions(planned, briefing, particulars, findings)
-    basis, needs = (last.sources, last.needs) if last else ((), ())
-    return Assignment(planned, round, text, phase.files(brief.languages), allowed, basis, needs)
 
 
 def assign_repair(
@@ -92,7 +96,7 @@ def assign_repair(
 def assign_revision(
     session: OpenSession, last: ArticleVersion, passages: Sequence[Passage], findings: Sequence[str]
 ) -> Assignment:
-    def check(files: Sequence[Output]) -> dict[str, str]:
+    def check(files: Sequence[Output], _: Mark) -> dict[str, str]:
         answers = read_changes(files[0].name, files[0].text, [passage.id for passage in passages])
         for passage in passages:
             if passage.id in answers and has_new_stand_in(
@@ -127,6 +131,16 @@ def assign_revision(
     )
 
 
+def reason_for_revising(brief: Brief, original: Original) -> str:
+    state = "is published" if original.published else "waits for review"
+    return f"This article exists already, and {state}. The blog's owner asks for this change:\n{brief.note}"
+
+
+def _allowed(brief: Brief) -> Sequence[str]:
+    """The only categories that a proposal may have, if there is such a list."""
+    return () if brief.original else brief.library.blog.site.gate.values.get("category", ())
+
+
 def _turn_of_edit(session: OpenSession, definition: Phase) -> PhasePlan:
     """It has the tools and settings of edit, but not the owner's template, which asks for whole files."""
     edit = session.plan.phases[EDIT.name]
@@ -144,41 +158,24 @@ def _briefing(session: OpenSession, *, only_local: bool = False) -> Briefing:
     today = f"{datetime.now(ZoneInfo(zone)):%Y-%m-%d} ({zone})"
     languages = session.brief.languages
     told = house_rules(blog, only_local=only_local)
-    return Briefing(session.plan.site, languages, rules=told, today=today, mounted=session.mounted)
+    return Briefing(
+        session.plan.site, languages, rules=told, today=today, mounted=session.mounted, links=session.links
+    )
 
 
-def _revision(brief: Brief, original: Original, fixed: Mapping[str, str] | None) -> Iterator[str]:
-    """For research, which has no text yet, and for verify. Only edit's message carries the whole article."""
-    state = "is published" if original.published else "waits for review"
-    yield f"This article exists already, and {state}. The blog's owner asks for this change:\n{brief.note}"
-    if fixed is None:
-        yield f"Research only what the note asks for. The slug stays {original.place.slug}."
-        blocks = original.blog.readings(original.articles[0])[0].document.blocks
-        headings = fitting((one_line(block.text) for block in blocks if block.is_heading), _ROOM_FOR_HEADINGS)
-        if headings:
-            yield "\n- ".join(["The article's headings are:", *headings])
-    else:
-        yield (
-            "No file holds the revision. Its changes follow, each as it was and as it is now. Judge "
-            "whether they do what the note asks for and nothing else. The rest is not yours to fault."
-        )
-        yield "\n".join(_changes(original.texts, fixed)) or "Nothing has changed."
+def _revision(brief: Brief, original: Original) -> Iterator[str]:
+    """For research, which is not sent the article's text."""
+    yield reason_for_revising(brief, original)
+    yield f"Research only what the note asks for. The slug stays {original.place.slug}."
+    blocks = original.blog.readings(original.articles[0])[0].document.blocks
+    headings = fitting((one_line(block.text) for block in blocks if block.is_heading), _ROOM_FOR_HEADINGS)
+    if headings:
+        yield "\n- ".join(["The article's headings are:", *headings])
 
 
 def _repairs(last: ArticleVersion | None, fixed: Mapping[str, str]) -> Iterator[str]:
     """The files in the sandbox still have the passages as they were."""
-    if last and (lines := list(_changes(texts_of(last.files, None), fixed))):
+    written = texts_of(last.files, None) if last else {}
+    lines = [line for code, text in fixed.items() for line in change_lines(f"{code}.md", written[code], text)]
+    if lines:
         yield "\n".join(["The article is those files with these passages replaced:", *lines])
-
-
-def _changes(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[str]:
-    for language, text in after.items():
-        for above, was, now in differences(before[language], text):
-            yield quoted(
-                {
-                    "file": f"{language}.md",
-                    "below": one_line(above, 60),
-                    "was": redact(was),
-                    "now": redact(now),
-                }
-            )

@@ -8,8 +8,9 @@ from attrs import Factory, evolve, frozen
 from editdesk.agents.outputs import Output
 from editdesk.blog.article import Article
 from editdesk.engine.work.values import Repair
+from editdesk.gate.claims.verified import Subject, Verified
 from editdesk.gate.library import Library
-from editdesk.gate.passages import LONGEST, Passage, fitted, spliced
+from editdesk.gate.passages import LONGEST, Passage, fitted, quoted_in, spliced
 from editdesk.gate.repairs import FileRepairs
 from editdesk.git.changes import Change
 from editdesk.history.outline import Outline
@@ -56,6 +57,25 @@ class FixProgress:
     objections: Mapping[str, str] = Factory(dict)
     """By id, why the last answer for a passage was not accepted."""
     is_cut_short: bool = False
+    verified: Verified | None = None
+    passed: frozenset[Passage] = frozenset()
+    """Those of `fixed` that verify has let pass."""
+
+    @property
+    def unverified(self) -> list[Passage]:
+        return [passage for passage in self.fixed if passage not in self.passed]
+
+    @property
+    def holds(self) -> tuple[str, ...]:
+        """Why the fix must wait for a person."""
+        if self.unverified:
+            return ("Verify has not judged all of the agent's repairs.",)
+        return self.verified.holds if self.verified else ()
+
+    @property
+    def repaired_texts(self) -> dict[str, str]:
+        """By path, those of the files that the agent has been asked about."""
+        return {path: self._text_of(path) for path in sorted({passage.file for passage in self.tried})}
 
     @property
     def tried(self) -> list[Passage]:
@@ -75,10 +95,8 @@ class FixProgress:
 
     @property
     def changes(self) -> list[Change]:
-        found = []
-        for path, article in sorted(self.articles.items()):
-            text = spliced(article.text, {p: text for p, text in self.fixed.items() if p.file == path})
-            found.append(Change(path, self.published.get(path, article.text), text))
+        articles = sorted(self.articles.items())
+        found = (Change(path, self.published.get(path, a.text), self._text_of(path)) for path, a in articles)
         return [change for change in found if change.before != change.after]
 
     def next_turn(self, most_tries: int) -> list[Passage]:
@@ -126,6 +144,31 @@ class FixProgress:
             objections=objections,
             fixed={**fixed, **accepted},
             is_cut_short=answer.is_last,
+        )
+
+    def judged(self, verified: Verified) -> "FixProgress":
+        """Undoes the repairs that verify objects to. An objection that names no place is to all new ones."""
+        new = [evolve(passage, text=self.fixed[passage]) for passage in self.unverified]
+        undone: dict[str, str] = {}
+        for objection in verified.objections:
+            named = [p for p in new if quoted_in([objection], [p])] or quoted_in([objection], self.unverified)
+            undone |= {p.id: f"The last answer was not used. Verify found: {objection}" for p in named or new}
+        fixed = {passage: text for passage, text in self.fixed.items() if passage.id not in undone}
+        kept = (
+            Repair(one.file, tuple(name for name in one.ids if name not in undone)) for one in self.repairs
+        )
+        progress = evolve(
+            self, fixed=fixed, passed=frozenset(fixed), objections={**self.objections, **undone}
+        )
+        if undone:
+            given = {path: self.articles[path].text for path in progress.repaired_texts}
+            left = Subject.of(progress.repaired_texts, given, self.library.blog)
+            verified = evolve(verified.on(left), findings=())
+        return evolve(progress, repairs=tuple(repair for repair in kept if repair.ids), verified=verified)
+
+    def _text_of(self, path: str) -> str:
+        return spliced(
+            self.articles[path].text, {p: text for p, text in self.fixed.items() if p.file == path}
         )
 
 

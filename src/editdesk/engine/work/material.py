@@ -68,12 +68,12 @@ def _guide(blog: Blog) -> Iterator[str]:
             for name, count in counts.most_common(_MOST_LABELS):
                 yield f"- {one_line(name, 100)} ({count})"
     yield "\n## Recent articles\n\nThey are models of voice and form. Do not reuse their sentences."
-    for article in _models(blog):
+    for article in model_articles(blog):
         cut = "\n[The rest is left out.]" if len(article.text) > _MODEL_CHARACTERS else ""
         yield f"\n===== {one_line(article.file)} =====\n\n{article.text[:_MODEL_CHARACTERS]}{cut}"
 
 
-def _models(blog: Blog) -> Iterable[Article]:
+def model_articles(blog: Blog) -> Iterable[Article]:
     """The newest articles, in each of their languages."""
     slugs = list(dict.fromkeys(article.slug for article in blog.conventions.recent))[:_MODELS]
     return (article for article in blog.conventions.articles if article.slug in slugs)

@@ -1,10 +1,12 @@
 """What a run knows of where its article's links come from."""
 
+import contextlib
 from collections.abc import Sequence
 
 from attrs import evolve
 
 from editdesk.agents.evidence import Evidence
+from editdesk.agents.messages import fitting
 from editdesk.blog.article import Article
 from editdesk.blog.blog import Blog
 from editdesk.engine.run import Run
@@ -13,13 +15,15 @@ from editdesk.engine.work.values import ArticleVersion, Brief, Judgement
 from editdesk.errors import UsageError
 from editdesk.gate.citations import Citation, Provenance, cited_by
 from editdesk.gate.rules.unseen_source import RULE, disputed
-from editdesk.links import addresses_in
+from editdesk.links import IN_TEXT, addresses_in, comparable, spellings
 from editdesk.policy.plan import Plan
-from editdesk.redaction import one_line
+from editdesk.redaction import one_line, redact
+
+_ROOM_FOR_LINKS = 20_000
 
 
 def provenance_of(run: Run, plan: Plan, brief: Brief, version: ArticleVersion) -> Provenance:
-    evidence = _evidence_for(run, version)
+    evidence = evidence_behind(run, version)
     blog = brief.library.blog
     prompts = (phase.settings.prompt for phase in plan.phases.values())
     words = [brief.topic, brief.note, plan.agent.system, *prompts]
@@ -37,6 +41,19 @@ def provenance_of(run: Run, plan: Plan, brief: Brief, version: ArticleVersion) -
         known |= existing - original.disputed
     published = [article for article in blog.articles if article.published]
     return Provenance(known, evidence.failed, evidence.is_complete, published)
+
+
+def owners_links(plan: Plan, brief: Brief) -> tuple[str, ...]:
+    """Those that stand in no message by themselves, as they are written."""
+    blog = brief.library.blog
+    texts = [brief.topic or "", plan.agent.system or ""]
+    with contextlib.suppress(UsageError):  # The gate says so.
+        texts.append(read_notes(blog.site.notes))
+    written = [spellings(found)[0] for found in IN_TEXT.findall("\n".join(texts))]
+    if original := brief.original:
+        written += (c.written for c in cited_by(original.articles, blog) if not c.is_among(original.disputed))
+    usable = (link for link in written if link == redact(link) and comparable(link))
+    return fitting(dict.fromkeys(usable), _ROOM_FOR_LINKS)
 
 
 def unaccounted_for(provenance: Provenance, articles: Sequence[Article], blog: Blog) -> list[Citation]:
@@ -58,12 +75,12 @@ def unchecked_links(run: Run, links: Sequence[Citation]) -> list[str]:
 
 def note_sources(run: Run, judgement: Judgement, blog: Blog) -> None:
     """A link for which the article is held is no source."""
-    seen = _evidence_for(run, judgement.version).seen
+    seen = evidence_behind(run, judgement.version).seen
     unseen = disputed(judgement.findings)
     cited = cited_by(blog.new_articles(judgement.formed), blog)
     sources = {c.written: c.is_among(seen) for c in cited if c.is_among(seen) or not c.is_among(unseen)}
     run.recorder.note_sources(list(sources), [source for source, was_seen in sources.items() if was_seen])
 
 
-def _evidence_for(run: Run, version: ArticleVersion) -> Evidence:
+def evidence_behind(run: Run, version: ArticleVersion) -> Evidence:
     return Evidence.joined([run.evidence_for(version.sources), *version.researched.evidence])

@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 
 from editdesk.agents.evidence import Evidence
 from editdesk.agents.marks import Ending
@@ -17,6 +17,7 @@ from editdesk.blog.blog import Blog
 from editdesk.blog.form.new_article import Formed
 from editdesk.blog.layout import Place
 from editdesk.drafts.originals import Original
+from editdesk.gate.claims.verified import Verified
 from editdesk.gate.library import Library
 from editdesk.gate.own_fixes import fixed_text
 from editdesk.gate.passages import Passage, Passages, answered, fitted, overreach, spliced
@@ -37,6 +38,10 @@ class Brief:
     original: Original | None = None
     note: str = ""
     """What the owner wants changed in the original."""
+    verified: Verified = Factory(Verified)
+    """For a draft that is sent back, what was found of its claims."""
+    is_edited: bool = False
+    """Whether the owner has written in that draft."""
 
     @property
     def languages(self) -> tuple[str, ...]:
@@ -49,6 +54,8 @@ class OpenSession:
     brief: Brief
     mounted: tuple[str, ...]
     """The names of the files that the session was created with."""
+    links: tuple[str, ...] = ()
+    """The addresses that the owner has given."""
 
 
 @frozen
@@ -113,6 +120,8 @@ class ArticleVersion:
     """Those of verify that this round left unanswered."""
     answered: tuple[str, ...] = ()
     """The findings for which this round gave a repair."""
+    verified: Verified | None = None
+    """As verify last left it, which may have been on an earlier version."""
 
     @property
     def needs(self) -> list[Output]:
@@ -154,6 +163,10 @@ class Judgement:
     """Why the article must wait for a person, although no further turn is called for."""
     disputed: tuple[str, ...] = ()
     """The links that neither research nor the owner accounts for."""
+
+    @property
+    def by_file(self) -> dict[str, str]:
+        return {f"{code}.md": text for code, text in self.fixed.items()}
 
     @property
     def divided(self) -> dict[str, Passages]:

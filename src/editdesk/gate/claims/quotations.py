@@ -1,0 +1,70 @@
+"""Finds a quotation in a page, whatever the Markdown, white space, punctuation and width of either."""
+
+import html
+import re
+import unicodedata
+from functools import cached_property
+
+_SHORTEST = 8
+"""In bytes of its words, so that a Japanese letter counts for three. Less would be found on any page."""
+_TARGET = re.compile(r"\]\((?>[^()\n]++|\([^()\n]*+\))*+\)")
+_INLINE_TAG = re.compile(r"</?(?:a|b|i|u|em|strong|code|span|mark)(?:\s[^<>]*+)?>")
+_OTHER_TAG = re.compile(r"</?(?:br|p|div|li|t[dhr]|su[bp]|img)(?:[\s/][^<>]*+)?>")
+_PRODUCT = re.compile(r"\*(?<=\d\*)(?=\d)")
+_THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
+_UNSEEN = "*`\\\u00ad\u200b\u200c\u200d\u2060\ufeff"
+# A figure is one token, so `5` is not found in `25` or `2.5`.
+_FIGURE = r"\d++(?>[.,]\d++)*+"
+_TOKEN = re.compile(rf"[a-zß-öø-ԯ]++|{_FIGURE}|[^\W\d\0-ԯ]++|[%$€£¥≤≥]|[-<>](?<![\w%)-].){_FIGURE}|\x02\d++")
+_UNSPACED = "\u0530"
+"""From this letter on come the scripts in which a space or a line break may fall anywhere."""
+_IDLE_SPACE = re.compile(r" (?<=[^\0-ԯ€≤≥] )(?=[^\0-ԯ€≤≥])")
+_OMISSION = re.compile(r"…+|\.{3,}|（中略）")
+_NUMBERING = re.compile(r"\[\\?[\[^]?(\d{1,3})\\?\]|\n[ \t>]*+(\d{1,3})[.)](?= )")
+"""Footnote marks and the numbers of a list, which a reader leaves out of a quotation."""
+
+
+def wording(text: str) -> str:
+    """The words and figures alone. Spaces stand around each, so that no part of one passes for it."""
+    text = _TARGET.sub("]", text)
+    if "<" in text:
+        text = _OTHER_TAG.sub(" ", _INLINE_TAG.sub("", text))
+    text = _PRODUCT.sub(" ", unicodedata.normalize("NFKC", html.unescape(text)).casefold())
+    for character in _UNSEEN:
+        text = text.replace(character, "")
+    return _joined(f" {' '.join(_TOKEN.findall(_THOUSANDS.sub('', text.replace('−', '-'))))} ")
+
+
+def is_long_enough(quotation: str) -> bool:
+    return len(wording(quotation).replace(" ", "").encode()) >= _SHORTEST
+
+
+class Searchable:
+    """A page, which is prepared only if something is looked for in it."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def has(self, quotation: str) -> bool:
+        """A quotation may join several places with an ellipsis. Each of them must be there."""
+        parts = [part for part in _OMISSION.split(quotation) if wording(part).strip()]
+        if len(parts) > 1 and all(is_long_enough(part) and self._has(part) for part in parts):
+            return True
+        return bool(parts) and self._has(quotation)
+
+    def _has(self, quotation: str) -> bool:
+        words = wording(quotation)
+        words = words[words[1] >= _UNSPACED : len(words) - (words[-2] >= _UNSPACED)]
+        return any(words in form for form in self._forms)
+
+    @cached_property
+    def _forms(self) -> list[str]:
+        """With its numbering, and without."""
+        marked = wording(_NUMBERING.sub(" \x02\\1\\2]", self._text))
+        if "\x02" not in marked:
+            return [marked]
+        return [marked.replace("\x02", ""), _joined(re.sub(r"\x02\d+ ", "", marked))]
+
+
+def _joined(words: str) -> str:
+    return words if words.isascii() else _IDLE_SPACE.sub("", words)
