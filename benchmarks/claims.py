@@ -61,7 +61,10 @@ def wice_verdicts():
     answers = Path(os.environ["BENCHMARK_ANSWERS"]).absolute()
     chance, half = random.Random(0), ARTICLES * CLAIMS_EACH // 2
     kinds = [[e for e in _wice() if (e["label"] == "supported") is wanted] for wanted in (True, False)]
-    sample = chance.sample([entry for kind in kinds for entry in chance.sample(kind, half)], 2 * half)
+    # The prompt has been adjusted on the first draw, so the measure takes other claims.
+    used = [entry for kind in kinds for entry in chance.sample(kind, half)]
+    others = ([entry for entry in kind if entry not in used] for kind in kinds)
+    sample = chance.sample([entry for kind in others for entry in chance.sample(kind, half)], 2 * half)
     site = {"languages": ["en"], "revisions": 0, "tools": {"add": ["web_fetch"]}, "gate": {"min_words": 0}}
     phases = {"research": {"tools": ["text_editor", "web_search", "web_fetch"]}, "verify": {"timeout": "2h"}}
     allow = {"tools": ["text_editor", "web_search", "web_fetch"]}

@@ -116,6 +116,8 @@ def test_any_text_can_be_listed_and_each_sentence_is_within_it(body):
         ("Tea &amp; <b>cake</b>", "tea & cake", True),
         ("The first place. Much else. The last place.", "The first place … The last place", True),
         ("The first place. Much else. It is 5.", "The first place … 5", False),
+        ("The first place. On the 'Go on...' LP.", "The first place … On the 'Go on...' LP", True),
+        ("The RegisterAugust 25, 2016", "August 25, 2016", True),
         ("It has 25 million users", "5 million users", False),
         ("It costs $1.50", "It costs $1", False),
         ("It is -5 degrees", "It is 5 degrees", False),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from editdesk.gate.claims.figures import held_by, stated_in
-from editdesk.gate.claims.quotations import is_long_enough
+from editdesk.gate.claims.quotations import is_long_enough, parts_of
 from editdesk.gate.claims.sentences import Sentence
 from editdesk.gate.claims.sources import Sighting, Sources
 from editdesk.history.record import Claim
@@ -52,7 +52,11 @@ def _confirmed(sentence: Sentence, answer: ClaimAnswer, sources: Sources) -> tup
         shortfall = _shortfall(sentence, answer, sighting, sources)
         return _overruled(claim, shortfall) if shortfall else (claim, None)
     if sighting.is_found is False:
-        doubt = "The quotation is not in that source."
+        absent = (part for part in parts_of(quote) if not sources.find(url, part).is_found)
+        part = next(absent, None) if len(parts_of(quote)) > 1 else None
+        doubt = (
+            f"The quotation is not in that source{f', which lacks “{one_line(part, 80)}”' if part else ''}."
+        )
     elif not sources.has_notes:
         return claim.but(doubt="The owner's notes could not be read."), None
     elif sources.was_fetched(url):

@@ -19,7 +19,8 @@ _TOKEN = re.compile(rf"[a-zß-öø-ԯ]++|{_FIGURE}|[^\W\d\0-ԯ]++|[%$€£¥≤�
 _UNSPACED = "\u0530"
 """From this letter on come the scripts in which a space or a line break may fall anywhere."""
 _IDLE_SPACE = re.compile(r" (?<=[^\0-ԯ€≤≥] )(?=[^\0-ԯ€≤≥])")
-_OMISSION = re.compile(r"…+|\.{3,}|（中略）")
+_OMISSIONS = (re.compile(r"\s…\s"), re.compile(r"…+|\.{3,}|（中略）"))
+"""The first is what verify is asked to write. The page may have an ellipsis of its own."""
 _NUMBERING = re.compile(r"\[\\?[\[^]?(\d{1,3})\\?\]|\n[ \t>]*+(\d{1,3})[.)](?= )")
 """Footnote marks and the numbers of a list, which a reader leaves out of a quotation."""
 
@@ -39,6 +40,10 @@ def is_long_enough(quotation: str) -> bool:
     return len(wording(quotation).replace(" ", "").encode()) >= _SHORTEST
 
 
+def parts_of(quotation: str) -> list[str]:
+    return _OMISSIONS[0].split(quotation)
+
+
 class Searchable:
     """A page, which is prepared only if something is looked for in it."""
 
@@ -47,14 +52,18 @@ class Searchable:
 
     def has(self, quotation: str) -> bool:
         """A quotation may join several places with an ellipsis. Each of them must be there."""
-        parts = [part for part in _OMISSION.split(quotation) if wording(part).strip()]
-        if len(parts) > 1 and all(is_long_enough(part) and self._has(part) for part in parts):
-            return True
-        return bool(parts) and self._has(quotation)
+        for omission in _OMISSIONS:
+            parts = [part for part in omission.split(quotation) if wording(part).strip()]
+            if len(parts) > 1 and all(is_long_enough(part) and self._has(part) for part in parts):
+                return True
+        return self._has(quotation)
 
     def _has(self, quotation: str) -> bool:
-        words = wording(quotation)
-        words = words[words[1] >= _UNSPACED : len(words) - (words[-2] >= _UNSPACED)]
+        if not (words := wording(quotation)).strip():
+            return False
+        # A page's text often runs two elements together, as in `RegisterAugust 25`.
+        may_join = words[1] >= _UNSPACED or quotation.lstrip()[0].isupper()
+        words = words[may_join : len(words) - (words[-2] >= _UNSPACED)]
         return any(words in form for form in self._forms)
 
     @cached_property
