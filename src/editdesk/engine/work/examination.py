@@ -61,8 +61,8 @@ class Examination:
         lines = [
             "The program has turned down these answers of yours. Judge their sentences again, and no others.",
             *(f"- {sentence.id}: {faults[sentence.id]}" for sentence in sentences),
-            "Look at the source again. Give a better quotation if it has one, and otherwise answer unsupported.",
-            'Your other answers and your findings stand, so give "ok": true and no findings unless they are new.',
+            "Look at the source again. Give a better quotation if it has one, or else answer unsupported.",
+            'Your other answers and findings stand, so give "ok": true unless you have a new finding.',
         ]
         text = "\n\n".join(["\n".join(lines), prompt("verdict.md").strip(), _listing(sentences)])
         return evolve(self._asking(text, sentences, shows_text=False), follows=verdict.label)
