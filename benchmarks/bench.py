@@ -74,7 +74,8 @@ class Bench:
         ledger["sessions"] = [
             s for s in ledger["sessions"] if s["turns"] and s["turns"][0]["sent_at"] >= since
         ]
-        return ledger
+        turns = (turn for session in ledger["sessions"] for turn in session["turns"])
+        return ledger | {"turns": sorted(turns, key=lambda turn: turn["sent_at"])}
 
 
 @contextlib.contextmanager

@@ -49,7 +49,7 @@ def revision():
         since = time.time()
         assert at.editdesk("revise", "site-0", "cron", "--note", "Reword the comparison.").status == 0
         ledger = at.ledger(since)
-    written, turns = _written(ledger, 1), ledger["sessions"][0]["turns"]
+    written, turns = _written(ledger, 1), ledger["turns"]
     copies = sum(turn["text"].count("take the time to plan for failure") for turn in turns)
     yield (
         "Revising one paragraph, against the article",

@@ -28,13 +28,11 @@ def one_site():
             bare, since = at.bare_loop(1), time.time()
             pairs.append((at.editdesk(*RUN).seconds, bare.seconds))
             ledger = at.ledger(since)
-            gaps += [
-                b["sent_at"] - a["ended_at"] for a, b in itertools.pairwise(ledger["sessions"][0]["turns"])
-            ]
+            gaps += [b["sent_at"] - a["ended_at"] for a, b in itertools.pairwise(ledger["turns"])]
         ours, bare = (statistics.median(column) for column in zip(*pairs, strict=True))
         yield "One site, whole process", f"{ours / bare:.2f} x ({ours:.1f} s, bare {bare:.1f} s)", "1.10 x"
         yield "Turn's end to next prompt, median", f"{statistics.median(gaps) * 1000:.0f} ms", "250 ms"
-        yield "Requests in a clean run", str(len(ledger["calls"])), "30"
+        yield "Requests in a clean run", str(len(ledger["calls"])), "35"
 
         since = time.time()
         at.script([{"kind": "slow", "phase": "edit", "amount": 120}], turn_seconds=0)
@@ -54,7 +52,7 @@ def large_blog():
         for _ in range(4):
             since = time.time()
             at.editdesk(*RUN)
-            turns = at.ledger(since)["sessions"][0]["turns"]
+            turns = at.ledger(since)["turns"]
             gaps.append([b["sent_at"] - a["ended_at"] for a, b in itertools.pairwise(turns)])
     # The first run warms up the server.
     topic, gate = (f"{statistics.median(column) * 1000:.0f} ms" for column in zip(*gaps[1:], strict=True))
@@ -68,7 +66,7 @@ def large_blog():
 def _all_sites(at, sites):
     since = time.time()
     ours, ledger = at.editdesk("run", "--all"), at.ledger(since)
-    finished = sum(bool(session["archived_at"]) for session in ledger["sessions"])
+    finished = sum("editdesk_outcome" in session["metadata"] for session in ledger["sessions"])
     return ours, ledger["calls"], sites - finished
 
 
@@ -79,7 +77,7 @@ def two_hundred():
     ratio = f"{ours.seconds / bare.seconds:.2f} x ({ours.seconds:.1f} s, bare {bare.seconds:.1f} s)"
     yield "200 sites at once", ratio, "1.5 x"
     yield "200 sites: memory, failures", f"{ours.megabytes:.0f} MB, {failed}", "400 MB, 0"
-    yield "200 sites: requests a site", f"{len(calls) / 200:.1f}", "30"
+    yield "200 sites: requests a site", f"{len(calls) / 200:.1f}", "35"
     return ours, calls
 
 
@@ -151,8 +149,8 @@ def trigger():
                 time.sleep(5)
                 since = time.time()
                 prefect_api(f"/deployments/{deployment['id']}/create_flow_run", {}, url=url)
-                [session] = until(lambda since=since: at.ledger(since)["sessions"], 90)
-                delays.append(session["turns"][0]["sent_at"] - since)
+                turns = until(lambda since=since: at.ledger(since)["turns"], 90)
+                delays.append(turns[0]["sent_at"] - since)
         finally:
             os.environ["PREFECT_API_AUTH_STRING"] = SECRET
             serve.terminate()

@@ -17,9 +17,9 @@ CALLS = {
     "revise": _ANY_JOB | {"sessions.update": 2, "events.send": 3, "files.list": 4, "files.download": 3},
     "send back": _ANY_JOB | {"sessions.update": 2, "events.send": 2, "files.list": 4, "files.download": 3},
 }
-CALLS["revise"] |= {"files.upload": 4, "files.delete": 4}  # The article is mounted for research.
+CALLS["revise"] |= {"files.upload": 5, "files.delete": 5}  # The article is mounted in both sessions.
 CALLS["send back"] |= {"sessions.retrieve": 2, "events.list": 4}  # These read the first run's evidence.
-CALLS["send back"] |= {"files.upload": 4, "files.delete": 4}  # Its pages are mounted for the writer too.
+CALLS["send back"] |= {"files.upload": 5, "files.delete": 5}  # Its pages are mounted in both sessions.
 PHASES = {
     "repair": ["research", "edit", "edit", "verify"],
     "fix": ["edit", "edit", "verify"],

@@ -64,7 +64,7 @@ def test_a_revision_changes_the_text_and_the_stamp_in_every_language_and_nothing
     assert all(
         "Add the new price." in turn["text"] and "hunter2" not in turn["text"] for turn in project.turns
     )
-    assert [turn["text"].count("Second.") for turn in project.turns] == [0, 1, 1]
+    assert [turn["text"].count("Second.") for turn in project.turns] == [0, 1, 0]
     assert "Second." in project.sessions[0]["mounted"]["/mnt/session/uploads/article.md"]
     [listed] = map(json.loads, re.findall(r"(?s)```json\n(.*?)```", project.turns[1]["text"]))
     assert [(p["text"], p["findings"]) for p in listed if p["file"] == "en.md"] == [

@@ -21,6 +21,7 @@ from editdesk.policy.plan import PhasePlan
 from editdesk.redaction import one_line, quoted, redact
 
 SOURCES = "sources.md"
+_ARTICLE = "current.md"
 _ROOM_FOR_INDEX = 15_000
 _ROOM_FOR_NEW_PAGES = 100_000
 _LONG_LINE = re.compile(r"(?m)^.{1000,}")
@@ -81,9 +82,14 @@ class Examination:
         )
 
     def _opening(self, *, shows_text: bool) -> Opening:
-        parts = [] if shows_text or self.is_by_passage else [_whole(self.subject.texts)]
+        parts, mounts = [], {}
+        if not (shows_text or self.is_by_passage):
+            texts = self.subject.texts.items()
+            mounts[_ARTICLE] = "\n".join(f"===== {file} =====\n\n{redact(text)}" for file, text in texts)
+            parts.append(f"For context, the whole article as it stands now is in {FOLDER}/{_ARTICLE}.")
         text, index = sources_file(self.evidence.pages, self.own_words)
         if text:
+            mounts[SOURCES] = text
             listed = fitting((f"- line {line}: {name}" for name, line in index.items()), _ROOM_FOR_INDEX)
             parts.append("\n".join([f"The sources are in {FOLDER}/{SOURCES}. Read or search it.", *listed]))
         else:
@@ -93,7 +99,7 @@ class Examination:
             unread = fitting(sorted(self.evidence.fetched - whole), _ROOM_FOR_INDEX)
             advice = "Fetch a page that a sentence needs if you lack its text, or have only excerpts."
             parts.append("\n- ".join([advice + " Research also opened these:" * bool(unread), *unread]))
-        return Opening("\n\n".join(parts), {SOURCES: text} if text else {})
+        return Opening("\n\n".join(parts), mounts)
 
     def _changes(self, earlier: Mapping[str, str]) -> Iterator[str]:
         if self.request:

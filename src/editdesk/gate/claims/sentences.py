@@ -34,7 +34,7 @@ _END = re.compile(
     r"""(?:[。！？]++|[.!?]++(?=[*_"”’)\]\0]*+\s++[^a-z]))[*_"”’)\]」』）\0]*+|(?<=\0)\n(?=\s*+\0)"""
 )
 _ABBREVIATION = re.compile(
-    r"(?:\b(?:[A-Z]|e\.g|i\.e|vs|cf|Mrs?|Ms|Dr|Prof|St|No|Fig|Inc|Ltd|approx|ver|pp?"
+    r"(?:\b(?:[A-Z]|ca?|e\.g|i\.e|vs|cf|Mrs?|Ms|Dr|Prof|St|No|Fig|Inc|Ltd|approx|ver|pp?"
     r"|Jan|Feb|Mar|Apr|Aug|Sept?|Oct|Nov|Dec)|^\W*\d+)\Z"
 )
 _LINKS = r"(?:\w{1,12}[:：]\s*+)?(?>\[[^][]*+\][\0\s,、]*+|\0[\0\s,、]*+)++"
