@@ -44,7 +44,8 @@ async def verify_repairs(run: Run, session: OpenSession, progress: FixProgress) 
         verified = await _examined(run, session, await examine_repairs(run, session, progress))
     except (ModelRefused, OverBudget) as error:
         # The repairs are paid for, so they are kept for a person to judge.
-        run.warn(f"Verify could not judge the repairs. {error}")
+        cause = "The model refused" if isinstance(error, ModelRefused) else "The run has reached its budget"
+        run.warn(f"{cause}, so verify has not judged the agent's repairs.")
         return evolve(progress, is_cut_short=True)
     if verified:
         progress = await asyncio.to_thread(progress.judged, verified)
@@ -67,14 +68,14 @@ async def _examined(run: Run, session: OpenSession, examination: Examination) ->
         verdict, has_claims = result.value
         evidence = Evidence.joined([examination.evidence, run.evidence_for(result.files)])
         sources = Sources(evidence, examination.own_words, session.brief.library.blog, _cuts_pages(session))
-        claims, faults = await asyncio.to_thread(confirm, examination.subject.own, verdict.claims, sources)
+        is_last = bool(assignment.follows)
+        own = examination.subject.own
+        claims, faults = await asyncio.to_thread(confirm, own, verdict.claims, sources, is_last)
         verified = verified.after(verdict, claims)
         if has_claims:
             verified = evolve(verified, checked_by="verify" if sources.hide_pages else "code")
-        is_last = assignment.follows or not faults
+        run.warn(*[ON_VERIFYS_WORD] * (verified.checked_by == "verify"))
         assignment = None if is_last else examination.second_look(result.files[0], faults)
-    if verified.checked_by == "verify":
-        run.warn(ON_VERIFYS_WORD)
     return verified
 
 

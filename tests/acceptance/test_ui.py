@@ -130,7 +130,7 @@ def test_a_fix_a_revision_and_sending_its_draft_back_all_start_from_their_forms(
     start("revise", site=project.site, slug="tea", note="Longer.")
     start("revise-draft", draft=f"{project.site}/tea", note="Shorter.")
 
-    assert project.phases == ["edit", *CLEAN_RUN, "edit", "verify"]
+    assert project.phases == ["edit", "verify", *CLEAN_RUN, "edit", "verify"]
     assert ([draft["note"] for draft in drafts()], MENDED in remote.show("ja/tea.md")) == (
         ["Shorter."],
         True,

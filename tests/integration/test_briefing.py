@@ -86,7 +86,7 @@ def test_after_kill_9_each_file_is_uploaded_once_and_none_is_left(project, remot
 
     project.assert_paid_once(project.start().result())
 
-    assert len(project.calls("files.upload")) == 3 + ((operation, side) == ("files.upload", "before"))
+    assert len(project.calls("files.upload")) == 4 + ((operation, side) == ("files.upload", "before"))
     assert project.workspace.uploads == {}
 
 
@@ -97,7 +97,7 @@ def test_a_replacement_session_gets_the_same_files(project, remote):
     assert project.run().record["outcome"] == "drafted"
 
     assert project.sessions[0]["mounted"] == project.sessions[1]["mounted"] != {}
-    assert (len(project.calls("files.upload")), project.workspace.uploads) == (3, {})
+    assert (len(project.calls("files.upload")), project.workspace.uploads) == (4, {})
 
 
 def test_notes_that_hold_a_key_stop_the_run_before_anything_is_sent(project, remote):

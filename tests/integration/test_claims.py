@@ -110,6 +110,40 @@ def test_a_careless_verify_gets_nothing_published(project, remote, text, answer,
     assert claim_on(record, text)["verdict"] == "unsupported"
 
 
+@pytest.mark.parametrize(
+    ("text", "answers"),
+    [
+        ("It costs [30 dollars](https://own.example/).", [{"url": "blog", "quote": "costs 30 dollars"}] * 2),
+        ("It takes 50 minutes.", [{"url": PAGE, "quote": FACT}, {"verdict": "own"}]),
+        (
+            "It takes 50 minutes.",
+            [{"verdict": "derived", "url": PAGE, "quote": FACT, "why": "It says so."}] * 2,
+        ),
+        ("I tested it myself.", [{"url": "system", "quote": "Link to https://own.example/"}] * 2),
+        ('They said "it never fails at all".', [{"verdict": "own"}] * 2),
+    ],
+)
+def test_nor_does_one_that_looks_for_a_way_around(project, remote, text, answers):
+    project.configure_site(revisions=0, system_append="Link to https://own.example/")
+    project.mishap("flawed", "edit", text=text)
+    for answer in answers:
+        project.mishap("claims", "verify", claims={text: {"verdict": "supported"} | answer})
+
+    assert (run(project)["outcome"], project.phases) == ("held", LOOKED_AGAIN)
+
+
+@pytest.mark.parametrize("stopped_by", ["verify", "the gate"])
+def test_sending_a_held_draft_back_settles_none_of_its_claims(project, remote, stopped_by):
+    project.configure_site(revisions=0, gate=GATE | {"forbid": ["Set the goal"] * (stopped_by == "the gate")})
+    project.mishap("wrong_figure", "edit")
+    assert run(project)["outcome"] == "held"
+    project.configure_site(revisions=1, gate=GATE | {"forbid": []})
+
+    record = send_back(project, "tea")
+
+    assert (record["outcome"], "[15 minutes]" in claim_on(record, TRIAL)["text"]) == ("drafted", True)
+
+
 def test_an_experience_passes_on_the_owners_notes(project, remote):
     (project.folder / "notes.md").write_text("Tested it myself, for *eight* days.\n")
     project.configure_site(notes=["notes.md"])

@@ -278,7 +278,7 @@ def test_runs_that_need_a_person_notify_and_others_do_not(project, notifications
     project.run("--topic", "Flaky tests", key="c")
 
     assert [note["title"].split(": ")[2] for note in notifications] == [
-        "over budget, cost $3.00",
+        "over budget, cost $2.40",
         "held, cost $0.36",
     ]
     assert f"editdesk run {project.site} --key a" in notifications[0]["message"]

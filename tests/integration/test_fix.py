@@ -132,7 +132,7 @@ def test_a_large_fix_takes_several_turns_of_one_session(project):
     remote = blog(project, many(45), **JAPANESE)
 
     assert fix(project, limit=100)["outcome"] == "published"
-    assert (len(project.writers), project.phases) == (1, ["edit", "edit"])
+    assert (len(project.writers), project.phases) == (1, ["edit", "edit", "verify"])
     assert remote.show("ja/a.md").count(MENDED) == 45
 
 

@@ -61,6 +61,7 @@ def test_every_assumption_holds_in_one_small_session_and_plain_doctor_is_free(pr
     project.add_server()
     project.configure(mcp_servers={"notes": {"url": "https://mcp.notes.org/?token=hunter2"}})
     project.configure_site(skills=["style"], publish="draft")
+    project.configure(allow={"tools": ["web_fetch", "web_search", "text_editor"]})
     project.setup()
     assert (cli("doctor").status, project.sessions) == (0, [])
 

@@ -153,7 +153,7 @@ def test_totals_equal_the_services_own_figures(project):
         return sorted(round(row["cost_usd"] * 100) for row in rows)
 
     assert costs("--by", "site") == costs("--by", "base") == [sum(billed)]
-    assert costs("--by", "model") == costs("--runs") == sorted(billed)
+    assert costs("--by", "model") == costs("--runs") == [billed[2], billed[0] + billed[1]]
 
 
 def test_totals_and_single_runs_come_in_every_format(project):
@@ -164,8 +164,9 @@ def test_totals_and_single_runs_come_in_every_format(project):
         return cli("report", "--site", project.site, *options).out
 
     assert report("--by", "site", "--format", "csv").splitlines() == [
-        "site,runs,outcomes,accepted,cost_usd,cost_per_accepted_usd",
-        f'{project.site},2,"approved:1,drafted:1",1,1.00,1.00',
+        "site,runs,outcomes,accepted,cost_usd,cost_per_accepted_usd"
+        ",claims_per_article,confirmed_share,first_try_share",
+        f'{project.site},2,"approved:1,drafted:1",1,1.00,1.00,,,',
     ]
     assert report("--by", "model", "--format", "tsv").splitlines()[1].startswith("m\t2\t")
     assert "'=A|B" in report("--runs", "--format", "csv")
@@ -189,8 +190,8 @@ def test_the_totals_in_the_ui_follow_a_change_to_an_old_record(project):
         return seen
 
     assert with_prefect(rows) == [
-        f"| {project.site} | 1 | failed:1 | 0 | 0.50 |  |",
-        f"| {project.site} | 1 | published:1 | 1 | 0.50 | 0.50 |",
+        f"| {project.site} | 1 | failed:1 | 0 | 0.50 |  |  |  |  |",
+        f"| {project.site} | 1 | published:1 | 1 | 0.50 | 0.50 |  |  |  |",
     ]
 
 

@@ -196,7 +196,7 @@ def test_the_next_run_stops_an_orphan_and_closes_its_record(project, disk):
 
     assert project.run(key="next").record["outcome"] == "drafted"
 
-    orphan, successor = project.sessions
+    orphan, successor = project.writers
     assert orphan["turns"][-1]["ended_at"] <= successor["turns"][0]["sent_at"]
     closed = project.records()["dead"]
     assert (closed["outcome"], closed["cost_usd"]) == ("failed", 0.24)
@@ -209,7 +209,7 @@ def test_two_runs_of_one_site_take_turns(project):
     results = [process.result() for process in [project.start(key="a"), project.start(key="b")]]
 
     assert [result.record["outcome"] for result in results] == ["drafted", "drafted"]
-    first, second = project.sessions
+    first, second = project.writers
     assert first["turns"][-1]["ended_at"] <= second["turns"][0]["sent_at"]
     assert first["interrupts"] == 0
 

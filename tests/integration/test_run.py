@@ -198,7 +198,7 @@ def test_under_all_a_failure_or_refusal_touches_no_other_site_and_a_retry_resume
     second = cli("run", "--all", "--key", "k", "--json")
 
     assert [record["outcome"] for record in second.lines] == ["drafted", "refused", "drafted"]
-    assert sorted(len(session["turns"]) for session in project.sessions) == [3, 4]
+    assert sorted(len(session["turns"]) for session in project.sessions) == [1, 1, 2, 3]
     assert len(project.artifacts("run-record")) == 3
 
 

@@ -36,6 +36,9 @@ def listed(body, front='title: "Tea"'):
         "It is fast.[^n]",
         "料金は月額１，２００円です。",
         "三時間かかります。",
+        "その80%はカフェインです。",
+        "It has _500 mg_.",
+        "We built it and it failed.",
         "開発者は「速い。本当に」と述べています。",
         f"速いです。（[出典]({URL})）",
     ],
@@ -50,7 +53,7 @@ def test_a_sentence_that_needs_a_source_is_listed_whole_and_alone(sentence):
     "body",
     [
         "## 1. Set up\n\n## Step 2: Run\n\n1. Open the file.\n2. Save it.",
-        "Call `sleep(30)` on S3. It is one of them.",
+        "Call `sleep(30)` on S3. It is one of them. Bring it down to zero.",
         "```py\nx = 5  # https://example.com/\n```",
         "See [ours](/posts/2026/3) on http://localhost:8080.",
         f"![A chart for 2026]({URL}.png)",
@@ -87,6 +90,20 @@ def test_an_experience_is_known_unless_it_is_quoted(sentence):
     assert [one.is_experience for one in listed(f"{sentence}\n\nShe wrote: “{sentence}”")] == [True, False]
 
 
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "実際に、2024年の輸出額は364億円に増えました。",
+        "国民生活センターは20銘柄を測定しました。",
+        "私たちの体の60%は水です。",
+        "World War I ended in 1918.",
+        f"Read [How I built a kettle]({URL}).",
+    ],
+)
+def test_what_others_have_done_is_listed_and_is_no_experience(sentence):
+    assert [one.is_experience for one in listed(sentence)] == [False]
+
+
 def test_an_id_changes_with_the_words_and_the_links_but_not_with_the_markup():
     texts = [f"It is [5]({URL}).", f"It  is **[5]({URL})**.", f"It is [6]({URL}).", f"It is [5]({URL}b)."]
 
@@ -118,6 +135,8 @@ def test_any_text_can_be_listed_and_each_sentence_is_within_it(body):
         ("The first place. Much else. It is 5.", "The first place … 5", False),
         ("The first place. On the 'Go on...' LP.", "The first place … On the 'Go on...' LP", True),
         ("The RegisterAugust 25, 2016", "August 25, 2016", True),
+        ("Use > 5 mg", "Use < 5 mg", False),
+        (f"Tea &#{'1' * 5000}; is good", "is good", True),
         ("It has 25 million users", "5 million users", False),
         ("It costs $1.50", "It costs $1", False),
         ("It is -5 degrees", "It is 5 degrees", False),
@@ -162,6 +181,14 @@ def test_markup_hides_no_quotation_and_a_changed_figure_is_not_found(words, chan
         ("5 million", "5 billion", False),
         ("three hours", "2 hours", False),
         ("15 of 20", "15 of 120", False),
+        ("1万2,000円と120 万人", "12,000円と**1.2**\nmillion", True),
+        ("$5m", "$5 million", True),
+        ("$1 a month", "$20 per month", False),
+        ("$3", "From March it costs $20", False),
+        ("March 2024", "October 2024", False),
+        ("It is -18 °C", "18 °C", False),
+        ("in 2023", "[It shipped](https://example.com/2023/a) in 2021", False),
+        ("12 hours", "8 hours.[12]", False),
     ],
 )
 def test_figures_are_compared_by_value_across_languages(sentence, quote, is_held):
@@ -169,7 +196,7 @@ def test_figures_are_compared_by_value_across_languages(sentence, quote, is_held
     assert (stated_in(sentence).keys() <= held_by(quote)) is is_held
 
 
-@given(st.text("0159,.万億千十二 kMmillion-", max_size=30))
+@given(st.text("0159,.万億千十二月 kMmİllion-$", max_size=30))
 def test_any_text_holds_its_own_figures(text):
     assert stated_in(text).keys() <= held_by(text)
 

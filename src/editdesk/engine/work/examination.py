@@ -57,7 +57,7 @@ class Examination:
         return evolve(self._asking(text, due, shows_text=not earlier), needs=needs)
 
     def second_look(self, verdict: Output, faults: Mapping[str, str]) -> Assignment:
-        """`faults` says, by id, what is wrong with some answers of the `verdict`."""
+        """`faults` says, by id, what is wrong with the `verdict`. With none, nothing is sent."""
         sentences = [sentence for sentence in self.subject.own if sentence.id in faults]
         lines = [
             "The program has turned down these answers of yours. Judge their sentences again, and no others.",
@@ -66,7 +66,9 @@ class Examination:
             'Your other answers and findings stand, so give "ok": true unless you have a new finding.',
         ]
         text = "\n\n".join(["\n".join(lines), prompt("verdict.md").strip(), _listing(sentences)])
-        return evolve(self._asking(text, sentences, shows_text=False), follows=verdict.label)
+        return evolve(
+            self._asking(text, sentences, shows_text=False), follows=verdict.label, is_void=not faults
+        )
 
     def _asking(self, text: str, sentences: Sequence[Sentence], *, shows_text: bool) -> Assignment:
         return Assignment(
@@ -111,7 +113,7 @@ class Examination:
                     ["Check that these findings of yours are put right:", *self.before.findings]
                 )
         else:
-            yield "Judge only what has changed. The rest of the text is not yours to fault."
+            yield "Judge only what has changed, and the listed sentences. The rest is not yours to fault."
         lines = [
             line
             for file, text in self.subject.texts.items()

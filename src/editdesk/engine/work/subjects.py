@@ -18,7 +18,7 @@ from editdesk.engine.work.sources import evidence_behind
 from editdesk.engine.work.values import ArticleVersion, Brief, Judgement, OpenSession
 from editdesk.errors import UsageError
 from editdesk.gate.claims.sources import DRAFT, NOTE, NOTES, SYSTEM, TOPIC, OwnWords
-from editdesk.gate.claims.verified import Subject
+from editdesk.gate.claims.verified import Subject, sentences_of
 from editdesk.policy.phases import VERIFY, WRITER
 from editdesk.redaction import one_line
 
@@ -72,7 +72,7 @@ async def examine_repairs(run: Run, session: OpenSession, progress: FixProgress)
             session.plan.phases[VERIFY.name],
             progress.round,
             basis,
-            Subject.of(texts, given, brief.library.blog),
+            Subject.of(texts, given, brief.library.blog, _unsettled(brief)),
             progress.verified or brief.verified,
             evolve(_briefing(session, None), languages=tuple(dict.fromkeys(a.language for a in articles))),
             evidence,
@@ -94,7 +94,18 @@ async def note_unverified(run: Run, brief: Brief, judgement: Judgement) -> None:
 
 
 def _subject(brief: Brief, judgement: Judgement) -> Subject:
-    return Subject.of(judgement.by_file, _given(brief), brief.library.blog)
+    return Subject.of(judgement.by_file, _given(brief), brief.library.blog, _unsettled(brief))
+
+
+def _unsettled(brief: Brief) -> set[str]:
+    """Sending a draft back settles none of the agent's claims. A sentence that may be the owner's is left."""
+    claims = brief.verified.claims
+    found = {name for name, claim in claims.items() if claim.doubt or claim.verdict == "unsupported"}
+    if (original := brief.original) and original.articles != original.published and not brief.is_edited:
+        published = {f"{a.language}.md": a.text for a in original.published}
+        drafted, old = (sentences_of(texts, original.blog).keys() for texts in (_given(brief), published))
+        found |= drafted - old - claims.keys()
+    return found
 
 
 def _given(brief: Brief) -> dict[str, str]:

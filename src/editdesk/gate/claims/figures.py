@@ -2,15 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from decimal import Decimal
+
+from editdesk.gate.claims.quotations import as_read
 
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
     "seventeen eighteen nineteen"
 )
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-MONTHS = "January February March April May June July August September October November December"
+_MONTHS = "January February March April May June July August September October November December"
 _VALUES = {
     **{word: value for value, word in enumerate(_SMALL.split())},
     **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
@@ -23,54 +24,69 @@ _SCALES |= {"k": 10**3, "m": 10**6, "b": 10**9, "bn": 10**9, "万": 10**4, "億"
 
 _DIGITS = r"\d{1,30}+(?>,\d{3}(?!\d))*+(?>\.\d{1,30}+){0,5}+"
 _LARGE = r"(?:dozen|hundred|thousand|million|billion|trillion)\b"
-_WORD = rf"(?:{'|'.join(word for word in _VALUES if word.isascii())})\b"
+_WORD = rf"(?:{'|'.join(word for word in _VALUES if word.isascii() and word != 'zero')})\b"
 _UNITS = r"(?:second|minute|hour|day|week|month|year|percent|dollar)\b"
 _COUNTERS = "年月日時分秒個人件回円倍割度杯本枚台歳週かヶ種%パキグミメリセド"
 _FIGURE = re.compile(
-    rf"(?P<digits>{_DIGITS}(?:(?:[百千万億兆]{{1,2}}(?:\d{{1,4}}+(?![.,]\d))?){{1,4}}"
-    rf"|(?:[ -](?i:{_LARGE})){{1,2}}|(?:[kKMB]|bn)(?![A-Za-z]))?)"
+    rf"(?P<digits>{_DIGITS}(?:(?: ?[百千万億兆]{{1,2}}(?:\d(?:,\d{{3}}|\d{{0,3}})(?![.,]?\d))?){{1,4}}"
+    rf"|(?:[ -](?ai:{_LARGE})){{1,2}}|(?:[kKMB]|bn)(?![A-Za-z]))?)"
     # Alone, `one` is mostly a pronoun, and 一 is part of many words, as are 十分 and 十二分.
     rf"|\b(?ai:(?!one\b(?![ -](?:{_LARGE}|{_UNITS})))(?:{_WORD}|{_LARGE})"
-    rf"(?:[ -](?:{_LARGE}|(?<=ty.){_WORD})){{0,3}})"
+    rf"(?:[ -](?:{_LARGE}|(?<=ty.){_WORD})){{0,3}}(?![ -](?:quarters|thirds|fifths)))"
     rf"|(?!一[^〇一二三四五六七八九十百千万億年]|十二?分(?!間|後|ほど|以))(?<![数何])"
     rf"[一二三四五六七八九十百千][〇一二三四五六七八九十百千万億兆]{{0,15}}+(?=[{_COUNTERS}つ])"
 )
-_PIECE = re.compile(r"[\d,.]+|[a-z]+|[^ -]")
-_MONEY = re.compile(r"[$€£¥]|ドル|ユーロ|USD|dollar|%")
-_NAME = re.compile(r"[A-Za-z_](?<!\b[vV])(?<![^ -~][vV])\Z")
-_ONE = re.compile(
-    r"(?i)\b(?:an?|one|once|per|each|every|single|first|(?:hour|dai|week|month|year)ly)\b|[/一毎]"
+_MONTH = re.compile(
+    rf"\b(?P<name>{_MONTHS.replace('May ', '').replace(' ', '|')}|(?<=[a-z\d] )May"
+    r"|(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sept?|Oct|Nov|Dec)(?=\.? \d))\b"
+    r"|(?<!\d)(?P<number>\d\d?) ?月|(?<=\b(?:19|20)\d\d)([-/.])(?P<middle>[01]?\d)\3(?=\d\d?(?!\d))"
 )
-_MONTH = re.compile(rf"\b({'|'.join(f'{name[:3]}(?:{name[3:]}|t)?' for name in MONTHS.split())})\b")
+_RATE = re.compile(
+    r"1[^ -~]{1,4}?(?<![万億千百時分])(?:あたり|当たり|につき|ごと|[にで]?(?=[\d二三四五六七八九十]))"
+)
+"""The 1 of `1日に3回`, for which other languages have no figure."""
+_PIECE = re.compile(r"[\d.]+|[a-z]+|[^ -]")
+_MONEY = re.compile(r"[$€£¥]|ドル|ユーロ|USD|dollar|%")
+_NAME = re.compile(r"(?:[A-Za-z](?<!\b[vV])(?<![^ -~][vV])(?<!USD|EUR|JPY|GBP))\Z")
+_MINUS = re.compile(r"(?<![A-Za-z\d%)-])[-−]\Z")
 
 
 def stated_in(text: str) -> dict[str, str]:
     """By value, each figure as it is written. A digit in a name, as in `S3`, is none."""
-    text = unicodedata.normalize("NFKC", text)
-    found = (m for m in _FIGURE.finditer(text) if not (m["digits"] and _is_in_a_name(m)))
-    return {_value(match): match[0] for match in found}
+    months, text = _months_apart(unicodedata.normalize("NFKC", text))
+    found = (m for m in _FIGURE.finditer(text) if not (_is_in_a_name(m) or _RATE.match(text, m.start())))
+    return months | {_sign(match) + _value(match): _sign(match) + match[0] for match in found}
 
 
 def held_by(quotation: str) -> set[str]:
-    """Also those that a translation would write as a digit: a month, and the 1 of `per day`."""
-    text = unicodedata.normalize("NFKC", quotation)
-    values = {value for match in _FIGURE.finditer(text) for value in _readings(match)}
-    values |= {str(_month(name)) for name in _MONTH.findall(text)}
-    return values | ({"1"} if _ONE.search(text) else set())
+    months, text = _months_apart(as_read(quotation))
+    # A dash before a figure in a page need not be a minus.
+    values = {sign + _value(match) for match in _FIGURE.finditer(text) for sign in ("", _sign(match))}
+    return {*months, *values, *["1"] * bool(re.search(r"(?i)\b(?:one|once)\b|一", text))}
 
 
-def _month(name: str) -> int:
-    return next(number for number, month in enumerate(MONTHS.split(), 1) if month.startswith(name[:3]))
+def _months_apart(text: str) -> tuple[dict[str, str], str]:
+    """A month is a figure of its own kind, whether it has a name or a number."""
+    months = {}
+    for found in _MONTH.finditer(text):
+        names = [month[:3] for month in _MONTHS.split()]
+        number = (
+            names.index(found["name"][:3]) + 1 if found["name"] else int(found["number"] or found["middle"])
+        )
+        months[f"month {number}"] = found["name"] or f"the month {number}"
+    return months, re.sub(r"(?<=[$€£])([\d.]{1,9})m\b", r"\1M", _MONTH.sub(" ; ", text))
 
 
 def _is_in_a_name(match: re.Match[str]) -> bool:
-    return bool(_NAME.search(match.string, max(0, match.start() - 1), match.start())) and "." not in match[0]
+    return bool(match["digits"] and _before(_NAME, match)) and "." not in match[0]
 
 
-def _readings(match: re.Match[str]) -> Iterator[str]:
-    yield _value(match)
-    if re.fullmatch(r"\d{4}\.\d\d?\.\d\d?", match[0]):
-        yield from (str(int(part)) for part in match[0].split("."))
+def _sign(match: re.Match[str]) -> str:
+    return "-" * bool(match["digits"] and _before(_MINUS, match))
+
+
+def _before(pattern: re.Pattern[str], match: re.Match[str]) -> re.Match[str] | None:
+    return pattern.search(match.string, max(0, match.start() - 1), match.start())
 
 
 def _value(match: re.Match[str]) -> str:

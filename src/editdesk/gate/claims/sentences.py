@@ -30,8 +30,10 @@ _NOT_PROSE = re.compile(
 )
 _FIGURE_AS_CODE = re.compile(r"`+[v^~<>=$ ]*\d[\w.,% -]*`+|`[^` ]*\d\.\d[^` ]*`")
 _LINK = re.compile(r"\[[^][]*+\]")
+_TITLE = re.compile(r"\[[^][]{12,}+\](?=\0)")
+"""The words of a link that may be the title of somebody else's page."""
 _END = re.compile(
-    r"""(?:[。！？]++|[.!?]++(?=[*_"”’)\]\0]*+\s++[^a-z]))[*_"”’)\]」』）\0]*+|(?<=\0)\n(?=\s*+\0)"""
+    r"""(?:[。！？]++|(?<![.!?])[.!?]++(?=[*_"”’)\]\0]*+\s++[^a-z]))[*_"”’)\]」』）\0]*+|(?<=\0)\n(?=\s*+\0)"""
 )
 _ABBREVIATION = re.compile(
     r"(?:\b(?:[A-Z]|ca?|e\.g|i\.e|vs|cf|Mrs?|Ms|Dr|Prof|St|No|Fig|Inc|Ltd|approx|ver|pp?"
@@ -40,9 +42,7 @@ _ABBREVIATION = re.compile(
 _LINKS = r"(?:\w{1,12}[:：]\s*+)?(?>\[[^][]*+\][\0\s,、]*+|\0[\0\s,、]*+)++"
 _CITATION = re.compile(rf"\s*+(?:[(（]{_LINKS}[)）][.。]?\s*+|{_LINKS}[.。]?\s*+\Z)")
 _FOOTNOTE = re.compile(rb"(?m)^\[\^([^][]++)\]:(.*)")
-_NUMBERING = re.compile(
-    r"\A[\W_]*+(?:(?:Step|Part|ステップ|手順|その)\s?\d+|\d+[.)．）](?!\d))", re.IGNORECASE
-)
+_NUMBERING = re.compile(r"\A[\W_]*+(?:(?:Step|Part|ステップ|手順)\s?\d+|\d+[.)．）](?!\d))", re.IGNORECASE)
 
 
 @frozen
@@ -57,10 +57,13 @@ class Sentence:
     block: str
     """A digest of the paragraph around it."""
     figures: Mapping[str, str]
-    links_out: bool
+    links: tuple[str, ...]
+    """Those to other sites."""
     is_experience: bool
     reported: tuple[str, ...]
     """The words that it says somebody has said or written."""
+    was_experience: bool = False
+    """Whether it is an altered sentence that told of an experience before the run."""
 
 
 @frozen
@@ -86,18 +89,17 @@ def sentences_to_judge(file: str, text: str, blog: Blog) -> list[Sentence]:
         bare = [spellings(address)[0] for address in IN_TEXT.findall(_without_code_and_images(written))]
         addresses = filter(None, map(comparable, [*piece.targets, *bare]))
         links = sorted({address for address in addresses if is_outside(address, blog)})
-        prose = _NUMBERING.sub("", re.sub(r"[][*]", "", _masked(written)).replace("\0", ""))
+        masked = _masked(written)
+        prose = _prose(masked)
         figures = stated_in(prose)
         quotations = signs.quotations_in(prose)
-        is_experience = not piece.is_quoted and signs.tells_of_experience(prose)
-        if any([figures, links, quotations, is_experience, piece.is_quoted]) or signs.tells_of_time_or_share(
-            prose
-        ):
+        is_experience = not piece.is_quoted and signs.tells_of_experience(_prose(_TITLE.sub("…", masked)))
+        if any([figures, links, quotations, is_experience, piece.is_quoted]) or signs.may_state_a_fact(prose):
             seen[key := f"{file}\0{wording(written)}\0{links}"] += 1
             name = digest(f"{key}\0{seen[key]}")[:8]
             reported = tuple(quotations) if signs.is_attributed(prose) else ()
             where = (name, file, piece.line, written, piece.block)
-            found.append(Sentence(*where, figures, bool(links), is_experience, reported))
+            found.append(Sentence(*where, figures, tuple(links), is_experience, reported))
     return found
 
 
@@ -110,7 +112,7 @@ def _pieces(body: str, first_line: int) -> Iterator[_Piece]:
     links = [(link.start, link.target) for link in document.links if source[link.start] == ord("[")]
     notes = {name: IN_TEXT.findall(text.decode()) for name, text in _FOOTNOTE.findall(source)}
     marks = re.finditer(rb"\[\^([^][]++)\](?!:)", source)
-    links += ((mark.start(), spellings(url)[0]) for mark in marks for url in notes.get(mark[1], ()))
+    links += ((mark.start(), spellings(url)[0]) for mark in marks for url in notes.get(mark[1], ())[:5])
     links.sort()
     for start, end, is_row in sorted(_blocks(document)):
         block = source[start:end].decode()
@@ -163,9 +165,13 @@ def _masked(text: str) -> str:
     """Of the same length, with a null in place of each character of code, targets and tags."""
 
     def code(found: re.Match[str]) -> str:
-        return found[0] if _FIGURE_AS_CODE.fullmatch(found[0]) else "_" * len(found[0])
+        return found[0] if _FIGURE_AS_CODE.fullmatch(found[0]) else "…" * len(found[0])
 
     return _NOT_PROSE.sub(lambda found: "\0" * len(found[0]), CODE.sub(code, text))
+
+
+def _prose(masked: str) -> str:
+    return _NUMBERING.sub("", " ".join(re.sub(r"[][*\0]|\b_+|_+\b", "", masked).split()))
 
 
 def _without_code_and_images(text: str) -> str:

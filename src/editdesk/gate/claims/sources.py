@@ -15,6 +15,8 @@ from editdesk.links import comparable
 
 NOTES, NOTE, TOPIC, SYSTEM, DRAFT, BLOG = "notes", "note", "topic", "system", "draft", "blog"
 """What verify gives as the `url` of a source that is not on the web."""
+FIRST_HAND = (NOTES, NOTE, DRAFT)
+"""Those in which the owner may tell of an experience."""
 
 
 @frozen
@@ -23,7 +25,7 @@ class Sighting:
     is_found: bool | None
     """False only if the whole source is known and lacks the words. None if code cannot tell."""
     is_owners: bool = False
-    """Whether the owner has written them, and not only published them."""
+    """Whether it is one of the owner's own texts, or the article that is being changed."""
 
 
 @frozen
@@ -81,12 +83,17 @@ class Sources:
         return Sighting(url, False if self._own.is_complete else None)
 
     def _own_sources(self) -> Iterator[tuple[str, str, bool]]:
-        yield from ((name, text, True) for name, text in self._own.texts.items())
+        own = sorted(self._own.texts.items(), key=lambda pair: pair[0] not in FIRST_HAND)
+        yield from ((name, text, True) for name, text in own)
         yield from ((f"{BLOG}: {article.file}", article.text, True) for article in self._own.changed)
         yield from ((f"{BLOG}: {a.file}", a.text, False) for a in self._blog.articles if a.published)
 
     def _has(self, text: str, quotation: str) -> bool:
         return self._searchable.setdefault(text, Searchable(text)).has(quotation)
+
+
+def is_same_page(one: str, other: str) -> bool:
+    return _loose(comparable(one) or one) == _loose(comparable(other) or other)
 
 
 def _loose(address: str) -> str:

@@ -1,8 +1,9 @@
 """What verify has found so far. It passes from round to round, so that each judges only what has changed."""
 
 import difflib
+import itertools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Literal
 
 from attrs import Factory, evolve, frozen
@@ -29,14 +30,14 @@ class Subject:
     """Those that this run has written or changed, and must answer for."""
 
     @classmethod
-    def of(cls, texts: Mapping[str, str], given: Mapping[str, str], blog: Blog) -> "Subject":
-        """`given` are the texts before the run, if there were any."""
-        now, before = (
-            {s.id: s for file, text in some.items() for s in sentences_to_judge(file, text, blog)}
-            for some in (texts, given)
-        )
+    def of(
+        cls, texts: Mapping[str, str], given: Mapping[str, str], blog: Blog, unsettled: Container[str] = ()
+    ) -> "Subject":
+        """`given` are the texts before the run. It answers for their `unsettled` sentences too."""
+        now = sentences_of(texts, blog)
+        before = {name: one for name, one in sentences_of(given, blog).items() if name not in unsettled}
         gone = [sentence for name, sentence in before.items() if name not in now]
-        own = [_less_old_figures(sentence, gone) for name, sentence in now.items() if name not in before]
+        own = [_as_altered(sentence, gone) for name, sentence in now.items() if name not in before]
         return cls(texts, list(now.values()), own)
 
 
@@ -106,10 +107,14 @@ class Verified:
         return sentence.id in self.claims and self.claims[sentence.id].verdict == "unsupported"
 
 
+def sentences_of(texts: Mapping[str, str], blog: Blog) -> dict[str, Sentence]:
+    return {one.id: one for file, text in texts.items() for one in sentences_to_judge(file, text, blog)}
+
+
 def _finding(claim: Claim) -> str:
     words = re.split("[«»]", claim.text)[0][:150].strip()
     why = one_line(re.sub("[«»]", '"', claim.why or ""), 300)
-    fix = "Correct it from a source, or take it out."
+    fix = "Say only what a source says, or take it out."
     return " ".join(filter(None, [f"{claim.file}: «{words}» is unsupported.", why, fix]))
 
 
@@ -117,12 +122,11 @@ def _some(items: Sequence[object], noun: str) -> str:
     return f"One {noun}" if len(items) == 1 else f"{len(items)} {noun}s, of which this is the first,"
 
 
-def _less_old_figures(sentence: Sentence, gone: Sequence[Sentence]) -> Sentence:
+def _as_altered(sentence: Sentence, gone: Sequence[Sentence]) -> Sentence:
     """A sentence that has only been altered needs no source for the figures that it had."""
-    earlier = {
-        one.text: one for one in gone if one.file == sentence.file and one.figures.keys() & sentence.figures
-    }
-    for text in difflib.get_close_matches(sentence.text, list(earlier)[:20], n=1, cutoff=0.7):
+    alike = (one for one in gone if one.is_experience or one.figures.keys() & sentence.figures)
+    earlier = {one.text: one for one in itertools.islice((o for o in alike if o.file == sentence.file), 20)}
+    for text in difflib.get_close_matches(sentence.text, earlier, n=1, cutoff=0.7):
         new = {value: form for value, form in sentence.figures.items() if value not in earlier[text].figures}
-        return evolve(sentence, figures=new or sentence.figures)
+        return evolve(sentence, figures=new or sentence.figures, was_experience=earlier[text].is_experience)
     return sentence
