@@ -1,4 +1,4 @@
-"""The yardstick: the same sessions, tool swaps and downloads, with no Prefect and no checks.
+"""The yardstick: the same turns and downloads in one session, with no Prefect and no checks.
 
 Usage: bare_loop.py AGENT_ID ENVIRONMENT_ID SITES
 """

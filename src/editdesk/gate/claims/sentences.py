@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from editdesk.blog.blog import Blog
 from editdesk.files import digest
@@ -84,23 +84,27 @@ def sentences_to_judge(file: str, text: str, blog: Blog) -> list[Sentence]:
         pieces += _pieces(text[front.length :], text.count("\n", 0, front.length) + 1)
     seen = Counter[str]()
     found = []
-    for piece in pieces:
-        written = " ".join(re.sub(r"\n[ \t>]*", " ", piece.text).split())
-        bare = [spellings(address)[0] for address in IN_TEXT.findall(_without_code_and_images(written))]
-        addresses = filter(None, map(comparable, [*piece.targets, *bare]))
-        links = sorted({address for address in addresses if is_outside(address, blog)})
-        masked = _masked(written)
-        prose = _prose(masked)
-        figures = stated_in(prose)
-        quotations = signs.quotations_in(prose)
-        is_experience = not piece.is_quoted and signs.tells_of_experience(_prose(_TITLE.sub("…", masked)))
-        if any([figures, links, quotations, is_experience, piece.is_quoted]) or signs.may_state_a_fact(prose):
-            seen[key := f"{file}\0{wording(written)}\0{links}"] += 1
-            name = digest(f"{key}\0{seen[key]}")[:8]
-            reported = tuple(quotations) if signs.is_attributed(prose) else ()
-            where = (name, file, piece.line, written, piece.block)
-            found.append(Sentence(*where, figures, tuple(links), is_experience, reported))
+    for sentence in filter(None, (_sentence(file, piece, blog) for piece in pieces)):
+        seen[key := f"{file}\0{wording(sentence.text)}\0{sentence.links}"] += 1
+        found.append(evolve(sentence, id=digest(f"{key}\0{seen[key]}")[:8]))
     return found
+
+
+def _sentence(file: str, piece: _Piece, blog: Blog) -> Sentence | None:
+    """None if it needs no source. Its id is still to be given."""
+    written = " ".join(re.sub(r"\n[ \t>]*", " ", piece.text).split())
+    bare = IN_TEXT.findall(_without_code_and_images(written)) if "://" in written else []
+    addresses = filter(None, map(comparable, [*piece.targets, *(spellings(one)[0] for one in bare)]))
+    links = tuple(sorted({address for address in addresses if is_outside(address, blog)}))
+    masked = _masked(written)
+    prose = _prose(masked)
+    figures = stated_in(prose)
+    quotations = signs.quotations_in(prose)
+    if not (figures or links or quotations or piece.is_quoted or signs.may_state_a_fact(prose)):
+        return None
+    is_experience = not piece.is_quoted and signs.tells_of_experience(_prose(_TITLE.sub("…", masked)))
+    reported = tuple(quotations) if signs.is_attributed(prose) else ()
+    return Sentence("", file, piece.line, written, piece.block, figures, links, is_experience, reported)
 
 
 def _pieces(body: str, first_line: int) -> Iterator[_Piece]:

@@ -56,7 +56,9 @@ _NUMERAL = re.compile(r"(?<=\w )([A-Z][a-z]+|type|phase|stage) I\b|^(?:Phase|Par
 def quotations_in(prose: str) -> list[str]:
     """Quotation marks also set off a term or a label, which is short and is nobody's words."""
     quoted = ["".join(groups) for groups in QUOTED.findall(prose)]
-    return quoted if is_attributed(prose) else [words for words in quoted if is_utterance(words)]
+    return (
+        quoted if not quoted or is_attributed(prose) else [words for words in quoted if is_utterance(words)]
+    )
 
 
 def is_utterance(words: str) -> bool:
