@@ -194,6 +194,13 @@ def test_an_existing_project_gets_web_fetch_only_through_the_lines_that_doctor_g
     assert ("bash" in phases["verify"], "web_fetch" in cli("doctor").out) == (True, False)
 
 
+def test_those_lines_fit_a_file_with_dotted_keys(project):
+    text = f"[base]\n[allow]\ntools = []\n[phases]\nresearch.retries = 1\n[sites.{project.site}]\n"
+    (project.folder / "sites.toml").write_text(text)
+
+    assert "under [phases], research.tools = " in cli("doctor").out
+
+
 def test_doctor_warns_that_bash_has_the_open_web_and_reports_a_bad_key(project):
     project.configure_site(tools={"add": ["bash"]})
     assert "`bash` reaches the open web" in cli("doctor").out

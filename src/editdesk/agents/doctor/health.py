@@ -14,6 +14,7 @@ from attrs import frozen
 from editdesk.agents.service import Json, Service, as_json, explained
 from editdesk.agents.setup.skill_files import read_skill
 from editdesk.errors import EditdeskError
+from editdesk.files import read_text
 from editdesk.policy.config import ToolDelta
 from editdesk.policy.guard import same_url
 from editdesk.policy.lockfile import Project
@@ -109,7 +110,7 @@ def check_reading(say: Say, project: Project, plan: Plan) -> None:
         if "web_fetch" not in listed:
             is_sites_own = phase.settings.tools != getattr(config.phases, phase.name).tools
             table = f"sites.{plan.site}." * is_sites_own + f"phases.{phase.name}"
-            lines.append(f"under [{table}], tools = {json.dumps([*listed, 'web_fetch'])}")
+            lines.append(f"{_place_in(read_text(config.path), table)} = {json.dumps([*listed, 'web_fetch'])}")
     cause = (
         "Research has no `web_fetch`, so few claims can be confirmed, and most articles will wait for you."
     )
@@ -163,6 +164,13 @@ def _with_fetch(selection: ToolDelta | Sequence[str] | None) -> str:
     removed = [tool for tool in (selection.remove if selection else ()) if tool != "web_fetch"]
     added = json.dumps([*(selection.add if selection else ()), "web_fetch"])
     return f"{{ add = {added}{f', remove = {json.dumps(removed)}' * bool(removed)} }}"
+
+
+def _place_in(text: str, table: str) -> str:
+    """Where that table's `tools` goes. TOML allows no header for a table that dotted keys have begun."""
+    names = table.split(".")
+    count = next((n for n in range(len(names), 0, -1) if f"[{'.'.join(names[:n])}]" in text), len(names))
+    return f"under [{'.'.join(names[:count])}], {'.'.join([*names[count:], 'tools'])}"
 
 
 def _place_of(name: str, plan: Plan) -> str:
