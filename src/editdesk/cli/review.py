@@ -179,7 +179,7 @@ def reopen(draft: str, name: str | None = None, /) -> None:
 
 def show_claims(entries: Iterable[Entry]) -> None:
     for entry in entries:
-        show_field(entry.label, f"{entry.claim.file}: {entry.claim.text}", "yellow" * entry.needs_a_look)
+        show_field(entry.label, f"{entry.claim.file}: {entry.text}", "yellow" * entry.needs_a_look)
         for name, text in entry.details:
             show_field(f"  {name}", text, "dim")
 

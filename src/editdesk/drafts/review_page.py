@@ -46,7 +46,7 @@ def review_page(draft: Draft, record: RunRecord, site: Site) -> str:
         *_listed("Left alone" if record.outcome == "drafted" else "Findings", findings),
         *_listed("Gone or changed", losses(draft.changes.values()) if draft.job == "revise" else ()),
         *_listed("Warnings", (warning for warning in record.warnings if warning not in claims.cautions)),
-        *_claims("Other claims", claims.settled),
+        *_claims("Claims and their sources", claims.settled),
         *_listed("Sources", _sources(draft, articles, record, site)),
     ]
     room = MOST_SHOWN
@@ -80,7 +80,7 @@ def _listed(heading: str, entries: Iterable[str]) -> list[str]:
 def _claims(heading: str, entries: Iterable[Entry]) -> list[str]:
     lines = []
     for entry in entries:
-        lines.append(f"- **{entry.label}**, {plain(entry.claim.file)}: {plain(redact(entry.claim.text))}")
+        lines.append(f"- **{entry.label}**, {plain(entry.claim.file)}: {plain(redact(entry.text))}")
         lines += (f"  - *{name}:* {plain(redact(text))}" for name, text in entry.details)
     return [f"## {heading}", "\n".join(lines)] if lines else []
 

@@ -1,5 +1,6 @@
 """A record's claims for a reviewer. The review page and `review show` take their words from here."""
 
+import re
 from collections.abc import Iterable
 
 from attrs import frozen
@@ -10,6 +11,7 @@ ON_VERIFYS_WORD = (
     "The service's events showed no text of any fetched page, so editdesk could not look for the quotations. "
     "The claims from those pages rest on verify's word."
 )
+_LINK = re.compile(r"\[([^][]++)\]\(([^()\s]++)\)")
 
 
 @frozen
@@ -20,6 +22,11 @@ class Entry:
     @property
     def needs_a_look(self) -> bool:
         return self.label not in ("confirmed", "own")
+
+    @property
+    def text(self) -> str:
+        """A link to the claim's own source shows only its words, since the address follows."""
+        return _LINK.sub(lambda link: link[1] if link[2] == self.claim.url else link[0], self.claim.text)
 
     @property
     def details(self) -> list[tuple[str, str]]:
