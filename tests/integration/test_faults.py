@@ -12,12 +12,15 @@ EDIT_TWICE = ["research", "edit", "edit", "verify"]
 
 
 @pytest.mark.on_both_ports
-@pytest.mark.parametrize("operation", ["sessions.create", "events.send"])
+@pytest.mark.parametrize(
+    ("operation", "skip"),
+    [("sessions.create", 0), ("events.send", 0), ("sessions.create", 1), ("events.send", 2)],
+)
 @pytest.mark.parametrize(("effect", "after"), [("drop", True), ("status", True), ("status", False)])
-def test_a_lost_reply_makes_one_session_and_one_message(project, operation, effect, after):
+def test_a_lost_reply_repeats_no_session_and_no_message(project, operation, skip, effect, after):
     project.configure(service={"listing_lag": 0.8})
     project.conditions.listing_lag = project.conditions.queue_lag = 0.4 if after else 0
-    project.fault(operation, effect, after=after)
+    project.fault(operation, effect, after=after, skip=skip)
 
     project.assert_paid_once(project.run(key=None))
 
@@ -118,6 +121,17 @@ def test_a_failed_turn_is_retried_alone_and_the_agent_is_told_why(project, kind,
     assert told in project.turns[2]["text"]
     assert told in result.record["phases"][1]["problem"]
     assert project.sessions[0]["interrupts"] == (kind == "hang")
+
+
+@pytest.mark.on_both_ports
+@pytest.mark.parametrize("kind", ["die", "hang", "no_files", "bad_files"])
+def test_a_failed_verdict_is_retried_alone_in_verifys_session(project, kind):
+    project.configure(phases={"verify": {"timeout": 2 if kind == "hang" else 60}})
+    project.mishap(kind, "verify")
+
+    project.assert_paid_once(project.run(key=None), ["research", "edit", "verify", "verify"])
+
+    assert [session["interrupts"] for session in project.sessions] == [0, kind == "hang"]
 
 
 @pytest.mark.slow
