@@ -186,7 +186,17 @@ def test_drafts_are_revised_approved_and_rejected_and_the_totals_follow(page, se
     )
     page.goto(re.search(r"totals +(\S+)", serve.log.read_text())[1])
     page.get_by_role("link", name=artifact["id"][:8]).click()
-    cells = [project.site, "3", "published:1, rejected:1, revised:1", "1", "0.96", "0.96", "6.7", "100%", "100%"]
+    cells = [
+        project.site,
+        "3",
+        "published:1, rejected:1, revised:1",
+        "1",
+        "0.96",
+        "0.96",
+        "6.7",
+        "100%",
+        "100%",
+    ]
     expect(page.get_by_role("row", name=project.site).get_by_role("cell")).to_have_text(cells)
     assert not [url for url in requested if url.startswith("http") and not url.startswith(serve.url)]
     assert "Traceback" not in serve.log.read_text()
