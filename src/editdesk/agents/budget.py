@@ -13,7 +13,7 @@ from editdesk.policy.phases import WRITER
 @frozen
 class Budget:
     cents: int
-    has_judge: bool = False
+    has_judge: bool
     """Whether verify has a session of its own, for which the writer must leave enough."""
 
     def cap(self, name: str, others: Sequence[Session]) -> int:

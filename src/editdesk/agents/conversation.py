@@ -27,7 +27,7 @@ from editdesk.errors import OverBudget, PhaseFailed, Refused, ServiceError, Unre
 from editdesk.policy import guard
 from editdesk.policy.agent import Agent
 from editdesk.policy.lockfile import Project
-from editdesk.policy.phases import WRITER
+from editdesk.policy.phases import VERIFY, WRITER
 from editdesk.policy.plan import PhasePlan, Plan
 from editdesk.policy.request import Request
 from editdesk.redaction import one_line
@@ -64,7 +64,10 @@ class Conversation:
         """The labels of the turns that were over, or being stopped, before this attempt began."""
         self._connection = connection
         self.site = site
-        self._budget = Budget(round(connection.project.config.budget(site) * 100))
+        config = connection.project.config
+        self._budget = Budget(
+            round(config.budget(site) * 100), config.site(site).session_of(VERIFY) != WRITER
+        )
         self._lines_left = _MOST_LINES_PER_TURN
 
     @property
@@ -125,8 +128,6 @@ class Conversation:
         self._request = request
         self._material = material
         self._basis = basis
-        has_judge = any(phase.session != WRITER for phase in plan.phases.values())
-        self._budget = evolve(self._budget, has_judge=has_judge)
         for session in self.current.values():
             if not session.gone:
                 await self._resume(session)

@@ -113,6 +113,11 @@ def instructions(
     return "\n".join([text, "", "Your last version was sent back. Put each of these right:", *listed])
 
 
+def json_block(entries: Iterable[object]) -> str:
+    """The one fenced block of a message, with an entry on each line."""
+    return "\n".join(["```json", "[", ",\n".join(map(quoted, entries)), "]", "```"])
+
+
 def fitting(texts: Iterable[str], room: int) -> tuple[str, ...]:
     """As many of the first texts as a prompt has room for, in characters."""
     kept = []

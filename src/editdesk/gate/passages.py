@@ -20,7 +20,7 @@ from editdesk.gate.leeway import Leeway, Spot, is_within, stretches
 from editdesk.gate.rule import Finding
 from editdesk.gate.rules import rules
 from editdesk.markup.dialect import Dialect
-from editdesk.markup.document import parse
+from editdesk.markup.document import Document, parse
 from editdesk.markup.limits import check_size
 from editdesk.markup.sightings import PastLimit
 from editdesk.redaction import one_line, unmasked
@@ -28,7 +28,8 @@ from editdesk.redaction import one_line, unmasked
 LONGEST = 20_000
 """In characters. A longer block is not sent for repair."""
 _MARKERS = re.compile(r"(?>[ \t]*+(?:>|(?:[-*+]|\d{1,9}[.)]|#{1,6})(?=[ \t])))*+[ \t]*+")
-_QUOTATION = re.compile("«([^«»]+)»")
+QUOTATION = re.compile("«([^«»]+)»")
+"""How a finding names its place."""
 
 
 @frozen
@@ -153,7 +154,7 @@ def quoted_in(objections: Sequence[str], passages: Sequence[Passage], elsewhere:
     spaced = [(passage, " ".join(passage.text.split())) for passage in passages]
     pairs = []
     for objection in objections:
-        for quotation in _QUOTATION.findall(objection) or [""]:
+        for quotation in QUOTATION.findall(objection) or [""]:
             matches = [passage for passage, text in spaced if quotation.strip() in text]
             if len(matches) != 1 or quotation.strip() in elsewhere:
                 return []
@@ -222,14 +223,18 @@ def _stretches(text: str, lines: Sequence[str], head: str) -> Iterator[tuple[int
             yield filled[0], filled[-1]
 
 
-def _blocks(body: str, first_line: int) -> Iterator[tuple[int, int]]:
+def parsed_plainly(body: str) -> tuple[Document, list[int]]:
+    """Whatever the generator, with the offset of each line break. Raises `PastLimit`."""
     source = f"{body}\n".encode(errors="replace")
     check_size(source)
-    document = parse(source, Dialect())
-    breaks = [found.start() for found in re.finditer(b"\n", source)]
+    return parse(source, Dialect()), [found.start() for found in re.finditer(b"\n", source)]
+
+
+def _blocks(body: str, first_line: int) -> Iterator[tuple[int, int]]:
+    document, breaks = parsed_plainly(body)
     code = ((code.start, code.end) for code in document.code if code.is_block)
     prose = ((block.start, block.end) for block in document.blocks)
     for start, end in sorted([*prose, *code, *document.tables, *document.html_blocks]):
         # A block in a list may end in the indent of the next line.
-        last = start + max(0, len(source[start:end].rstrip()) - 1)
+        last = start + max(0, len(document.source[start:end].rstrip()) - 1)
         yield first_line + bisect.bisect_left(breaks, start), first_line + bisect.bisect_left(breaks, last)

@@ -22,7 +22,7 @@ _PRICES = {
 _WRITTEN, _READ, _PUT_OUT = 0.25, 1.5, 0.06
 """The millions of tokens that one article is estimated to write to the cache, read from it and put out."""
 VERIFY_SHARE = 0.2
-"""How much of an article's cost is estimated to be verify's."""
+"""How much of an article's cost is estimated to be verify's, and is kept for it of a budget."""
 _SEARCHES_AND_RUNTIME = 0.13
 """Ten searches and twenty minutes, in dollars."""
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from attrs import evolve
 
 from editdesk.agents.marks import Mark
-from editdesk.agents.messages import Assignment, Briefing, fitting, instructions
+from editdesk.agents.messages import Assignment, Briefing, fitting, instructions, json_block
 from editdesk.agents.outputs import Output
 from editdesk.blog.guide import categories, key_lines, tags
 from editdesk.drafts.originals import Original
@@ -22,7 +22,7 @@ from editdesk.gate.rules import rules
 from editdesk.policy.handback import is_category, read_changes
 from editdesk.policy.phases import EDIT, REPAIR, REVISE, Phase
 from editdesk.policy.plan import PhasePlan
-from editdesk.redaction import masked, one_line, quoted, unmasked
+from editdesk.redaction import masked, one_line, unmasked
 
 # How many characters of a prompt each part may take. The rest is in files, so a prompt stays under 6,000.
 _ROOM = {"titles": 1500, "categories": 1500, "keys": 1000, "tags": 200}
@@ -149,7 +149,7 @@ def _turn_of_edit(session: OpenSession, definition: Phase) -> PhasePlan:
 
 def _listing(passages: Sequence[Passage]) -> str:
     entries = ({"id": p.id, "file": p.file, "text": masked(p.text), "findings": p.findings} for p in passages)
-    return "\n".join(["```json", "[", ",\n".join(map(quoted, entries)), "]", "```"])
+    return json_block(entries)
 
 
 def _briefing(session: OpenSession, *, only_local: bool = False) -> Briefing:

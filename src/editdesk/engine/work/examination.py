@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from editdesk.agents.evidence import Evidence, Page
 from editdesk.agents.marks import Mark
-from editdesk.agents.messages import Assignment, Briefing, Opening, fitting, instructions
+from editdesk.agents.messages import Assignment, Briefing, Opening, fitting, instructions, json_block
 from editdesk.agents.outputs import Output
 from editdesk.agents.uploads import FOLDER
 from editdesk.gate.claims.sentences import Sentence
@@ -172,9 +172,7 @@ def _whole(texts: Mapping[str, str]) -> str:
 
 def _listing(sentences: Sequence[Sentence]) -> str:
     entries = ({"id": one.id, "file": one.file, "text": redact(one.text)} for one in sentences)
-    return "\n".join(
-        ["The sentences to judge:", "```json", "[", ",\n".join(map(quoted, entries)), "]", "```"]
-    )
+    return f"The sentences to judge:\n{json_block(entries)}"
 
 
 def _read(files: Sequence[Output], mark: Mark) -> tuple[Verdict, bool]:

@@ -15,10 +15,9 @@ from editdesk.gate.citations import is_outside
 from editdesk.gate.claims import signs
 from editdesk.gate.claims.figures import stated_in
 from editdesk.gate.claims.quotations import wording
+from editdesk.gate.passages import parsed_plainly
 from editdesk.links import IN_TEXT, comparable, spellings
-from editdesk.markup.dialect import Dialect
-from editdesk.markup.document import Document, parse
-from editdesk.markup.limits import check_size
+from editdesk.markup.document import Document
 from editdesk.markup.sightings import PastLimit
 from editdesk.markup.words import CODE, TARGET
 
@@ -108,10 +107,8 @@ def _sentence(file: str, piece: _Piece, blog: Blog) -> Sentence | None:
 
 
 def _pieces(body: str, first_line: int) -> Iterator[_Piece]:
-    source = f"{body}\n".encode(errors="replace")
-    check_size(source)
-    document = parse(source, Dialect())
-    breaks = [found.start() for found in re.finditer(b"\n", source)]
+    document, breaks = parsed_plainly(body)
+    source = document.source
     # Any other address is found in its sentence, but that of a reference or a footnote stands elsewhere.
     links = [(link.start, link.target) for link in document.links if source[link.start] == ord("[")]
     notes = {name: IN_TEXT.findall(text.decode()) for name, text in _FOOTNOTE.findall(source)}
@@ -166,7 +163,7 @@ def _unbroken(found: re.Match[str]) -> str:
 
 
 def _masked(text: str) -> str:
-    """Of the same length, with a null in place of each character of code, targets and tags."""
+    """Of the same length, with `…` in place of code, and nulls in place of targets and tags."""
 
     def code(found: re.Match[str]) -> str:
         return found[0] if _FIGURE_AS_CODE.fullmatch(found[0]) else "…" * len(found[0])

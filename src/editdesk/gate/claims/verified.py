@@ -11,6 +11,7 @@ from attrs import Factory, evolve, frozen
 from editdesk.blog.blog import Blog
 from editdesk.gate.claims.quotations import Searchable
 from editdesk.gate.claims.sentences import Sentence, sentences_to_judge
+from editdesk.gate.passages import QUOTATION
 from editdesk.history.record import Claim
 from editdesk.policy.handback import Verdict
 from editdesk.redaction import one_line
@@ -65,7 +66,7 @@ class Verified:
         """Without what was said of sentences that are gone, since a result belongs to its inputs."""
         claims = {s.id: self.claims[s.id] for s in subject.sentences if s.id in self.claims}
         whole = Searchable("\n".join(subject.texts.values()))
-        remarks = (r for r in self.remarks if all(map(whole.has, re.findall("«([^«»]+)»", r))))
+        remarks = (r for r in self.remarks if all(map(whole.has, QUOTATION.findall(r))))
         return evolve(self, claims=claims, remarks=tuple(remarks), subject=subject)
 
     def after(self, verdict: Verdict, claims: Iterable[Claim]) -> "Verified":
